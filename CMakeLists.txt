@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.18)
+project(nnlua VERSION 0.1.0 LANGUAGES C)
+
+option(NNLUA_WERROR "Treat warnings as errors" OFF)
+set(NNLUA_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g1")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Without contraction, a value that is computed again has the bits it had the first time.
+add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno $<$<BOOL:${NNLUA_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE)
+include_directories(src)
+if(NNLUA_SANITIZE)
+  add_compile_options(-fsanitize=${NNLUA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${NNLUA_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
+pkg_check_modules(BLAS REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng zlib)
+
+# The core, which knows nothing of Lua.
+file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/tensor/*.c src/backend/*.c src/backend/reference/*.c
+     src/graph/*.c src/graph/ops/*.c src/nn/*.c src/optim/*.c src/image/*.c src/vision/*.c)
+add_library(nnlua_core STATIC ${core_sources})
+target_link_libraries(nnlua_core PUBLIC PkgConfig::BLAS PkgConfig::CODECS Threads::Threads m)
+add_subdirectory(src/backend/cpu)
+
+# The bindings. Each folder src/lua/NAME defines luaopen_NAME_core, the Lua module "NAME.core".
+file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS src/lua/*.c)
+file(GLOB cores CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src/lua src/lua/*/open.c)
+list(TRANSFORM cores REPLACE "(.*)/open.c" "X(\\1)")
+list(JOIN cores " " cores)
+file(CONFIGURE OUTPUT generated/cores.h CONTENT "#define NLUA_EACH_CORE(X) ${cores}\n")
+add_library(nnlua_lua STATIC ${binding_sources})
+target_include_directories(nnlua_lua PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_compile_definitions(nnlua_lua PUBLIC NNLUA_VERSION="${PROJECT_VERSION}" PRIVATE NNLUA_HOME="${PROJECT_SOURCE_DIR}")
+target_link_libraries(nnlua_lua PUBLIC nnlua_core PkgConfig::LUA)
+
+add_subdirectory(src/cli)
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

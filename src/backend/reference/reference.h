@@ -1,0 +1,11 @@
+/* reference.h: the parts of the reference table. */
+#ifndef NL_REFERENCE_H
+#define NL_REFERENCE_H
+#include "backend/kernels.h"
+
+/* Each file fills in its own rows of the table. */
+void nl_reference_add_elementwise(nl_kernels *table);
+void nl_reference_add_reduce(nl_kernels *table);
+void nl_reference_add_lines(nl_kernels *table);
+
+#endif

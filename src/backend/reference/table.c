@@ -1,0 +1,16 @@
+#include "backend/reference/reference.h"
+#include <pthread.h>
+
+static nl_kernels table = {.name = "reference"};
+
+static void fill_table(void) {
+  nl_reference_add_elementwise(&table);
+  nl_reference_add_reduce(&table);
+  nl_reference_add_lines(&table);
+}
+
+const nl_kernels *nl_reference_kernels(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, fill_table);
+  return &table;
+}

@@ -1,0 +1,119 @@
+#include "base/pool.h"
+
+#include "base/arith.h"
+#include "base/cpu.h"
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/* Waking a sleeping thread costs more than the gap between two kernels, so threads yield for a while first. */
+enum { YIELDS_BEFORE_SLEEP = 400 };
+
+typedef struct {
+  nl_task *task;
+  void *context;
+  int64_t count;
+  int threads;
+  atomic_int_fast64_t next;
+} loop;
+
+static struct {
+  pthread_mutex_t owner; /* held by the thread whose loop is running */
+  pthread_mutex_t lock;  /* guards `current`, and changes to `generation` and `helping` */
+  pthread_cond_t started, finished;
+  loop *current;
+  atomic_uint generation; /* counts loops */
+  atomic_int helping;     /* workers inside the current loop */
+  atomic_int budget, named;
+  int workers;
+} pool = {.owner = PTHREAD_MUTEX_INITIALIZER,
+          .lock = PTHREAD_MUTEX_INITIALIZER,
+          .started = PTHREAD_COND_INITIALIZER,
+          .finished = PTHREAD_COND_INITIALIZER};
+
+static _Thread_local bool works_alone;
+
+static void run_tasks(loop *work, int thread) {
+  bool was_alone = works_alone;
+  works_alone = true;
+  nl_float_mode mode = nl_flush_denormals();
+  for (int64_t index; (index = atomic_fetch_add(&work->next, 1)) < work->count;)
+    work->task(work->context, index, thread);
+  nl_restore_float_mode(mode);
+  works_alone = was_alone;
+}
+
+/* Waits for a loop later than `*seen`, and joins it if it is still running and has a place for `thread`. */
+static loop *join_next_loop(unsigned *seen, int thread) {
+  for (int i = 0; i < YIELDS_BEFORE_SLEEP && thread < pool.budget && pool.generation == *seen; i++) sched_yield();
+  pthread_mutex_lock(&pool.lock);
+  while (pool.generation == *seen) pthread_cond_wait(&pool.started, &pool.lock);
+  *seen = pool.generation;
+  loop *work = pool.current && thread < pool.current->threads ? pool.current : NULL;
+  if (work) pool.helping++;
+  pthread_mutex_unlock(&pool.lock);
+  return work;
+}
+
+static void *serve(void *unused) {
+  (void)unused;
+  int thread = ++pool.named;
+  for (unsigned seen = 0;;) {
+    loop *work = join_next_loop(&seen, thread);
+    if (!work) continue;
+    run_tasks(work, thread);
+    pthread_mutex_lock(&pool.lock);
+    if (--pool.helping == 0) pthread_cond_signal(&pool.finished);
+    pthread_mutex_unlock(&pool.lock);
+  }
+  return NULL;
+}
+
+/* If the system refuses a thread, the others take its share. */
+static void start_workers(int count) {
+  if (pool.workers >= count) return;
+  sigset_t all, callers; /* signals belong to the program's own threads */
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &callers);
+  for (pthread_t worker; pool.workers < count && pthread_create(&worker, NULL, serve, NULL) == 0; pool.workers++)
+    pthread_detach(worker);
+  pthread_sigmask(SIG_SETMASK, &callers, NULL);
+}
+
+static void share(loop *work) {
+  start_workers(work->threads - 1);
+  pthread_mutex_lock(&pool.lock);
+  pool.current = work;
+  pool.generation++;
+  pthread_cond_broadcast(&pool.started);
+  pthread_mutex_unlock(&pool.lock);
+
+  run_tasks(work, 0);
+
+  for (int i = 0; i < YIELDS_BEFORE_SLEEP && pool.helping > 0; i++) sched_yield();
+  pthread_mutex_lock(&pool.lock);
+  pool.current = NULL;
+  while (pool.helping > 0) pthread_cond_wait(&pool.finished, &pool.lock);
+  pthread_mutex_unlock(&pool.lock);
+}
+
+void nl_parallel_for(int64_t count, nl_task *task, void *context) {
+  loop work = {.task = task, .context = context, .count = count, .threads = nl_pool_threads()};
+  if (count > 1 && work.threads > 1 && pthread_mutex_trylock(&pool.owner) == 0) {
+    share(&work);
+    pthread_mutex_unlock(&pool.owner);
+  } else {
+    run_tasks(&work, 0);
+  }
+}
+
+int nl_pool_threads(void) {
+  if (works_alone) return 1;
+  if (pool.budget == 0) nl_pool_set_threads(nl_usable_cores());
+  return pool.budget;
+}
+
+void nl_pool_set_threads(int count) { pool.budget = (int)nl_max(1, nl_min(count, NL_MAX_THREADS)); }
+void nl_pool_work_alone(void) { works_alone = true; }
