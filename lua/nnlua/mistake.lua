@@ -1,0 +1,25 @@
+-- A user's mistake, such as a wrong path or setting. The program reports it in one line, with no traceback.
+local mistake = {}
+
+---@class nnlua.Mistake
+---@field message string
+local Mistake = { __name = "nnlua.Mistake" }
+
+function Mistake:__tostring() return self.message end
+
+---Raises a mistake whose message is `format:format(...)`.
+---@param format string
+---@param ... any
+function mistake.raise(format, ...)
+  error(setmetatable({ message = format:format(...) }, Mistake))
+end
+
+---Whether `value`, an error that was caught, is a mistake.
+---@param value any
+---@return boolean
+function mistake.is(value)
+  local class = getmetatable(value)
+  return type(class) == "table" and class.__name == Mistake.__name -- by name, as the module may be loaded twice
+end
+
+return mistake
