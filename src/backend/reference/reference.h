@@ -7,5 +7,10 @@
 void nl_reference_add_elementwise(nl_kernels *table);
 void nl_reference_add_reduce(nl_kernels *table);
 void nl_reference_add_lines(nl_kernels *table);
+void nl_reference_add_matmul(nl_kernels *table);
+void nl_reference_add_conv(nl_kernels *table);
+void nl_reference_add_pooling(nl_kernels *table);
+void nl_reference_add_normalize(nl_kernels *table);
+void nl_reference_add_optimizers(nl_kernels *table);
 
 #endif

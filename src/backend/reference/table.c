@@ -7,6 +7,11 @@ static void fill_table(void) {
   nl_reference_add_elementwise(&table);
   nl_reference_add_reduce(&table);
   nl_reference_add_lines(&table);
+  nl_reference_add_matmul(&table);
+  nl_reference_add_conv(&table);
+  nl_reference_add_pooling(&table);
+  nl_reference_add_normalize(&table);
+  nl_reference_add_optimizers(&table);
 }
 
 const nl_kernels *nl_reference_kernels(void) {
