@@ -1,2 +1,3 @@
-add_executable(nnlua main.c)
-target_link_libraries(nnlua PRIVATE nnlua_lua)
+pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
+add_executable(nnlua main.c editor.c)
+target_link_libraries(nnlua PRIVATE nnlua_lua PkgConfig::EDIT)

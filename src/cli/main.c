@@ -1,21 +1,119 @@
+/* The nnlua program. What it does with its arguments is in lua/nnlua/main.lua; the module "nnlua.core" gives that the
+ * few things that Lua cannot do, and lua/nnlua/core.d.lua describes them. */
+#include "backend/kernels.h"
+#include "base/pool.h"
+#include "cli/editor.h"
 #include "lua/state.h"
 #include <lauxlib.h>
 #include <lualib.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
-int main(int argc, char **argv) {
-  lua_State *L = luaL_newstate();
+static lua_State *interruptible;
+
+static void raise_interruption(lua_State *L, lua_Debug *unused) {
+  (void)unused;
+  lua_sethook(L, NULL, 0, 0);
+  luaL_error(L, "interrupted!");
+}
+
+/* Setting a hook is the one thing that a signal handler may do to a Lua state. */
+static void request_interruption(int signal_number) {
+  (void)signal_number;
+  lua_sethook(interruptible, raise_interruption, LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT, 1);
+}
+
+/* call(handler, f, ...) is xpcall, during which Ctrl-C raises an error and a second Ctrl-C ends the process. */
+static int call(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TFUNCTION);
+  luaL_checkany(L, 2);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+  interruptible = lua_tothread(L, -1);
+  lua_pop(L, 1);
+
+  struct sigaction interrupt = {.sa_handler = request_interruption, .sa_flags = SA_RESETHAND}, previous;
+  sigaction(SIGINT, &interrupt, &previous);
+  int status = lua_pcall(L, lua_gettop(L) - 2, LUA_MULTRET, 1);
+  sigaction(SIGINT, &previous, NULL);
+  if (lua_gethook(interruptible) == raise_interruption) lua_sethook(interruptible, NULL, 0, 0); /* it came too late */
+
+  luaL_checkstack(L, 1, "too many results");
+  lua_pushboolean(L, status == LUA_OK);
+  lua_replace(L, 1);
+  return lua_gettop(L);
+}
+
+static int choose_kernels(lua_State *L) {
+  nl_error err;
+  if (nl_kernels_choose(luaL_optstring(L, 1, NULL), &err) == NL_OK) return 0;
+  lua_pushstring(L, err.text);
+  return 1;
+}
+
+static int set_threads(lua_State *L) {
+  lua_Integer count = luaL_checkinteger(L, 1);
+  luaL_argcheck(L, 1 <= count && count <= NL_MAX_THREADS, 1, "out of range");
+  nl_pool_set_threads((int)count);
+  return 0;
+}
+
+static int open_core(lua_State *L) {
+  static const luaL_Reg functions[] = {{"call", call},
+                                       {"chooseKernels", choose_kernels},
+                                       {"setThreads", set_threads},
+                                       {"editor", nlua_new_editor},
+                                       {NULL, NULL}};
+  luaL_newlib(L, functions);
+  lua_pushliteral(L, NNLUA_VERSION);
+  lua_setfield(L, -2, "version");
+  lua_pushstring(L, nlua_home());
+  lua_setfield(L, -2, "home");
+  lua_pushinteger(L, NL_MAX_THREADS);
+  lua_setfield(L, -2, "maxThreads");
+  lua_pushboolean(L, isatty(STDIN_FILENO));
+  lua_setfield(L, -2, "readsTerminal");
+  return 1;
+}
+
+/* start(argv) -> whether all went well */
+static int start(lua_State *L) {
+  char **argv = lua_touserdata(L, 1);
   luaL_openlibs(L);
   nlua_open(L);
   nlua_provide_globals(L);
+  luaL_requiref(L, "nnlua.core", open_core, false);
+
+  lua_getglobal(L, "require");
+  lua_pushliteral(L, "nnlua.main");
+  lua_call(L, 1, 1);
   lua_newtable(L);
-  for (int i = 0; i < argc; i++) {
+  for (int i = 0; argv[i]; i++) {
     lua_pushstring(L, argv[i]);
-    lua_rawseti(L, -2, i - 1);
+    lua_rawseti(L, -2, i);
   }
-  lua_setglobal(L, "arg");
-  int failed = luaL_dofile(L, argv[1]);
-  if (failed) (void)fprintf(stderr, "%s\n", lua_tostring(L, -1));
+  lua_call(L, 1, 1);
+  return 1;
+}
+
+static bool complain(const char *message) {
+  fprintf(stderr, "nnlua: %s\n", message ? message : "unknown error");
+  return false;
+}
+
+static bool run(char **argv) {
+  lua_State *L = luaL_newstate();
+  if (!L) return complain("not enough memory");
+  lua_pushcfunction(L, start);
+  lua_pushlightuserdata(L, argv);
+  bool succeeded = lua_pcall(L, 1, 1, 0) == LUA_OK ? lua_toboolean(L, -1) : complain(lua_tostring(L, -1));
   lua_close(L);
-  return failed;
+  if (fflush(stdout) != 0 || ferror(stdout)) return complain("cannot write to standard output");
+  return succeeded;
+}
+
+int main(int argc, char **argv) {
+  (void)argc;
+  return run(argv) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

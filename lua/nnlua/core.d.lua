@@ -1,0 +1,42 @@
+---@meta nnlua.core
+-- What src/cli gives the Lua half of the program.
+
+---@class nnlua.core
+---@field version string
+---@field home string the folder that holds lua/, models/ and recipes/
+---@field maxThreads integer
+---@field readsTerminal boolean whether standard input is a terminal
+local core = {}
+
+---Like xpcall. Meanwhile Ctrl-C raises an error, and a second Ctrl-C ends the process.
+---@param handler function
+---@param f function
+---@param ... any
+---@return boolean succeeded
+---@return any ...
+function core.call(handler, f, ...) end
+
+---@param name string? an instruction set or "reference"; the widest set if nil or empty
+---@return string? problem why those kernels cannot be used
+function core.chooseKernels(name) end
+
+---@param count integer
+function core.setThreads(count) end
+
+---@class nnlua.Editor
+local Editor = {}
+
+---@param prompt string
+---@return string|false|nil line with its line break; false after Ctrl-C; nil at the end of input
+function Editor:read(prompt) end
+
+---Adds a line to the history and to its file.
+---@param line string
+function Editor:remember(line) end
+
+---A line editor on the terminal, which can be closed.
+---@param history_path string?
+---@return nnlua.Editor
+function core.editor(history_path) end
+
+return core
