@@ -1,5 +1,9 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+# A sanitizer's report must not pass for the status 1 that a test expects of a user's mistake.
+set(test_properties TIMEOUT 600 ENVIRONMENT
+    "ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1\;UBSAN_OPTIONS=exitcode=99:print_stacktrace=1")
+
 # Each c/NAME_test.c is a cmocka program. The other C files there are what they share.
 file(GLOB c_tests CONFIGURE_DEPENDS c/*_test.c)
 file(GLOB c_support CONFIGURE_DEPENDS c/*.c)
@@ -9,11 +13,17 @@ foreach(source ${c_tests})
   add_executable(${name} ${source} ${c_support})
   target_link_libraries(${name} PRIVATE nnlua_core PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES ${test_properties})
 endforeach()
 
-# Each lua/**/NAME_spec.lua is a busted file, run inside nnlua.
+# Each lua/**/NAME_spec.lua is a busted file, run inside nnlua. Those labelled "isa" compute on the kernels that
+# NNLUA_ISA chooses; the C tests choose their own.
 file(GLOB_RECURSE lua_specs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/lua lua/*_spec.lua)
 foreach(spec ${lua_specs})
   string(REGEX REPLACE "_spec\\.lua$" "" name ${spec})
   add_test(NAME ${name} COMMAND nnlua tests/busted.lua tests/lua/${spec} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ${test_properties})
+  if(NOT name MATCHES "^(nnlua|project|sys)/")
+    set_tests_properties(${name} PROPERTIES LABELS isa)
+  endif()
 endforeach()

@@ -10,8 +10,9 @@ function Mistake:__tostring() return self.message end
 ---Raises a mistake whose message is `format:format(...)`.
 ---@param format string
 ---@param ... any
+---@return any never so that `value or mistake.raise(...)` has the value's type
 function mistake.raise(format, ...)
-  error(setmetatable({ message = format:format(...) }, Mistake))
+  return error(setmetatable({ message = format:format(...) }, Mistake))
 end
 
 ---Whether `value`, an error that was caught, is a mistake.

@@ -46,7 +46,8 @@ end
 ---@param words string[] the command line, without the program's name
 ---@return nnlua.Options
 function options.parse(words)
-  local parsed, at = { chunks = {} }, 1
+  local parsed = { chunks = {} } ---@type nnlua.Options
+  local at = 1
   local function value()
     at = at + 1
     return words[at] or mistake.raise("%s needs a value", words[at - 1])

@@ -36,7 +36,8 @@ end
 -- Reads lines until they make a chunk, and returns it. Returns false if there is nothing to run, and nil
 -- at the end of input.
 local function read_chunk(input)
-  local lines, chunk, problem, unfinished = {}, nil, nil, nil
+  local lines = {}
+  local chunk, problem, unfinished
   repeat
     io.stdout:flush()
     local line = input:read(unfinished and ">> " or "> ")
