@@ -37,6 +37,7 @@ add_subdirectory(src/backend/cpu)
 
 # The bindings. Each folder src/lua/NAME defines luaopen_NAME_core, the Lua module "NAME.core".
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS src/lua/*.c)
+list(FILTER binding_sources EXCLUDE REGEX "/src/lua/download/[^/]*$")
 file(GLOB cores CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src/lua src/lua/*/open.c)
 list(TRANSFORM cores REPLACE "(.*)/open.c" "X(\\1)")
 list(JOIN cores " " cores)
@@ -45,6 +46,8 @@ add_library(nnlua_lua STATIC ${binding_sources})
 target_include_directories(nnlua_lua PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(nnlua_lua PUBLIC NNLUA_VERSION="${PROJECT_VERSION}" PRIVATE NNLUA_HOME="${PROJECT_SOURCE_DIR}")
 target_link_libraries(nnlua_lua PUBLIC nnlua_core PkgConfig::LUA)
+target_compile_definitions(nnlua_lua PRIVATE NNLUA_MODULES="${PROJECT_BINARY_DIR}/modules")
+add_subdirectory(src/lua/download)
 
 add_subdirectory(src/cli)
 

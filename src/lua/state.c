@@ -24,6 +24,10 @@ void nlua_open(lua_State *L) {
   lua_getfield(L, -2, "path");
   lua_concat(L, 2);
   lua_setfield(L, -2, "path");
+  lua_pushliteral(L, NNLUA_MODULES "/?.so;");
+  lua_getfield(L, -2, "cpath");
+  lua_concat(L, 2);
+  lua_setfield(L, -2, "cpath");
   lua_pop(L, 1);
 }
 

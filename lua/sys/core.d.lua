@@ -1,0 +1,69 @@
+---@meta sys.core
+
+---@class sys.core
+local core = {}
+
+---Seconds on a clock that never jumps, from an arbitrary start.
+---@return number
+function core.clock() end
+
+---Seconds since 1970, with their fraction.
+---@return number
+function core.time() end
+
+---@return integer
+function core.pid() end
+
+---@param file file*
+---@return boolean
+function core.isatty(file) end
+
+---The most bytes that were resident, as getrusage reports them.
+---@return integer
+function core.maxResident() end
+
+---Puts a file's contents on the disk. Fails if any write to it has failed.
+---@param file file*
+---@return true? ok
+---@return string? reason
+function core.sync(file) end
+
+---Puts a folder's list of names on the disk.
+---@param path string
+---@return true? ok
+---@return string? reason
+function core.syncFolder(path) end
+
+---Locks a file until it is closed or the process ends. False if someone else holds the lock.
+---@param file file*
+---@return boolean
+function core.tryLock(file) end
+
+---@param text string
+---@param crc integer? the CRC-32 of what came before
+---@return integer
+function core.crc32(text, crc) end
+
+---The size of one stored element, or nil if `readTensor` does not know the encoding.
+---@param encoding string one of safetensors' names, such as "F32" or "BF16"
+---@return integer?
+function core.elementBytes(encoding) end
+
+---Reads little-endian elements into a new tensor of the narrowest type that holds them.
+---@param file file*
+---@param encoding string
+---@param sizes integer[]
+---@param crc integer? the CRC-32 of what came before
+---@return torch.Tensor? tensor
+---@return any crc the CRC-32 so far, or the reason for a failure
+function core.readTensor(file, encoding, sizes, crc) end
+
+---Writes a tensor's elements in their logical order.
+---@param file file*
+---@param tensor torch.Tensor
+---@param crc integer? the CRC-32 of what came before
+---@return integer? crc
+---@return string? reason
+function core.writeTensor(file, tensor, crc) end
+
+return core

@@ -1,0 +1,248 @@
+-- The safetensors format: the header's length in 8 bytes, a JSON header, and then the tensors' bytes without gaps.
+-- What else we store goes into the header's metadata, which other readers ignore.
+local core = require "sys.core"
+local json = require "sys.json"
+local mistake = require "nnlua.mistake"
+local sys = require "sys"
+local torch = require "torch"
+local tree = require "torch.tree"
+
+local safetensors = {}
+
+local METADATA = "__metadata__"
+local VALUE, ABOUT, CHECKSUM = "nnlua.value", "nnlua.about", "nnlua.crc32"
+local CHECKSUM_FIELD = '("nnlua%.crc32":")()%x%x%x%x%x%x%x%x"' -- the CRC covers the header, with these digits as zeros
+local MAX_HEADER = 100000000 -- the format's own limit
+local MAX_RANK, MAX_ELEMENTS = 8, 2 ^ 48
+local ENCODINGS = { byte = "U8", int = "I32", long = "I64", float = "F32", double = "F64" }
+
+---@class torch.safetensors.Entry
+---@field name string
+---@field dtype string
+---@field shape integer[]
+---@field first integer the offset of its first byte
+---@field bytes integer
+
+---@param value any
+---@return boolean
+local function is_flat(value)
+  if type(value) ~= "table" or getmetatable(value) then return false end
+  for name, item in pairs(value) do
+    if type(name) ~= "string" or name == METADATA or not utf8.len(name) or not torch.isTensor(item) then
+      return false
+    end
+  end
+  return true
+end
+
+---@param value any
+---@param about any
+---@return table<string, torch.Tensor> tensors
+---@return table<string, string> metadata
+local function flatten(value, about)
+  local tensors, metadata = {}, { format = "pt", [CHECKSUM] = "00000000" }
+  if about ~= nil then
+    metadata[ABOUT] = tree.encode(about, function() error("cannot save a tensor in a file's description", 0) end)
+  end
+  if is_flat(value) then return value, metadata end
+  metadata[VALUE] = tree.encode(value, function(tensor, place)
+    local name = place == "" and "tensor" or place
+    while tensors[name] or name == METADATA do name = name .. "_" end
+    tensors[name] = tensor
+    return name
+  end)
+  return tensors, metadata
+end
+
+---Wider elements go first, so that each tensor is aligned for readers that map the file.
+---@param tensors table<string, torch.Tensor>
+---@param metadata table<string, string>
+---@return string header
+---@return string[] names in the file's order
+local function lay_out(tensors, metadata)
+  local names, widths = {}, {}
+  for name, tensor in pairs(tensors) do
+    names[#names + 1], widths[name] = name, core.elementBytes(ENCODINGS[tensor:dtype()])
+  end
+  table.sort(names, function(a, b) return widths[a] > widths[b] or widths[a] == widths[b] and a < b end)
+
+  local fields, first = { [METADATA] = metadata }, 0
+  for _, name in ipairs(names) do
+    local tensor = tensors[name]
+    local after = first + tensor:nElement() * widths[name]
+    fields[name] = { dtype = ENCODINGS[tensor:dtype()], shape = tensor:size(), data_offsets = { first, after } }
+    first = after
+  end
+  local header = json.encode(fields)
+  return header .. (" "):rep(-#header % 8), names
+end
+
+---Like `save`, with a description of the contents that `read` returns and `load` leaves out.
+---@param path string
+---@param value any
+---@param about any plain data
+function safetensors.write(path, value, about)
+  if type(path) ~= "string" then error("the path to save to must be a string, not " .. type(path), 2) end
+  local flattened, tensors, metadata = pcall(flatten, value, about)
+  if not flattened then error(tensors, 2) end
+  local header, names = lay_out(tensors, metadata)
+  if #header > MAX_HEADER then error("cannot save over 100 MB of plain data; put it in a tensor", 2) end
+
+  sys.replace(path, function(file, check)
+    local crc = core.crc32(header)
+    check(file:write(string.pack("<I8", #header), header))
+    for _, name in ipairs(names) do crc = check(core.writeTensor(file, tensors[name], crc)) end
+    local _, digits = header:match(CHECKSUM_FIELD)
+    check(file:seek("set", 8 + digits - 1))
+    check(file:write(("%08x"):format(crc)))
+  end)
+end
+
+---Writes a tensor, or nested tensors and plain data. A table from names to tensors is stored under those names.
+---@param path string
+---@param value any
+function safetensors.save(path, value) return safetensors.write(path, value) end
+
+local CONVERT = "; only safetensors is read. Convert it in Python with safetensors.torch.save_file(state_dict, path)"
+local OTHER_FORMATS = {
+  { "^PK\3\4", "it is a PyTorch or zip file" .. CONVERT },
+  { "^\x80[\2-\5]", "it is a PyTorch or pickle file" .. CONVERT },
+  { "^[\1-\8]\0\0\0", "it looks like a Torch7 file" .. CONVERT },
+  { "^\n.-\n.[%w_.]+\18", "it looks like a MindSpore file" .. CONVERT },
+  { "^version https://git%-lfs", "it is a Git LFS pointer; fetch the real file with git lfs pull" },
+}
+
+---@param file file*
+---@param size integer
+---@param fail fun(format: string, ...)
+---@return string
+local function read_header(file, size, fail)
+  local start = file:read(256) or fail("it is empty")
+  local length = start:sub(9, 9) == "{" and string.unpack("<i8", start)
+  if not length or length < 2 or length > MAX_HEADER then
+    for _, format in ipairs(OTHER_FORMATS) do
+      if start:find(format[1]) then fail("%s", format[2]) end
+    end
+    fail("it is not a safetensors file")
+  end
+  if length > size - 8 then fail("it is cut short inside its header") end
+  file:seek("set", 8)
+  return file:read(length) or fail("its header cannot be read")
+end
+
+---@param list any
+---@return integer[]? nil unless it is an array of whole numbers from 0
+local function whole_numbers(list)
+  if type(list) ~= "table" or not json.isArray(list) then return nil end
+  local numbers = {}
+  for i, number in ipairs(list) do
+    numbers[i] = type(number) == "number" and number >= 0 and math.tointeger(number)
+    if not numbers[i] then return nil end
+  end
+  return numbers
+end
+
+---@param name string
+---@param field any
+---@param fail fun(format: string, ...): any
+---@return torch.safetensors.Entry
+local function parse_entry(name, field, fail)
+  local label = json.encode(name)
+  if type(field) ~= "table" or type(field.dtype) ~= "string" then fail("tensor %s has no type", label) end
+  local width = core.elementBytes(field.dtype)
+    or fail("tensor %s has the type %s, which is not supported", label, json.encode(field.dtype))
+  local shape = whole_numbers(field.shape) or fail("tensor %s has a damaged shape", label)
+  local range = whole_numbers(field.data_offsets) or {}
+  if #range ~= 2 then fail("tensor %s has damaged offsets", label) end
+
+  local count, bound = 1, 1.0
+  for _, size in ipairs(shape) do
+    count, bound = count * size, bound * math.max(size, 1)
+  end
+  if #shape > MAX_RANK or bound > MAX_ELEMENTS then fail("tensor %s is too large or has too many dimensions", label) end
+  if range[2] - range[1] ~= count * width then fail("the bytes of tensor %s do not match its shape", label) end
+  return { name = name, dtype = field.dtype, shape = shape, first = range[1], bytes = count * width }
+end
+
+---@param header string
+---@param available integer the bytes after the header
+---@param fail fun(format: string, ...)
+---@return torch.safetensors.Entry[] entries in the file's order
+---@return table<string, string> metadata
+local function parse_header(header, available, fail)
+  local fields, reason = json.decode(header)
+  if not fields then fail("its header is damaged: %s", reason) end
+  local metadata = type(fields[METADATA]) == "table" and fields[METADATA] or {}
+  for _, text in pairs(metadata) do
+    if type(text) ~= "string" then fail("its metadata is damaged") end
+  end
+
+  local entries = {}
+  for name, field in pairs(fields) do
+    if name ~= METADATA then entries[#entries + 1] = parse_entry(name, field, fail) end
+  end
+  table.sort(entries, function(a, b) return a.first < b.first or a.first == b.first and a.bytes < b.bytes end)
+  local used = 0
+  for _, entry in ipairs(entries) do
+    if entry.first ~= used then fail("tensor %s overlaps another or follows a gap", json.encode(entry.name)) end
+    used = used + entry.bytes
+    if used > available then fail("it is cut short inside tensor %s", json.encode(entry.name)) end
+  end
+  if used < available then fail("it has %d bytes after its last tensor", available - used) end
+  return entries, metadata
+end
+
+---Reads past a tensor that is not wanted, for the checksum's sake.
+---@param file file*
+---@param bytes integer
+---@param crc integer
+---@return integer crc
+local function skip(file, bytes, crc)
+  local chunk = 1 << 16
+  for done = 0, bytes - 1, chunk do crc = core.crc32(file:read(math.min(chunk, bytes - done)) or "", crc) end
+  return crc
+end
+
+---Like `load`, and also returns the description given to `write`.
+---@param path string
+---@param wanted? fun(name: string, about: any): boolean tensors that it turns down take no memory and read as false
+---@return any value
+---@return any about
+function safetensors.read(path, wanted)
+  local function fail(format, ...) mistake.raise("cannot load %s: %s", path, format:format(...)) end
+  local file <close> = sys.open(path, "rb")
+  local size = file:seek("end") or fail("it is not an ordinary file")
+  file:seek("set")
+  local header = read_header(file, size, fail)
+  local entries, metadata = parse_header(header, size - 8 - #header, fail)
+  local about = metadata[ABOUT] and tree.decode(metadata[ABOUT], {})
+
+  local tensors, crc = {}, core.crc32((header:gsub(CHECKSUM_FIELD, '%100000000"', 1)))
+  for _, entry in ipairs(entries) do
+    if not wanted or wanted(entry.name, about) then
+      tensors[entry.name], crc = core.readTensor(file, entry.dtype, entry.shape, crc)
+      if not tensors[entry.name] then fail("%s", crc) end
+    else
+      tensors[entry.name], crc = false, skip(file, entry.bytes, crc)
+    end
+  end
+  if metadata[CHECKSUM] and metadata[CHECKSUM] ~= ("%08x"):format(crc) then
+    fail("it is damaged: its checksum does not match")
+  end
+
+  if not metadata[VALUE] then return tensors, about end
+  local value = tree.decode(metadata[VALUE], tensors)
+  if value == nil then fail("its metadata is damaged") end
+  return value, about
+end
+
+---What `save` wrote, or another program's file as a table from names to tensors. Element types that tensors lack are
+---widened.
+---@param path string
+---@return any
+function safetensors.load(path)
+  if type(path) ~= "string" then error("the path to load must be a string, not " .. type(path), 2) end
+  return (safetensors.read(path))
+end
+
+return safetensors

@@ -1,0 +1,45 @@
+/* The loadable Lua module "sys.download", described in lua/sys/download.d.lua. */
+#include "lua/sys/sys.h"
+
+#include <curl/curl.h>
+
+enum { CONNECT_SECONDS = 20, STALL_SECONDS = 60, MAX_REDIRECTS = 10 };
+
+/* Never calls Lua, so nothing can be raised while the handle is held. */
+static CURLcode fetch(const char *url, FILE *file, const char *ca_file, const char *ca_folder, char *reason) {
+  CURL *curl = curl_easy_init();
+  if (!curl) return CURLE_FAILED_INIT;
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, file);
+  curl_easy_setopt(curl, CURLOPT_USERAGENT, "nnlua");
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
+  curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L); /* libcurl never follows one to a local file */
+  curl_easy_setopt(curl, CURLOPT_MAXREDIRS, (long)MAX_REDIRECTS);
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
+  CURLcode code = curl_easy_setopt(curl, CURLOPT_URL, url);
+  if (code == CURLE_OK && ca_file) code = curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file);
+  if (code == CURLE_OK && ca_folder) code = curl_easy_setopt(curl, CURLOPT_CAPATH, ca_folder);
+  if (code == CURLE_OK) code = curl_easy_perform(curl);
+  curl_easy_cleanup(curl);
+  return code;
+}
+
+static int download(lua_State *L) {
+  const char *url = luaL_checkstring(L, 1);
+  const char *ca_file = luaL_optstring(L, 3, NULL);
+  const char *ca_folder = luaL_optstring(L, 4, NULL);
+  char reason[CURL_ERROR_SIZE] = "";
+  CURLcode code = fetch(url, nlua_check_file(L, 2), ca_file, ca_folder, reason);
+  lua_pushboolean(L, code == CURLE_OK);
+  if (code == CURLE_OK) return 1;
+  lua_pushstring(L, *reason ? reason : curl_easy_strerror(code));
+  return 2;
+}
+
+int luaopen_sys_download(lua_State *L) {
+  lua_pushcfunction(L, download);
+  return 1;
+}

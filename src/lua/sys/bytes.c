@@ -1,0 +1,154 @@
+/* Moves tensors' bytes to and from files, keeping a running CRC-32. Lua parses the formats around them. */
+#include "lua/binding.h"
+#include "lua/sys/sys.h"
+
+#include <math.h>
+#include <string.h>
+#include <zlib.h>
+
+/* So that the program links before the torch bindings define these. */
+#pragma weak nlua_push_tensor
+#pragma weak nlua_check_tensor
+#pragma weak nlua_check_dense
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files hold little-endian elements");
+
+static double from_bool(const void *element) { return *(const uint8_t *)element != 0; }
+static double from_i8(const void *element) { return *(const int8_t *)element; }
+static double from_i16(const void *element) { return *(const int16_t *)element; }
+static double from_u16(const void *element) { return *(const uint16_t *)element; }
+static double from_u32(const void *element) { return *(const uint32_t *)element; }
+
+static double from_bf16(const void *element) {
+  uint32_t bits = (uint32_t)from_u16(element) << 16;
+  float value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+static double from_f16(const void *element) {
+  int bits = *(const uint16_t *)element, exponent = bits >> 10 & 31, fraction = bits & 1023;
+  double size = exponent == 0 ? ldexp(fraction, -24) : ldexp(fraction + 1024, exponent - 25);
+  if (exponent == 31) size = fraction ? NAN : INFINITY;
+  return bits >> 15 ? -size : size;
+}
+
+/* How a file may store elements, under safetensors' names, and the type that holds them. */
+typedef struct {
+  const char *name;
+  size_t bytes;
+  nl_dtype dtype;
+  double (*widen)(const void *element); /* NULL if the bytes are the type's own */
+} encoding;
+
+static const encoding encodings[] = {
+    {"U8", 1, NL_U8, NULL},       {"I32", 4, NL_I32, NULL},     {"I64", 8, NL_I64, NULL},
+    {"F32", 4, NL_F32, NULL},     {"F64", 8, NL_F64, NULL},     {"BOOL", 1, NL_U8, from_bool},
+    {"I8", 1, NL_I32, from_i8},   {"I16", 2, NL_I32, from_i16}, {"U16", 2, NL_I32, from_u16},
+    {"U32", 4, NL_I64, from_u32}, {"F16", 2, NL_F32, from_f16}, {"BF16", 2, NL_F32, from_bf16},
+};
+
+static const encoding *find_encoding(const char *name) {
+  for (size_t i = 0; i < sizeof encodings / sizeof *encodings; i++)
+    if (strcmp(name, encodings[i].name) == 0) return &encodings[i];
+  return NULL;
+}
+
+static nl_shape check_shape(lua_State *L, int index) {
+  luaL_checktype(L, index, LUA_TTABLE);
+  luaL_argcheck(L, lua_rawlen(L, index) <= NL_MAX_RANK, index, "too many dimensions");
+  nl_shape shape = {.rank = (int)lua_rawlen(L, index)};
+  for (int d = 0; d < shape.rank; d++) {
+    int is_integer;
+    lua_rawgeti(L, index, d + 1);
+    shape.size[d] = lua_tointegerx(L, -1, &is_integer);
+    luaL_argcheck(L, is_integer, index, "sizes must be integers");
+    lua_pop(L, 1);
+  }
+  luaL_argcheck(L, nl_shape_is_valid(shape), index, "impossible sizes");
+  return shape;
+}
+
+static bool read_bytes(FILE *file, void *to, size_t bytes, uLong *crc) {
+  if (bytes == 0) return true;
+  if (fread(to, 1, bytes, file) != bytes) return false;
+  *crc = crc32_z(*crc, to, bytes);
+  return true;
+}
+
+static bool read_widened(FILE *file, const nl_tensor *tensor, const encoding *stored, uLong *crc) {
+  enum { CHUNK = 1024 };
+  union {
+    uint8_t u8[CHUNK * 4];
+    uint16_t u16[CHUNK];
+    uint32_t u32[CHUNK];
+  } raw;
+  double wide[CHUNK];
+  char *to = nl_tensor_data(tensor);
+  for (int64_t left = nl_tensor_count(tensor); left > 0; left -= CHUNK) {
+    size_t count = left < CHUNK ? (size_t)left : CHUNK;
+    if (!read_bytes(file, &raw, count * stored->bytes, crc)) return false;
+    for (size_t i = 0; i < count; i++) wide[i] = stored->widen(raw.u8 + i * stored->bytes);
+    nl_write_doubles(to, tensor->dtype, 1, wide, (int64_t)count);
+    to += count * nl_dtype_bytes(tensor->dtype);
+  }
+  return true;
+}
+
+static int sys_read_tensor(lua_State *L) {
+  const encoding *stored = find_encoding(luaL_checkstring(L, 2));
+  luaL_argcheck(L, stored, 2, "unknown element encoding");
+  nl_shape shape = check_shape(L, 3);
+  uLong crc = (uint32_t)luaL_optinteger(L, 4, 0);
+  const nl_tensor *tensor = nlua_push_tensor(L, stored->dtype, shape);
+  FILE *file = nlua_check_file(L, 1); /* last, because allocating can run a finalizer that closes it */
+
+  bool complete = stored->widen
+                      ? read_widened(file, tensor, stored, &crc)
+                      : read_bytes(file, nl_tensor_data(tensor), (size_t)nl_tensor_count(tensor) * stored->bytes, &crc);
+  if (complete) {
+    lua_pushinteger(L, (lua_Integer)crc);
+    return 2;
+  }
+  if (ferror(file)) return luaL_fileresult(L, 0, NULL);
+  luaL_pushfail(L);
+  lua_pushliteral(L, "the file ends early");
+  return 2;
+}
+
+static int sys_write_tensor(lua_State *L) {
+  uLong crc = (uint32_t)luaL_optinteger(L, 3, 0);
+  const nl_tensor *tensor = nlua_check_dense(L, 2, nlua_check_tensor(L, 2)->dtype);
+  FILE *file = nlua_check_file(L, 1);
+  size_t bytes = (size_t)nl_tensor_count(tensor) * nl_dtype_bytes(tensor->dtype);
+  if (bytes > 0) {
+    if (fwrite(nl_tensor_data(tensor), 1, bytes, file) != bytes) return luaL_fileresult(L, 0, NULL);
+    crc = crc32_z(crc, nl_tensor_data(tensor), bytes);
+  }
+  lua_pushinteger(L, (lua_Integer)crc);
+  return 1;
+}
+
+static int sys_element_bytes(lua_State *L) {
+  const encoding *stored = find_encoding(luaL_checkstring(L, 1));
+  if (stored)
+    lua_pushinteger(L, (lua_Integer)stored->bytes);
+  else
+    luaL_pushfail(L);
+  return 1;
+}
+
+static int sys_crc32(lua_State *L) {
+  size_t length;
+  const char *text = luaL_checklstring(L, 1, &length);
+  lua_pushinteger(L, (lua_Integer)crc32_z((uint32_t)luaL_optinteger(L, 2, 0), (const Bytef *)text, length));
+  return 1;
+}
+
+const luaL_Reg nlua_sys_bytes[] = {
+    {"readTensor", sys_read_tensor},
+    {"writeTensor", sys_write_tensor},
+    {"elementBytes", sys_element_bytes},
+    {"crc32", sys_crc32},
+    {NULL, NULL},
+};

@@ -1,0 +1,79 @@
+/* The system calls that Lua and LuaFileSystem lack. Failures are returned as Lua's io library returns them. */
+#include "lua/sys/sys.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+static int push_clock(lua_State *L, clockid_t clock) {
+  struct timespec now;
+  clock_gettime(clock, &now);
+  lua_pushnumber(L, (double)now.tv_sec + (double)now.tv_nsec * 1e-9);
+  return 1;
+}
+
+static int sys_clock(lua_State *L) { return push_clock(L, CLOCK_MONOTONIC); }
+
+static int sys_time(lua_State *L) { return push_clock(L, CLOCK_REALTIME); }
+
+static int sys_pid(lua_State *L) {
+  lua_pushinteger(L, getpid());
+  return 1;
+}
+
+static int sys_isatty(lua_State *L) {
+  lua_pushboolean(L, isatty(fileno(nlua_check_file(L, 1))));
+  return 1;
+}
+
+static int sys_max_resident(lua_State *L) {
+  struct rusage usage = {0};
+  getrusage(RUSAGE_SELF, &usage);
+  lua_pushinteger(L, (lua_Integer)usage.ru_maxrss * 1024);
+  return 1;
+}
+
+static int sys_sync(lua_State *L) {
+  FILE *file = nlua_check_file(L, 1);
+  if (fflush(file) != 0 || fsync(fileno(file)) != 0) return luaL_fileresult(L, 0, NULL);
+  errno = EIO; /* for a write that failed earlier, unnoticed */
+  return luaL_fileresult(L, !ferror(file), NULL);
+}
+
+static int sys_sync_folder(lua_State *L) {
+  int folder = open(luaL_checkstring(L, 1), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return luaL_fileresult(L, 0, NULL);
+  int failure = fsync(folder) == 0 ? 0 : errno;
+  close(folder);
+  errno = failure;
+  return luaL_fileresult(L, failure == 0 || failure == EINVAL, NULL); /* some file systems cannot sync a folder */
+}
+
+/* Cluster file systems are often mounted without locks. Runs must work there, so only a rival makes this false. */
+static int sys_try_lock(lua_State *L) {
+  int descriptor = fileno(nlua_check_file(L, 1));
+  fcntl(descriptor, F_SETFD, FD_CLOEXEC); /* or a child would keep the lock alive */
+  lua_pushboolean(L, flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK);
+  return 1;
+}
+
+static const luaL_Reg functions[] = {
+    {"clock", sys_clock},
+    {"time", sys_time},
+    {"pid", sys_pid},
+    {"isatty", sys_isatty},
+    {"maxResident", sys_max_resident},
+    {"sync", sys_sync},
+    {"syncFolder", sys_sync_folder},
+    {"tryLock", sys_try_lock},
+    {NULL, NULL},
+};
+
+int luaopen_sys_core(lua_State *L) {
+  luaL_newlib(L, functions);
+  luaL_setfuncs(L, nlua_sys_bytes, 0);
+  return 1;
+}
