@@ -113,6 +113,16 @@ function sys.replace(path, content)
   check(core.syncFolder(sys.parent(path)))
 end
 
+---Adds text to an open file, so that other processes can read it at once.
+---@param file file*
+---@param path string for the message
+---@param text string
+function sys.append(file, path, text)
+  local written, reason = file:write(text)
+  if written then written, reason = file:flush() end
+  if not written then mistake.raise("cannot write %s: %s", path, reason) end
+end
+
 ---Puts what was written to an open file on the disk.
 ---@param file file*
 ---@param path string for the message

@@ -1,6 +1,6 @@
 -- Nested tensors and plain data as JSON, exactly. JSON's own numbers and strings cannot hold every Lua value, so a
--- scalar is a string that starts with its kind: "i:12", "f:0.5", "s:text", "x:ff00" (bytes that are not UTF-8), "b:true"
--- or "t:NAME" (a tensor, stored elsewhere under that name). A table is an array, or an object with such keys.
+-- scalar is a string that starts with its kind: "i:12", "f:0.5", "s:text", "x:ff00" (bytes that are not UTF-8),
+-- "b:true" or "t:NAME" (a tensor, stored elsewhere under that name). A table is an array, or an object with such keys.
 local json = require "sys.json"
 local torch = require "torch"
 

@@ -1,0 +1,120 @@
+-- Checkpoints: their format, their names in a run folder, and which of them are kept.
+local mistake = require "nnlua.mistake"
+local safetensors = require "torch.safetensors"
+local sys = require "sys"
+
+local checkpoint = {}
+
+local VERSION = 1
+local KEPT = { step = 3, epoch = 10 } -- counted apart, so that frequent saves do not push out the ends of epochs
+local SECONDS = { s = 1, m = 60, h = 3600 }
+
+---@class train.About the description in a checkpoint or weights file; another program's file has an empty one
+---@field kind "checkpoint"|"weights"|nil
+---@field version integer?
+---@field recipe string?
+---@field classes string[]?
+---@field settings table<string, any>? all of a checkpoint's; architecture and preprocessing for weights
+
+---@class train.Checkpoint
+---@field path string
+---@field about train.About
+---@field state table the state of each part of the run, by name
+
+---Reads a value of --checkpoint-every.
+---@param text string
+---@return {steps: integer?, seconds: number?}? nil if it is malformed
+function checkpoint.period(text)
+  local number, unit = text:match("^(%d+%.?%d*)([smh]?)$")
+  number = number and tonumber(number)
+  if not number or number == 0 then return nil end
+  if unit ~= "" then return { seconds = number * SECONDS[unit] } end
+  return math.type(number) == "integer" and { steps = number } or nil
+end
+
+---@param kind "checkpoint"|"weights"
+---@param recipe string
+---@param classes string[]?
+---@param settings table<string, any>
+---@return train.About
+function checkpoint.describe(kind, recipe, classes, settings)
+  return { kind = kind, version = VERSION, recipe = recipe, classes = classes, settings = settings }
+end
+
+---Refuses one of our files that this recipe, or this version of it, cannot use.
+---@param path string
+---@param about train.About
+---@param recipe string?
+function checkpoint.checkOrigin(path, about, recipe)
+  if about.version ~= VERSION then
+    mistake.raise("%s has format version %s, and this nnlua reads version %d", path, about.version, VERSION)
+  end
+  if recipe and about.recipe ~= recipe then
+    mistake.raise("%s was written by the recipe %s, not %s", path, about.recipe, recipe)
+  end
+end
+
+---@param path string
+---@return boolean
+function checkpoint.isName(path) return path:find("checkpoint%-%d[^/]*%.safetensors$") ~= nil end
+
+---The checkpoints in a folder, newest first.
+---@param folder string
+---@return {path: string, step: integer, kind: "step"|"epoch"}[]
+function checkpoint.list(folder)
+  local found = {}
+  for _, name in ipairs(sys.isFolder(folder) and sys.list(folder) or {}) do
+    local step = name:match("^checkpoint%-(%d+)%.safetensors$")
+    local epoch_step = name:match("^checkpoint%-(%d+)%-epoch%-%d+%.safetensors$")
+    if step or epoch_step then
+      local path = folder .. "/" .. name
+      found[#found + 1] = { path = path, step = tonumber(step or epoch_step), kind = step and "step" or "epoch" }
+    end
+  end
+  table.sort(found, function(a, b) return a.step > b.step or a.step == b.step and a.path < b.path end)
+  return found
+end
+
+---@param path string a checkpoint, or a run folder for its newest one
+---@return string
+function checkpoint.find(path)
+  if not sys.isFolder(path) then return path end
+  local newest = checkpoint.list((path:gsub("(.)/+$", "%1")))[1]
+  return newest and newest.path or mistake.raise("there is no checkpoint in %s", path)
+end
+
+---@param path string
+---@param recipe string
+---@return train.Checkpoint
+function checkpoint.load(path, recipe)
+  local state, about = safetensors.read(path)
+  if type(about) ~= "table" or about.kind ~= "checkpoint" then
+    mistake.raise("%s is not a checkpoint, so it cannot be resumed; to start from weights, give --weights", path)
+  end
+  checkpoint.checkOrigin(path, about, recipe)
+  return { path = path, about = about, state = state }
+end
+
+---Writes a checkpoint, and only then removes those that it makes too old. A step has at most one.
+---@param folder string
+---@param step integer
+---@param epoch integer? the epoch that has just ended, for a checkpoint that should be kept longer
+---@param state table
+---@param about train.About
+---@return string path
+function checkpoint.save(folder, step, epoch, state, about)
+  local path = ("%s/checkpoint-%08d%s.safetensors"):format(folder, step, epoch and "-epoch-" .. epoch or "")
+  local newest = checkpoint.list(folder)[1]
+  if newest and newest.step == step and not epoch then path = newest.path end
+  safetensors.write(path, state, about)
+
+  local counts = { step = 0, epoch = 0 }
+  for _, old in ipairs(checkpoint.list(folder)) do
+    local replaced = old.step == step and old.path ~= path
+    counts[old.kind] = counts[old.kind] + (replaced and 0 or 1)
+    if replaced or counts[old.kind] > KEPT[old.kind] then os.remove(old.path) end
+  end
+  return path
+end
+
+return checkpoint

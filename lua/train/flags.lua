@@ -1,0 +1,129 @@
+-- The command line: the flags that all recipes take, a recipe's own, and KEY VALUE pairs.
+local argparse = require "argparse"
+local mistake = require "nnlua.mistake"
+local values = require "train.values"
+
+local flags = {}
+
+---@class train.Flag
+---@field [1] string its spellings, the long one last
+---@field [2] string help
+---@field takes string? what its value is called; without this, it takes none
+---@field bare string? the value that it has when none follows
+---@field key train.Key? how to read its value, unless the flag stands for a key of the recipe
+
+---@type train.Flag[]
+flags.COMMON = {
+  { "--config_file", "YAML file of keys", takes = "FILE" },
+  { "--data", "the dataset, or its parent folder", takes = "DIR" },
+  { "--out", "the run folder (default: runs/<recipe>-<time>)", takes = "DIR" },
+  { "--epochs", "epochs to train for", takes = "N" },
+  { "--batch-size", "samples in a training step", takes = "N" },
+  { "--lr", "learning rate", takes = "RATE" },
+  { "--workers", "loader threads; 0 loads in the main one", takes = "N" },
+  { "--seed", "seed of everything random", takes = "N" },
+  { "--max-steps", "pause after this step, with a checkpoint", takes = "N", key = { "--max-steps", 0, min = 0 } },
+  { "--checkpoint-every", "steps, or a time such as 90s, 15m or 2h", takes = "N" },
+  { "--resume", "a checkpoint or run folder to continue", takes = "PATH" },
+  { "--pretrained", "backbone weights: FILE, hf:OWNER/NAME, none or default", takes = "SOURCE", bare = "default" },
+  { "--weights", "whole-model weights, to use or fine-tune", takes = "FILE" },
+  { "--evaluate", "score the weights" },
+  { "--predict", "run the weights on an image or folder", takes = "PATH" },
+  { "--export", "write the weights to a .safetensors file", takes = "FILE" },
+  { "--synthetic", "train on random tensors of the real shapes, for timing" },
+}
+
+---@param flag train.Flag
+---@return string long its long spelling
+---@return string name that spelling as a Lua name
+function flags.names(flag)
+  local long = flag[1]:match("%S+$")
+  return long, (long:sub(3):gsub("-", "_"))
+end
+
+---Takes the pairs out, and joins each flag to its value, since argparse takes a value such as -1 for a flag.
+---@param words string[]
+---@param known train.Flag[]
+---@param schema train.Schema
+---@return string[] joined
+---@return train.Entry[] pairs
+local function separate(words, known, schema)
+  local by_spelling = {}
+  for _, flag in ipairs(known) do
+    for spelling in flag[1]:gsub("_", "-"):gmatch("%S+") do by_spelling[spelling] = flag end
+  end
+  local function find(word) return by_spelling[word:match("^[^=]*"):gsub("_", "-")] end
+  local function is_key(word) return schema.keys[word] or word:find("^%u+%.[%u_]+$") end
+
+  local joined, entries, i = {}, {}, 1
+  while words[i] do
+    local word, following = words[i], words[i + 1]
+    local flag, value = find(word), word:match("=(.*)")
+    i = i + 1
+    if flag and flag.takes then
+      if not value and following and not find(following) and not (flag.bare and is_key(following)) then
+        value, i = following, i + 1
+      end
+      value = value or flag.bare or ""
+      if value == "" then mistake.raise("%s needs a value: %s", flags.names(flag), flag.takes) end
+      joined[#joined + 1] = flags.names(flag) .. "=" .. value
+    elseif word:find("^%-") then
+      joined[#joined + 1] = word
+      if not flag then break end -- argparse has something to say about it
+    elseif following then
+      entries[#entries + 1], i = { name = word, text = values.unquote(following) }, i + 1
+    else
+      mistake.raise("%s has no value; words that are not flags must be KEY VALUE pairs", word)
+    end
+  end
+  return joined, entries
+end
+
+---@param recipe train.Recipe
+---@param schema train.Schema
+---@return string
+local function list_keys(recipe, schema)
+  local lines = { "Keys and their defaults; in brackets, the default under a config file, where that differs:" }
+  for _, key in ipairs(schema.list) do
+    local line, preset = ("   %-28s "):format(key[1]), (recipe.preset or {})[key[1]]
+    if preset ~= nil then line = line .. values.format(preset) .. "  " end
+    line = line .. (preset == nil and "%s" or "(%s)"):format(values.format(key[2]))
+    lines[#lines + 1] = line:gsub("%s+$", "")
+  end
+  return table.concat(lines, "\n")
+end
+
+---Reads a command line. After --help, the program ends.
+---@param words string[]
+---@param recipe train.Recipe
+---@param schema train.Schema
+---@return table<string, any> given flags by their Lua names
+---@return train.Entry[] pairs
+function flags.parse(words, recipe, schema)
+  local known = table.move(flags.COMMON, 1, #flags.COMMON, 1, {})
+  table.move(recipe.flags or {}, 1, #(recipe.flags or {}), #known + 1, known)
+
+  local parser = argparse(recipe.name, recipe.summary, list_keys(recipe, schema))
+  parser:usage(("Usage: nnlua %s [flags] [KEY VALUE]..."):format(words[0] or recipe.name)):help_description_margin(32)
+  for _, flag in ipairs(known) do
+    local _, name = flags.names(flag)
+    local help = flag[2] .. (recipe.aliases[name] and (" (%s)"):format(recipe.aliases[name]) or "")
+    local option = flag.takes and parser:option(flag[1], help):argname(flag.takes) or parser:flag(flag[1], help)
+    option:target(name)
+  end
+
+  local joined, entries = separate(words, known, schema)
+  local parsed, given = parser:pparse(joined)
+  if not parsed then mistake.raise("%s", (given:gsub("\n", ". "))) end
+  for _, flag in ipairs(known) do
+    local long, name = flags.names(flag)
+    if flag.key and given[name] then
+      local value, wanted = values.parse(flag.key, given[name])
+      if value == nil then mistake.raise('%s must be %s, not "%s"', long, wanted, given[name]) end
+      given[name] = value
+    end
+  end
+  return given, entries
+end
+
+return flags

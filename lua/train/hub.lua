@@ -1,0 +1,58 @@
+-- Weights from the Hugging Face hub, downloaded once into the user's cache.
+local mistake = require "nnlua.mistake"
+local safetensors = require "torch.safetensors"
+local sys = require "sys"
+
+local hub = {}
+
+---The first of these environment variables that is set and not empty.
+---@param ... string
+---@return string?
+local function environment(...)
+  for _, name in ipairs { ... } do
+    local value = os.getenv(name)
+    if value and value ~= "" then return value end
+  end
+end
+
+---@return string
+local function cache()
+  local shared = environment("XDG_CACHE_HOME") or (environment("HOME") or ".") .. "/.cache"
+  return environment("NNLUA_CACHE") or shared .. "/nnlua"
+end
+
+---@param url string
+---@param path string
+local function download(url, path)
+  local function fail(reason)
+    local remedy = "name other weights with --pretrained FILE or --pretrained hf:OWNER/NAME, set HF_ENDPOINT to a"
+      .. " mirror, or start from random ones with --pretrained none"
+    mistake.raise("cannot download %s (%s); %s", url, reason, remedy)
+  end
+  sys.makeFolder(sys.parent(path))
+  sys.replace(path, function(file, check, partial)
+    local ca_file = environment("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
+    local fetched, reason = require "sys.download"(url, file, ca_file, environment("SSL_CERT_DIR"))
+    if not fetched then fail(reason) end
+    check(file:flush())
+    -- A proxy's sign-in page must not stay in the cache.
+    if not pcall(safetensors.read, partial, function() return false end) then fail("not a whole safetensors file") end
+  end)
+end
+
+---The path of a model's weights, which are downloaded if they are not in the cache.
+---@param name string OWNER/NAME
+---@param log train.Log
+---@return string
+function hub.fetch(name, log)
+  if not name:find("^%w[%w_.-]*/%w[%w_.-]*$") then mistake.raise("hf:%s is not of the form hf:OWNER/NAME", name) end
+  local path = ("%s/hub/%s/model.safetensors"):format(cache(), name)
+  if not sys.isFile(path) then
+    local endpoint = (environment("HF_ENDPOINT") or "https://huggingface.co"):gsub("/+$", "")
+    log:info("Downloading hf:%s to %s", name, path)
+    download(("%s/%s/resolve/main/model.safetensors"):format(endpoint, name), path)
+  end
+  return path
+end
+
+return hub

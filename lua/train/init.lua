@@ -1,0 +1,8 @@
+-- What recipes share: options, the run folder, logs, meters, checkpoints and weights.
+return {
+  options = require "train.options",
+  Run = require "train.run",
+  Meter = require "train.meter",
+  Progress = require "train.progress",
+  weights = require "train.weights",
+}

@@ -1,0 +1,150 @@
+-- Works out a run's settings. From weakest to strongest: the keys' defaults; the recipe's preset, unless there is a
+-- config file; the demo's settings, or those in the weights or checkpoint; the config file; flags; KEY VALUE pairs.
+local Schema = require "train.schema"
+local checkpoint = require "train.checkpoint"
+local flags = require "train.flags"
+local mistake = require "nnlua.mistake"
+local values = require "train.values"
+local weights = require "train.weights"
+local yaml = require "train.yaml"
+
+---@class train.Recipe what a recipe tells `train.options` about itself
+---@field name string
+---@field summary string
+---@field logger string? the name in each log line's prefix; without it, lines have no prefix
+---@field keys train.Key[]
+---@field aliases table<string, string> the keys that common flags stand for, and under `parent` the run folder's parent
+---@field flags train.Flag[]? its own flags; giving one turns the demo off
+---@field preset table<string, any>? laid over the defaults when there is no config file
+---@field demo table<string, any>? the demo's settings
+---@field translate fun(flags: table, given: table<string, any>)? edits what was given, before it is used
+---@field check fun(options: train.Options)? raises mistakes and adds notices
+
+---@class train.Options
+---@field recipe train.Recipe
+---@field schema train.Schema
+---@field words string[] the command line, as Lua's `arg`
+---@field flags table<string, any> by Lua name, such as max_steps
+---@field given table<string, any> the settings from the config file and the command line
+---@field config table every setting, nested by group
+---@field training boolean false when evaluating, predicting or exporting
+---@field demo boolean
+---@field checkpoint train.Checkpoint? the one to resume
+---@field weights train.Weights? the ones to use or fine-tune
+---@field notices string[]
+
+---Settings that all recipes have. A recipe adds the other keys that flags stand for, under its original's names.
+---@type train.Key[]
+local COMMON_KEYS = {
+  { "seed", 1 },
+  { "synthetic", false, fixed = true },
+  {
+    "checkpoint_every",
+    "15m",
+    check = function(text) return not checkpoint.period(text) and "a number of steps, or a time such as 15m" or nil end,
+  },
+}
+
+---@param options train.Options
+---@param pairs_given train.Entry[]
+---@return table<string, any>
+local function read_given(options, pairs_given)
+  local schema, given = options.schema, {}
+  local file = options.flags.config_file
+  if file and not next(schema:apply(given, yaml.read(file))) then
+    table.insert(options.notices, file .. " holds no settings")
+  end
+  for _, flag in ipairs(flags.COMMON) do
+    local long, name = flags.names(flag)
+    local key, value = options.recipe.aliases[name] or name, options.flags[name]
+    if value and schema.keys[key] then schema:merge(given, { [key] = value }, long) end
+  end
+  return schema:apply(given, pairs_given)
+end
+
+---@param options train.Options
+---@param name string a common flag
+---@return any
+local function given_for(options, name) return options.given[options.recipe.aliases[name] or name] end
+
+---@param options train.Options
+---@return boolean
+local function is_demo(options)
+  for _, flag in ipairs(options.recipe.flags or {}) do
+    if options.flags[select(2, flags.names(flag))] then return false end
+  end
+  if options.flags.config_file or options.checkpoint or options.weights or not options.recipe.demo then return false end
+  if (given_for(options, "pretrained") or "none") ~= "none" then return false end
+  return not (given_for(options, "data") or given_for(options, "synthetic"))
+end
+
+---Reads the checkpoint or weights that were named, and returns the settings in them.
+---@param options train.Options
+---@return table<string, any> settings
+---@return string? path
+local function inherit(options)
+  local resume, path, recipe = options.flags.resume, given_for(options, "weights") or "", options.recipe.name
+  if resume and options.flags.weights then mistake.raise("give either --resume or --weights, not both") end
+  if resume and options.training then
+    options.checkpoint = checkpoint.load(checkpoint.find(resume), recipe)
+    return options.checkpoint.about.settings, options.checkpoint.path
+  elseif resume then
+    options.weights = weights.read(checkpoint.find(resume), recipe)
+    return options.weights.about.settings or {}, options.weights.path
+  elseif path ~= "" then
+    options.weights = weights.read(path, recipe)
+    local carried = {}
+    for name, value in pairs(options.weights.about.settings or {}) do
+      if (options.schema.keys[name] or {}).carried then carried[name] = value end
+    end
+    return carried, path
+  elseif not options.training then
+    mistake.raise("--evaluate, --predict and --export need weights: give --weights FILE")
+  end
+  return {}
+end
+
+---@param options train.Options
+local function check_unchanged(options)
+  for _, key in ipairs(options.schema.list) do
+    local old, new = options.checkpoint.about.settings[key[1]], options.given[key[1]]
+    if key.fixed and old ~= nil and new ~= nil and values.format(old) ~= values.format(new) then
+      local problem = "%s is %s in %s and cannot become %s on resuming; start a new run from it with --weights"
+      mistake.raise(problem, key[1], values.format(old), options.checkpoint.path, values.format(new))
+    end
+  end
+end
+
+---@param recipe train.Recipe
+---@param words string[] the command line, as Lua's `arg`
+---@return train.Options
+return function(recipe, words)
+  local keys = table.move(recipe.keys, 1, #recipe.keys, 1, {})
+  local schema = Schema(table.move(COMMON_KEYS, 1, #COMMON_KEYS, #keys + 1, keys))
+  local given_flags, given_pairs = flags.parse(words, recipe, schema)
+  ---@type train.Options
+  local options = {
+    recipe = recipe,
+    schema = schema,
+    words = words,
+    flags = given_flags,
+    given = {},
+    config = {},
+    training = not (given_flags.evaluate or given_flags.predict or given_flags.export),
+    demo = false,
+    notices = {},
+  }
+  options.given = read_given(options, given_pairs)
+  if recipe.translate then recipe.translate(options.flags, options.given) end
+  if given_flags.export then weights.checkExport(given_flags.export) end
+
+  local settings = schema:defaults()
+  if not given_flags.config_file then schema:merge(settings, recipe.preset or {}) end
+  schema:merge(settings, inherit(options))
+  options.demo = is_demo(options)
+  if options.demo then schema:merge(settings, recipe.demo or {}) end
+  if options.checkpoint then check_unchanged(options) end
+  options.config = schema:nest(schema:merge(settings, options.given))
+  if recipe.check then recipe.check(options) end
+  return options
+end

@@ -1,0 +1,47 @@
+-- What a run says about itself at its start and its end.
+local sys = require "sys"
+local torch = require "torch"
+local yaml = require "train.yaml"
+
+local report = {}
+
+---@param words string[]
+---@return string
+local function command_line(words)
+  local quoted = {}
+  for i, word in ipairs(words) do quoted[i] = sys.quote(word) end
+  return table.concat(quoted, " ")
+end
+
+---@param log train.Log
+---@param options train.Options
+function report.opening(log, options)
+  local info = torch.info()
+  log:info("nnlua %s, 1 process, %d threads, %s kernels", info.version, info.threads, info.kernels)
+  log:info("Arguments: %s", options.words[1] and command_line(options.words) or "none")
+  if options.flags.config_file then log:info("Loaded configuration file %s", options.flags.config_file) end
+  for _, notice in ipairs(options.notices) do log:notice("%s", notice) end
+  if options.demo then
+    log:notice("No data was given, so this is a demo: a tiny network on generated images. --help lists the options")
+  end
+end
+
+---@param log train.Log
+---@param options train.Options
+function report.settings(log, options) log:info("Running with config:\n%s", yaml.format(options.config):sub(1, -2)) end
+
+---@param run train.Run
+function report.ending(run)
+  local words, first = run.options.words, 0
+  while words[first - 1] do first = first - 1 end
+  local program = command_line { first < 0 and words[first] or "nnlua", words[0] or run.options.recipe.name }
+  local folder, weights = sys.quote(run.folder.path), sys.quote(run.folder.path .. "/model.safetensors")
+
+  local ending = run.paused and "Paused" or "Finished"
+  run.log:info("%s after step %d, with a peak of %d MB in memory", ending, run.step, sys.peakMemory() // 1000000)
+  run.log:print(("To resume:  %s --resume %s"):format(program, folder))
+  run.log:print(("To predict: %s --weights %s --predict IMAGE_OR_FOLDER"):format(program, weights))
+  run.log:print(("To export:  %s --weights %s --export exported.safetensors"):format(program, weights))
+end
+
+return report
