@@ -115,5 +115,8 @@ int nl_pool_threads(void) {
   return pool.budget;
 }
 
-void nl_pool_set_threads(int count) { pool.budget = (int)nl_max(1, nl_min(count, NL_MAX_THREADS)); }
+void nl_pool_set_threads(int count) {
+  if (!works_alone) pool.budget = (int)nl_max(1, nl_min(count, NL_MAX_THREADS));
+}
+
 void nl_pool_work_alone(void) { works_alone = true; }

@@ -15,7 +15,7 @@ void nl_parallel_for(int64_t count, nl_task *task, void *context);
 
 /* The thread budget, the caller included. It starts as nl_usable_cores(), and is 1 on a thread that works alone. */
 int nl_pool_threads(void);
-/* Only while no other thread computes, except those that work alone. */
+/* Only while no other thread computes, except those that work alone, on which it does nothing. */
 void nl_pool_set_threads(int count);
 /* From now on the calling thread runs its loops itself. Loader workers do, to leave the pool to the model. */
 void nl_pool_work_alone(void);

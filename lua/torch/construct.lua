@@ -1,0 +1,120 @@
+-- Constructors and element types.
+local core = require "torch.core"
+---@class torch
+local torch = core.functions
+---@class torch.Tensor
+local Tensor = core.methods
+
+local TORCH7_NAMES = {
+  byte = "torch.ByteTensor",
+  int = "torch.IntTensor",
+  long = "torch.LongTensor",
+  float = "torch.FloatTensor",
+  double = "torch.DoubleTensor",
+}
+
+---A constructor that takes sizes, a nested table of numbers, a tensor to share, or nothing.
+---@param dtype torch.dtype
+---@return fun(...: integer|table|torch.Tensor): torch.Tensor
+local function constructor(dtype)
+  return function(first, ...)
+    if type(first) == "number" then return torch.empty(dtype, first, ...):zero() end
+    if type(first) == "table" then return torch.tensor(first, dtype) end
+    if first == nil then return torch.empty(dtype, 0) end
+    if not torch.isTensor(first) then torch.fail("expected sizes, a table or a tensor, not a " .. type(first)) end
+    return torch.empty(dtype, 0):set(first:to(dtype))
+  end
+end
+
+torch.ByteTensor = constructor "byte"
+torch.IntTensor = constructor "int"
+torch.LongTensor = constructor "long"
+torch.FloatTensor = constructor "float"
+torch.DoubleTensor = constructor "double"
+torch.Tensor = torch.FloatTensor
+
+---@return torch.Tensor
+function Tensor:byte() return self:to "byte" end
+---@return torch.Tensor
+function Tensor:int() return self:to "int" end
+---@return torch.Tensor
+function Tensor:long() return self:to "long" end
+---@return torch.Tensor
+function Tensor:float() return self:to "float" end
+---@return torch.Tensor
+function Tensor:double() return self:to "double" end
+
+---@param other torch.Tensor
+---@return torch.Tensor
+function Tensor:typeAs(other) return self:to(other:dtype()) end
+
+---Torch7's name for the type, or with a name the tensor as that type.
+---@param name string?
+---@return any
+function Tensor:type(name) return name and self:to(name) or TORCH7_NAMES[self:dtype()] end
+
+---@return torch.Tensor self
+function Tensor:zero() return self:fill(0) end
+
+---A new tensor with the type and size of `x`.
+---@param x torch.Tensor
+---@param value number
+---@return torch.Tensor
+function torch.fullLike(x, value) return torch.empty(x:dtype(), x:size()):fill(value) end
+
+---@param ... integer|integer[] sizes
+---@return torch.Tensor
+function torch.zeros(...) return torch.empty("float", ...):fill(0) end
+
+---@param ... integer|integer[] sizes
+---@return torch.Tensor
+function torch.ones(...) return torch.empty("float", ...):fill(1) end
+
+---Uniform in [0, 1).
+---@param ... integer|integer[] sizes
+---@return torch.Tensor
+function torch.rand(...) return torch.empty("float", ...):uniform() end
+
+---Standard normal.
+---@param ... integer|integer[] sizes
+---@return torch.Tensor
+function torch.randn(...) return torch.empty("float", ...):normal() end
+
+---@param first number
+---@param step number
+---@param count integer
+local function progression(first, step, count)
+  return torch.empty("double", count):fill(1):cumsum():csub(1):mul(step):add(first):float()
+end
+
+---From `first` to `last` inclusive.
+---@param first number
+---@param last number
+---@param step number? 1
+---@return torch.Tensor
+function torch.range(first, last, step)
+  step = step or 1
+  if step == 0 then torch.fail "range: the step is 0" end
+  return progression(first, step, math.max(0, math.floor((last - first) / step + 1e-10) + 1))
+end
+
+---@param first number
+---@param last number
+---@param count integer? 100
+---@return torch.Tensor
+function torch.linspace(first, last, count)
+  count = count or 100
+  return progression(first, (last - first) / math.max(1, count - 1), count)
+end
+
+---@param rows integer
+---@param columns integer?
+---@return torch.Tensor
+function torch.eye(rows, columns)
+  return torch.range(1, rows):view(rows, 1):eq(torch.range(1, columns or rows)):float()
+end
+
+---1 to `count` in random order, as a long tensor.
+---@param count integer
+---@return torch.Tensor
+function torch.randperm(count) return (select(2, torch.empty("double", count):uniform():sort())) end

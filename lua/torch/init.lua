@@ -1,0 +1,34 @@
+-- The torch library: the C half, and what is short enough to say in Lua on top of it.
+local core = require "torch.core"
+
+---@class torch
+local torch = core.functions
+---@class torch.Tensor
+local Tensor = core.methods
+
+require "torch.class"
+require "torch.construct"
+require "torch.shapes"
+require "torch.maths"
+require "torch.operators"
+core.metatable.__tostring = require "torch.format"
+
+-- As in Torch7, these are functions as well as methods.
+for _, name in ipairs {
+  "all", "any", "chunk", "dist", "dot", "equal", "expand", "expandAs", "nonzero", "numel", "permute", "repeatTensor",
+  "reshape", "split", "squeeze", "totable", "trace", "unsqueeze", "view", "viewAs",
+} do
+  torch[name] = Tensor[name]
+end
+
+---Writes a tensor, or nested tables of tensors and plain data, as a safetensors file.
+---@param path string
+---@param value any
+function torch.save(path, value) require("torch.safetensors").save(path, value) end
+
+---Reads a safetensors file. No code is run from it.
+---@param path string
+---@return any
+function torch.load(path) return require("torch.safetensors").load(path) end
+
+return torch

@@ -1,0 +1,77 @@
+-- Arithmetic that is made of simpler arithmetic, and so has its gradient derived like any other Lua code.
+local core = require "torch.core"
+---@class torch
+local torch = core.functions
+---@class torch.Tensor
+local Tensor = core.methods
+
+---Whether no element is 0.
+---@return boolean
+function Tensor:all() return not self:detach():eq(0):any() end
+
+---Whether any element is not 0.
+---@return boolean
+function Tensor:any() return self:detach():ne(0):reshape(self:nElement()):sum(1):item() > 0 end
+
+---Whether the sizes and all elements are equal.
+---@param other torch.Tensor
+---@return boolean
+function Tensor:equal(other) return self:isSameSizeAs(other) and not self:ne(other):any() end
+
+---@param other torch.Tensor with as many elements
+---@return any # a number, or a tensor inside `forward`
+function Tensor:dot(other) return torch.cmul(self, other:reshape(self:size())):sum() end
+
+---@param other torch.Tensor
+---@param p number? 2
+---@return any # a number, or a tensor inside `forward`
+function Tensor:dist(other, p) return torch.csub(self, other):norm(p) end
+
+---@return any # a number, or a tensor inside `forward`
+function Tensor:trace() return torch.where(torch.eye(self:size(1), self:size(2)):byte(), self, 0):sum() end
+
+---@param matrix torch.Tensor
+---@param vector torch.Tensor
+---@return torch.Tensor
+function torch.mv(matrix, vector) return torch.mm(matrix, vector:unsqueeze(2)):select(2, 1) end
+
+---The outer product of two vectors.
+---@param a torch.Tensor
+---@param b torch.Tensor
+---@return torch.Tensor
+function torch.ger(a, b) return torch.mm(a:unsqueeze(2), b:unsqueeze(1)) end
+
+---The products of two equally long batches of matrices.
+---@param a torch.Tensor
+---@param b torch.Tensor
+---@return torch.Tensor
+function torch.bmm(a, b)
+  if a:size(1) ~= b:size(1) then torch.fail(("bmm: batches of %d and %d differ"):format(a:size(1), b:size(1))) end
+  local products = {}
+  for i = 1, a:size(1) do
+    products[i] = torch.mm(a[i], b[i])
+  end
+  return torch.stack(products)
+end
+
+-- x:addcmul([factor,] a, b) adds factor times a product of a and b, and x:addmm(keep, factor, a, b) scales x first.
+for name, product in pairs { addcmul = "cmul", addcdiv = "cdiv", addmm = "mm", addmv = "mv", addr = "ger" } do
+  Tensor[name] = function(self, ...)
+    local count, arguments = select("#", ...), { ... }
+    local term = torch[product](arguments[count - 1], arguments[count])
+    if count > 3 then self:mul(arguments[1]) end
+    return self:add(count > 2 and arguments[count - 2] or 1, term)
+  end
+  torch[name] = function(x, ...) return Tensor[name](x:clone(), ...) end
+end
+
+---Replaces each element by what `fn` returns for it, unless that is nil. The gradient does not pass.
+---@param fn fun(element: number): number?
+---@return torch.Tensor self
+function Tensor:apply(fn)
+  local elements = self:reshape(self:nElement()):totable()
+  for i, element in ipairs(elements) do
+    elements[i] = fn(element) or element
+  end
+  return self:copy(torch.tensor(elements, self:dtype()))
+end

@@ -1,0 +1,74 @@
+#include "graph/ops.h"
+#include "graph/ops/fusion.h"
+#include "graph/ops/window.h"
+#include <inttypes.h>
+
+static void lower_grad_input(nl_step *step) {
+  nl_read_operand(step, nl_as_map(step->main->inputs[0]));
+  nl_read_operand(step, nl_as_contiguous(step->main->inputs[1]));
+}
+
+static nl_status run_grad_input(const nl_step *s) {
+  return s->kernels->conv_grad_input(&s->out, nl_operand_value(s, 0), nl_operand_value(s, 1), &s->main->attr.window);
+}
+
+static const nl_op grad_input_op = {
+    .name = "convolution's data gradient", .lower = lower_grad_input, .run = run_grad_input, .layout = NL_MAP_RESULT};
+
+static void lower_grad_weight(nl_step *step) {
+  nl_read_operand(step, nl_as_map(step->main->inputs[0]));
+  nl_read_through_load(step, step->main->inputs[1], false);
+}
+
+static nl_status run_grad_weight(const nl_step *s) {
+  nl_load x = nl_load_of(s, 1);
+  return s->kernels->conv_grad_weight(&s->out, nl_operand_value(s, 0), &x, &s->main->attr.window);
+}
+
+static const nl_op grad_weight_op = {
+    .name = "convolution's weight gradient", .lower = lower_grad_weight, .run = run_grad_weight};
+
+static void lower_conv(nl_step *step) {
+  nl_read_through_load(step, step->main->inputs[0], false);
+  nl_read_operand(step, nl_as_contiguous(step->main->inputs[1]));
+  nl_read_operand(step, nl_as_contiguous(step->main->inputs[2]));
+  nl_take_companion(step, &nl_moments_op);
+}
+
+static nl_status run_conv(const nl_step *s) {
+  nl_load x = nl_load_of(s, 0);
+  nl_store y = {&s->out, nl_operand_value(s, 3), s->activation, s->companion ? &s->companion_out : NULL};
+  return s->kernels->conv(&y, &x, nl_operand_value(s, 2), &s->main->attr.window);
+}
+
+static void derive_conv(nl_record *r, nl_node *node, nl_node *g) {
+  nl_node *x = node->inputs[0], *weight = node->inputs[1], *bias = node->inputs[2];
+  nl_add_gradient(r, x, nl_add_node(r, &grad_input_op, x->dtype, x->shape, node->attr, NL_INPUTS(g, weight)));
+  nl_add_gradient(r, weight, nl_add_node(r, &grad_weight_op, x->dtype, weight->shape, node->attr, NL_INPUTS(g, x)));
+  if (bias) nl_add_gradient(r, bias, nl_reshape(r, nl_sum(r, g, ~NL_DIM(1)), bias->shape));
+}
+
+const nl_op nl_conv_op = {
+    .name = "convolution", .lower = lower_conv, .run = run_conv, .layout = NL_MAP_RESULT, .derive = derive_conv};
+
+nl_node *nl_conv(nl_record *r, nl_node *x, nl_node *weight, nl_node *bias, nl_window window) {
+  const int64_t *filter = weight->shape.size;
+  if (weight->shape.rank != 4 || nl_shape_count(weight->shape) == 0 || filter[2] > INT32_MAX || filter[3] > INT32_MAX ||
+      window.groups < 1 || filter[0] % window.groups != 0)
+    return nl_reject(r, "a weight of size %s makes no convolution with %d groups", nl_shape_text(weight->shape).text,
+                     window.groups);
+  window.kernel[0] = (int)filter[2];
+  window.kernel[1] = (int)filter[3];
+  nl_shape shape = nl_window_shape(r, x, &window, false);
+  shape.size[1] = filter[0];
+  if (x->shape.size[1] % window.groups != 0 || x->shape.size[1] / window.groups != filter[1])
+    return nl_reject(r, "expected %.0f input channels, but got size %s", (double)filter[1] * window.groups,
+                     nl_shape_text(x->shape).text);
+  if (x->dtype != weight->dtype)
+    return nl_reject(r, "the input is %s but the weight is %s", nl_dtype_name(x->dtype), nl_dtype_name(weight->dtype));
+  if (bias && !nl_shape_equal(bias->shape, NL_SHAPE(filter[0])))
+    return nl_reject(r, "a bias of size %s does not fit %" PRId64 " filters", nl_shape_text(bias->shape).text,
+                     filter[0]);
+  if (bias) bias = nl_cast(r, bias, x->dtype);
+  return nl_add_node(r, &nl_conv_op, x->dtype, shape, (nl_attributes){.window = window}, NL_INPUTS(x, weight, bias));
+}

@@ -1,0 +1,93 @@
+#include "graph/plan.h"
+
+#include "base/arith.h"
+#include <stdlib.h>
+
+void nl_lower(nl_step *step, const nl_node *node) {
+  step->main = node;
+  if (node->op->lower) {
+    node->op->lower(step);
+    return;
+  }
+  for (int i = 0; i < node->input_count; i++)
+    nl_read_operand(step, (nl_operand){.node = node->inputs[i], .reusable = node->op->elementwise});
+}
+
+bool nl_take_companion(nl_step *step, const nl_op *op) {
+  nl_node *companion = step->node->companion;
+  if (companion && companion->op == op && nl_is_pending(companion) && (companion->run.readers > 0 || companion->kept))
+    step->companion = companion;
+  return step->companion != NULL;
+}
+
+static void count_readers(nl_record *r, nl_node *const *roots, int count) {
+  for (nl_node *node = r->newest; node; node = node->previous) {
+    node->run.readers = node->run.uses = 0;
+    node->run.scheduled = false;
+  }
+  for (int i = 0; i < count; i++) roots[i]->run.uses = ++roots[i]->run.readers;
+  for (nl_node *node = r->newest; node; node = node->previous) {
+    if (node->run.readers == 0 || nl_node_has_value(node)) continue;
+    for (int i = 0; i < node->input_count; i++)
+      if (node->inputs[i]) node->inputs[i]->run.readers++;
+  }
+}
+
+static nl_status push_step(nl_step **stack, nl_node *node, nl_error *err) {
+  if (node->given)
+    return nl_fail(err, NL_INVALID, "an input of %s (size %s) has been changed in place since it was recorded",
+                   (*stack ? (*stack)->node : node)->label, nl_shape_text(node->shape).text);
+  nl_step *step = malloc(sizeof *step + nl_max(node->input_count, NL_FUSED_OPERANDS) * sizeof(nl_operand));
+  if (!step) return nl_fail(err, NL_NO_MEMORY, "out of memory");
+  *step = (nl_step){.node = node, .next = *stack};
+  nl_lower(step, node);
+  *stack = step;
+  return NL_OK;
+}
+
+static void append(nl_step ***end, nl_step *step) {
+  if (step->node->run.scheduled) { /* it is the companion of one of its own operands */
+    free(step);
+    return;
+  }
+  step->node->run.scheduled = true;
+  if (step->companion) step->companion->run.scheduled = true;
+  for (int i = 0; i < step->count; i++)
+    if (step->operands[i].node) step->operands[i].node->run.uses++;
+  step->next = NULL;
+  **end = step;
+  *end = &step->next;
+}
+
+/* Depth first, on a stack of steps and not of calls: a Lua loop can record a chain of any length. */
+static nl_status schedule(nl_step ***end, nl_node *root, nl_error *err) {
+  nl_step *stack = NULL;
+  nl_status status = nl_is_pending(root) ? push_step(&stack, root, err) : NL_OK;
+  while (stack && status == NL_OK) {
+    nl_step *step = stack;
+    if (step->visited == step->count) {
+      stack = step->next;
+      append(end, step);
+      continue;
+    }
+    nl_node *operand = step->operands[step->visited++].node;
+    if (operand && nl_is_pending(operand)) status = push_step(&stack, operand, err);
+  }
+  nl_plan_free(stack);
+  return status;
+}
+
+nl_status nl_plan(nl_step **steps, nl_record *r, nl_node *const *roots, int count, nl_error *err) {
+  nl_step **end = steps;
+  *steps = NULL;
+  count_readers(r, roots, count);
+  for (int i = 0; i < count; i++) NL_TRY(schedule(&end, roots[i], err));
+  return NL_OK;
+}
+
+void nl_plan_free(nl_step *steps) {
+  for (nl_step *next; steps; steps = next) {
+    next = steps->next;
+    free(steps);
+  }
+}

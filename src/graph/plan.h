@@ -1,0 +1,11 @@
+/* plan.h: turns wanted nodes into a list of fused steps. For run.c alone. */
+#ifndef NL_PLAN_H
+#define NL_PLAN_H
+#include "graph/op.h"
+
+/* Lists the steps that give each root a value, roots in order and every step as late as it can be, and counts each
+ * node's uses. Nothing is computed. On failure *steps may still need freeing. */
+nl_status nl_plan(nl_step **steps, nl_record *r, nl_node *const *roots, int count, nl_error *err);
+void nl_plan_free(nl_step *steps);
+
+#endif

@@ -1,0 +1,105 @@
+/* record.h: a record is a list of pure nodes, each an op on earlier nodes. Adding a node checks shapes and computes
+ * nothing; run.h computes the nodes that are asked for, and can compute any of them again.
+ *
+ * Failure is sticky, so that formulas read as formulas: once a builder has failed, it and all later ones return a
+ * placeholder node, until nl_record_take_error. */
+#ifndef NL_RECORD_H
+#define NL_RECORD_H
+#include "backend/kernels.h"
+
+typedef struct nl_op nl_op;
+typedef struct nl_node nl_node;
+
+/* What an op needs beside its inputs. Each op uses one member. */
+typedef union {
+  int kind; /* an nl_unary_op, nl_binary_op or nl_reduce_op */
+  struct {
+    int dim;
+    int64_t start; /* of a slice */
+    bool flag;     /* ranking descends; scattering adds */
+  } along;
+  int order[NL_MAX_RANK];
+  struct {
+    int64_t offset, stride[NL_MAX_RANK];
+  } strided;
+  const nl_node *view;
+  nl_window window;
+  nl_activation activation;
+  nl_distribution distribution;
+  struct {
+    double eps;
+    bool from_batch; /* the moments are the input's own, so its gradient passes through them too */
+  } norm;
+  struct {
+    void *context;
+    int index;
+  } foreign;
+} nl_attributes;
+
+struct nl_node {
+  const nl_op *op;
+  nl_attributes attr;
+  nl_dtype dtype;
+  nl_shape shape;
+  const char *label;  /* the user's name for the op, for errors */
+  nl_node *previous;  /* in the record */
+  nl_node *companion; /* a later node that this one's kernel can compute on the way */
+
+  nl_tensor value;  /* if it has one now */
+  uint64_t version; /* of the value's storage when it was taken */
+  bool given;       /* the value came from outside and cannot be computed again */
+  bool kept;        /* the value outlives a run, because backward reads it */
+
+  bool needs_gradient; /* set on leaves by their maker; nl_derive spreads it */
+  nl_node *gradient;   /* after nl_derive */
+
+  nl_node *successor; /* alias.h: what a write in place has replaced it with */
+  bool exposed;       /* alias.h: a program holds it, or a view of it */
+
+  struct {       /* the runner's notes on the current run */
+    int readers; /* nodes to be computed that take it as input, plus one if it is asked for */
+    int uses;    /* steps yet to read it, plus one if it is asked for */
+    bool scheduled;
+  } run;
+
+  int input_count;
+  nl_node *inputs[]; /* an optional one may be NULL */
+};
+
+typedef struct {
+  nl_node *newest;
+  int64_t count;
+  const char *label; /* given to new nodes; a static string */
+  bool running;
+  nl_status status;
+  nl_error error;
+} nl_record; /* zeroed, it is empty */
+
+/* Frees the nodes newer than `mark`, or all if it is NULL. */
+void nl_record_truncate(nl_record *r, const nl_node *mark);
+/* Frees every value that can be computed again. */
+void nl_record_forget(nl_record *r);
+/* The first failure since the last call. */
+nl_status nl_record_take_error(nl_record *r, nl_error *err);
+
+/* Notes a failure, unless one is noted already, and returns the placeholder. */
+nl_node *nl_reject(nl_record *r, const char *format, ...) __attribute__((format(printf, 2, 3)));
+nl_node *nl_record_fail(nl_record *r, nl_status status, const nl_error *err);
+
+nl_node *nl_add_node(nl_record *r, const nl_op *op, nl_dtype dtype, nl_shape shape, nl_attributes attr, int count,
+                     nl_node *const *inputs);
+/* The last two arguments of nl_add_node. */
+#define NL_INPUTS(...) (int)(sizeof((nl_node *[]){__VA_ARGS__}) / sizeof(nl_node *)), ((nl_node *[]){__VA_ARGS__})
+#define NL_NO_ATTRIBUTES ((nl_attributes){0})
+
+/* A leaf that shares `tensor`. It is an error to read it after its storage has changed. */
+nl_node *nl_leaf(nl_record *r, const nl_tensor *tensor);
+/* A leaf that reads whatever `tensor` holds when its turn comes: what an update in place starts from. */
+nl_node *nl_live_leaf(nl_record *r, const nl_tensor *tensor);
+bool nl_is_live_leaf(const nl_node *node);
+nl_node *nl_constant(nl_record *r, nl_dtype dtype, nl_scalar value); /* of rank 0 */
+
+void nl_node_set_value(nl_node *node, const nl_tensor *value); /* shares it */
+bool nl_node_has_value(const nl_node *node);                   /* one that has not changed since */
+
+#endif

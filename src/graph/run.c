@@ -1,0 +1,115 @@
+#include "graph/run.h"
+
+#include "graph/plan.h"
+
+nl_status nl_make_copy(nl_tensor *tensor, nl_layout layout, nl_error *err) {
+  nl_tensor copy;
+  NL_TRY(nl_tensor_new(&copy, tensor->dtype, tensor->shape, layout, err));
+  if (nl_kernels_for(&copy)->copy(&copy, tensor) != NL_OK) {
+    nl_tensor_release(&copy);
+    return nl_fail(err, NL_NO_MEMORY, "out of memory");
+  }
+  nl_tensor_release(tensor);
+  *tensor = copy;
+  return NL_OK;
+}
+
+nl_status nl_make_dense(nl_tensor *tensor, nl_layout layout, nl_error *err) {
+  return nl_tensor_has_layout(tensor, layout) ? NL_OK : nl_make_copy(tensor, layout, err);
+}
+
+static void free_if_unused(nl_node *node) {
+  if (node->run.uses == 0 && !node->kept && !node->given) nl_tensor_release(&node->value);
+}
+
+/* Moves or shares each value into its operand, so that a buffer on its last use is the step's alone. */
+static nl_status take_operands(nl_step *step, nl_retention retention) {
+  for (nl_operand *operand = step->operands; operand < step->operands + step->count; operand++) {
+    if (!operand->node) continue;
+    operand->value = nl_tensor_share(&operand->node->value);
+    operand->node->run.uses--;
+    if (retention == NL_FREE_INTERMEDIATES) free_if_unused(operand->node);
+    if (operand->dense) NL_TRY(nl_make_dense(&operand->value, operand->layout, step->err));
+    if (step->target && nl_tensor_may_overlap(step->target, &operand->value) &&
+        !nl_tensor_same_view(step->target, &operand->value))
+      NL_TRY(nl_make_copy(&operand->value, NL_CONTIGUOUS, step->err));
+  }
+  return NL_OK;
+}
+
+static nl_layout result_layout(const nl_step *step) {
+  if (step->main->op->layout == NL_MAP_RESULT) return NL_CHANNELS_LAST;
+  for (int i = 0; step->main->op->layout == NL_RESULT_LIKE_OPERANDS && i < step->count; i++) {
+    const nl_tensor *x = &step->operands[i].value;
+    if (x->shape.rank == 4 && x->stride[1] == 1 && x->shape.size[1] > 1 && x->shape.size[2] * x->shape.size[3] > 1)
+      return NL_CHANNELS_LAST;
+  }
+  return NL_CONTIGUOUS;
+}
+
+static const nl_tensor *spare_buffer(const nl_step *step, nl_layout layout) {
+  for (int i = 0; i < step->count; i++) {
+    const nl_tensor *x = &step->operands[i].value;
+    if (step->operands[i].reusable && x->storage && x->storage->references == 1 && x->dtype == step->node->dtype &&
+        nl_shape_equal(x->shape, step->node->shape) && nl_tensor_has_layout(x, layout))
+      return x;
+  }
+  return NULL;
+}
+
+static nl_status make_outputs(nl_step *step) {
+  nl_layout layout = result_layout(step);
+  const nl_tensor *place = step->target ? step->target : spare_buffer(step, layout);
+  if (place)
+    step->out = nl_tensor_share(place);
+  else
+    NL_TRY(nl_tensor_new(&step->out, step->node->dtype, step->node->shape, layout, step->err));
+  if (!step->companion) return NL_OK;
+  return nl_tensor_new(&step->companion_out, step->companion->dtype, step->companion->shape, layout, step->err);
+}
+
+static nl_status make_view(nl_step *step) {
+  nl_tensor view, *input = &step->operands[0].value;
+  if (!step->main->op->view(&view, step->main, input)) {
+    NL_TRY(nl_make_copy(input, NL_CONTIGUOUS, step->err));
+    step->main->op->view(&view, step->main, input);
+  }
+  step->out = nl_tensor_share(&view);
+  return NL_OK;
+}
+
+static nl_status call_kernel(nl_step *step) {
+  NL_TRY(make_outputs(step));
+  step->kernels = nl_kernels_for(&step->out);
+  nl_error_set(step->err, "out of memory in %s", step->node->label);
+  if (step->target) nl_tensor_changed(step->target);
+  return step->main->op->run(step);
+}
+
+static nl_status run_step(nl_step *step, nl_retention retention, nl_error *err) {
+  step->err = err;
+  nl_status status = take_operands(step, retention);
+  if (status == NL_OK) status = step->main->op->view ? make_view(step) : call_kernel(step);
+  if (status == NL_OK) {
+    nl_node_set_value(step->node, &step->out);
+    if (step->companion) nl_node_set_value(step->companion, &step->companion_out);
+  }
+  for (int i = 0; i < step->count; i++) nl_tensor_release(&step->operands[i].value);
+  nl_tensor_release(&step->out);
+  nl_tensor_release(&step->companion_out);
+  return status;
+}
+
+nl_status nl_run(nl_record *r, nl_node *const *roots, int count, nl_retention retention, nl_error *err) {
+  NL_TRY(nl_record_take_error(r, err));
+  if (r->running) return nl_fail(err, NL_INVALID, "a value cannot be read while its record runs");
+  r->running = true;
+  nl_step *steps;
+  nl_status status = nl_plan(&steps, r, roots, count, err);
+  if (status == NL_OK && retention == NL_FREE_INTERMEDIATES)
+    for (nl_node *node = r->newest; node; node = node->previous) free_if_unused(node);
+  for (nl_step *step = steps; step && status == NL_OK; step = step->next) status = run_step(step, retention, err);
+  nl_plan_free(steps);
+  r->running = false;
+  return status;
+}

@@ -1,0 +1,37 @@
+/* context.h: what the bindings keep for each Lua state, and how they raise. */
+#ifndef NLUA_CONTEXT_H
+#define NLUA_CONTEXT_H
+#include "lua/binding.h"
+#include "nn/pass.h"
+
+/* A pass as userdata. Its user value is a table of what must live as long as it does. */
+typedef struct nlua_pass {
+  nl_pass core;
+  bool freed;
+  struct nlua_pass *outer; /* while it records: the pass that a hand-written module suspended, if any */
+} nlua_pass;
+
+typedef struct {
+  nl_rng rng;
+  nlua_pass *recording; /* the pass of the `forward` that is running, unless that is suspended */
+  nlua_pass *innermost; /* the same, suspended or not */
+  size_t uncharged;     /* bytes of new storage that the collector has not been told of */
+  lua_State *main;
+} nlua_context;
+
+/* Also makes this state's collector the one that runs before the arena grows for this thread. */
+nlua_context *nlua_context_of(lua_State *L);
+/* Tells the collector of memory that it cannot see. */
+void nlua_charge(lua_State *L, size_t bytes);
+
+#define NLUA_PASS "nn.Pass"
+nlua_pass *nlua_push_pass(lua_State *L); /* freed when closed or collected */
+
+/* Registry keys: the pass that is recording, and a function that names the module which is running. */
+#define NLUA_RECORDING "nnlua.recording"
+#define NLUA_DESCRIBE_SCOPE "nnlua.describe_scope"
+
+/* Like luaL_error, but at the nearest line outside nnlua's own libraries, and naming the module that is running. */
+_Noreturn void nlua_raise(lua_State *L, const char *format, ...);
+
+#endif

@@ -1,0 +1,188 @@
+#include "lua/tensor.h"
+
+#include "graph/alias.h"
+#include "graph/run.h"
+#include <string.h>
+
+static int close_tensor(lua_State *L) {
+  nlua_tensor *tensor = luaL_checkudata(L, 1, NLUA_TENSOR);
+  nl_tensor_release(&tensor->value);
+  nl_parameter_release(tensor->parameter);
+  *tensor = (nlua_tensor){0};
+  return 0;
+}
+
+void nlua_push_tensor_metatable(lua_State *L) {
+  if (luaL_newmetatable(L, NLUA_TENSOR))
+    luaL_setfuncs(L, (luaL_Reg[]){{"__gc", close_tensor}, {"__close", close_tensor}, {NULL, NULL}}, 0);
+}
+
+nlua_tensor *nlua_push_blank(lua_State *L) {
+  luaL_checkstack(L, 4, NULL);
+  nlua_tensor *tensor = lua_newuserdatauv(L, sizeof *tensor, 1);
+  *tensor = (nlua_tensor){0};
+  if (luaL_getmetatable(L, NLUA_TENSOR) == LUA_TNIL) { /* another library has made the state's first tensor */
+    lua_getglobal(L, "require");
+    lua_pushliteral(L, "torch");
+    lua_call(L, 1, 0);
+    lua_pop(L, 1);
+    nlua_push_tensor_metatable(L);
+  }
+  lua_setmetatable(L, -2);
+  return tensor;
+}
+
+const nl_tensor *nlua_push_tensor(lua_State *L, nl_dtype dtype, nl_shape shape) {
+  nl_tensor *value = &nlua_push_blank(L)->value;
+  nl_error err;
+  nlua_context_of(L);
+  nlua_check(L, nl_tensor_new(value, dtype, shape, NL_CONTIGUOUS, &err), &err);
+  nlua_charge(L, value->storage->bytes);
+  return value;
+}
+
+const nl_tensor *nlua_push_view(lua_State *L, const nl_tensor *view) {
+  nl_tensor *value = &nlua_push_blank(L)->value;
+  *value = nl_tensor_share(view);
+  nlua_charge(L, nl_tensor_count(value) * nl_dtype_bytes(value->dtype));
+  return value;
+}
+
+void nlua_push_handle(lua_State *L, int pass_index, nl_node *node) {
+  pass_index = lua_absindex(L, pass_index);
+  nlua_tensor *handle = nlua_push_blank(L);
+  handle->node = node;
+  handle->pass = lua_touserdata(L, pass_index);
+  lua_pushvalue(L, pass_index);
+  lua_setiuservalue(L, -2, 1);
+}
+
+bool nlua_is_tensor(lua_State *L, int index) { return luaL_testudata(L, index, NLUA_TENSOR) != NULL; }
+
+nlua_tensor *nlua_check_userdata(lua_State *L, int index) {
+  nlua_tensor *tensor = luaL_checkudata(L, index, NLUA_TENSOR);
+  if (tensor->node ? tensor->pass->freed : !tensor->value.storage) nlua_raise(L, "the tensor has been closed");
+  return tensor;
+}
+
+nl_shape nlua_shape_at(lua_State *L, int index) {
+  const nlua_tensor *tensor = nlua_check_userdata(L, index);
+  return tensor->node ? tensor->node->shape : tensor->value.shape;
+}
+
+nl_dtype nlua_dtype_at(lua_State *L, int index) {
+  const nlua_tensor *tensor = nlua_check_userdata(L, index);
+  return tensor->node ? tensor->node->dtype : tensor->value.dtype;
+}
+
+bool nlua_is_tracked(lua_State *L, int index) {
+  const nlua_tensor *tensor = luaL_testudata(L, index, NLUA_TENSOR);
+  const nlua_pass *recording = tensor ? nlua_context_of(L)->recording : NULL;
+  if (!recording) return false;
+  if (tensor->node) return tensor->pass == recording;
+  return tensor->parameter || nl_pass_overlays(&recording->core, &tensor->value);
+}
+
+void nlua_rebind(lua_State *L, int index, const nl_tensor *value) {
+  index = lua_absindex(L, index);
+  nlua_tensor *tensor = nlua_check_userdata(L, index);
+  nl_tensor shared = nl_tensor_share(value);
+  nl_tensor_release(&tensor->value);
+  *tensor = (nlua_tensor){.value = shared, .parameter = tensor->parameter};
+  lua_pushnil(L);
+  lua_setiuservalue(L, index, 1);
+}
+
+/* What Lua owns is contiguous, so that `view` always works on it. */
+static void read_node(lua_State *L, nl_pass *pass, nl_node *node, nl_tensor *value) {
+  nl_error err;
+  nl_tensor_release(value);
+  nlua_check(L, nl_pass_read(pass, nl_latest(&pass->record, node), value, &err), &err);
+  nlua_check(L, nl_make_dense(value, NL_CONTIGUOUS, &err), &err);
+  nlua_charge(L, value->storage->bytes);
+}
+
+const nl_tensor *nlua_check_tensor(lua_State *L, int index) {
+  index = lua_absindex(L, index);
+  nlua_tensor *tensor = nlua_check_userdata(L, index);
+  nlua_pass *open = nlua_context_of(L)->innermost;
+  if (tensor->node) {
+    read_node(L, &tensor->pass->core, tensor->node, &tensor->value);
+    if (tensor->pass->core.finished) nlua_rebind(L, index, &tensor->value);
+  } else if (open && nl_pass_overlays(&open->core, &tensor->value)) {
+    /* The storage is written only when the pass ends, but nothing else reads it until then, so it can hold this. */
+    nl_tensor *current = &nlua_push_blank(L)->value;
+    read_node(L, &open->core, nl_pass_overlay(&open->core, &tensor->value), current);
+    if (nl_kernels_for(&tensor->value)->copy(&tensor->value, current) != NL_OK) nlua_raise(L, "out of memory");
+    lua_pop(L, 1);
+  }
+  return &tensor->value;
+}
+
+const nl_tensor *nlua_check_dense(lua_State *L, int index, nl_dtype dtype) {
+  index = lua_absindex(L, index);
+  const nl_tensor *tensor = nlua_check_tensor(L, index);
+  if (tensor->dtype == dtype && nl_tensor_has_layout(tensor, NL_CONTIGUOUS)) return tensor;
+  const nl_tensor *dense = nlua_push_tensor(L, dtype, tensor->shape);
+  if (nl_kernels_for(dense)->copy(dense, tensor) != NL_OK) nlua_raise(L, "out of memory");
+  lua_replace(L, index);
+  return dense;
+}
+
+void nlua_preserve(lua_State *L, const nl_tensor *tensor) {
+  for (nlua_pass *open = nlua_context_of(L)->innermost; open; open = open->outer)
+    nl_preserve_leaves(&open->core.record, tensor->storage);
+}
+
+const nl_tensor *nlua_check_writable(lua_State *L, int index) {
+  if (nlua_is_tracked(L, index)) nlua_raise(L, "this write cannot be recorded; use detach() to leave the graph");
+  const nl_tensor *tensor = nlua_check_tensor(L, index);
+  if (tensor->read_only) nlua_raise(L, "the tensor is read-only; clone it first");
+  if (nl_tensor_is_expanded(tensor)) nlua_raise(L, "an expanded tensor cannot be written in place");
+  nlua_preserve(L, tensor);
+  nl_tensor_changed(tensor);
+  return tensor;
+}
+
+nl_dtype nlua_check_dtype(lua_State *L, int index) {
+  static const char *const torch7_names[NL_DTYPE_COUNT] = {"torch.ByteTensor", "torch.IntTensor", "torch.LongTensor",
+                                                           "torch.FloatTensor", "torch.DoubleTensor"};
+  const char *name = luaL_checkstring(L, index);
+  for (nl_dtype dtype = 0; dtype < NL_DTYPE_COUNT; dtype++)
+    if (strcmp(name, nl_dtype_name(dtype)) == 0 || strcmp(name, torch7_names[dtype]) == 0) return dtype;
+  nlua_raise(L, "no tensor type is named '%s': use float, double, long, int or byte", name);
+}
+
+nl_shape nlua_check_sizes(lua_State *L, int first, int last) {
+  bool listed = first == last && lua_istable(L, first);
+  lua_Integer rank = listed ? luaL_len(L, first) : last - first + 1;
+  if (rank < 0 || rank > NL_MAX_RANK) nlua_raise(L, "a tensor has at most %d dimensions", NL_MAX_RANK);
+  nl_shape shape = {.rank = (int)rank};
+  for (int d = 0, is_integer; d < shape.rank; d++) {
+    if (listed)
+      lua_geti(L, first, d + 1);
+    else
+      lua_pushvalue(L, first + d);
+    shape.size[d] = lua_tointegerx(L, -1, &is_integer);
+    if (!is_integer) nlua_raise(L, "size %d must be a whole number, not %s", d + 1, luaL_tolstring(L, -1, NULL));
+    lua_pop(L, 1);
+  }
+  return shape;
+}
+
+int nlua_check_dim(lua_State *L, int index, int rank) {
+  lua_Integer dim = luaL_checkinteger(L, index);
+  if (dim == 0 || dim > rank || dim < -rank) nlua_raise(L, "dimension %I is outside 1 to %d", dim, rank);
+  return (int)(dim > 0 ? dim - 1 : dim + rank);
+}
+
+nl_scalar nlua_check_scalar(lua_State *L, int index) {
+  return lua_isinteger(L, index) ? nl_integer(lua_tointeger(L, index)) : nl_real(luaL_checknumber(L, index));
+}
+
+void nlua_push_scalar(lua_State *L, nl_scalar value) {
+  if (value.is_integer)
+    lua_pushinteger(L, value.integer);
+  else
+    lua_pushnumber(L, value.real);
+}

@@ -1,0 +1,58 @@
+/* Threads, memory and what the build runs on. */
+#include "backend/blas.h"
+#include "base/memory.h"
+#include "base/pool.h"
+#include "lua/torch/parts.h"
+
+static void set_integer(lua_State *L, const char *name, lua_Integer value) {
+  lua_pushinteger(L, value);
+  lua_setfield(L, -2, name);
+}
+
+static void set_string(lua_State *L, const char *name, const char *value) {
+  lua_pushstring(L, value);
+  lua_setfield(L, -2, name);
+}
+
+static int info(lua_State *L) {
+  lua_newtable(L);
+  set_string(L, "version", NNLUA_VERSION);
+  set_string(L, "kernels", nl_kernels_for(&(nl_tensor){.dtype = NL_F32})->name);
+  set_string(L, "blas", nl_blas_description());
+  set_integer(L, "threads", nl_pool_threads());
+  return 1;
+}
+
+/* torch.memory(reset): bytes of tensors and scratch. `reset` starts the peak afresh. */
+static int memory(lua_State *L) {
+  nl_memory_usage usage = nl_memory_used();
+  if (lua_toboolean(L, 1)) nl_memory_reset_peak();
+  lua_newtable(L);
+  set_integer(L, "used", (lua_Integer)usage.in_use);
+  set_integer(L, "peak", (lua_Integer)usage.peak);
+  set_integer(L, "mapped", (lua_Integer)usage.mapped);
+  return 1;
+}
+
+static int get_threads(lua_State *L) {
+  lua_pushinteger(L, nl_pool_threads());
+  return 1;
+}
+
+static int set_threads(lua_State *L) {
+  lua_Integer count = luaL_checkinteger(L, 1);
+  if (count < 1 || count > NL_MAX_THREADS)
+    nlua_raise(L, "a thread count of %I is outside 1 to %d", count, NL_MAX_THREADS);
+  nl_pool_set_threads((int)count);
+  return 0;
+}
+
+/* torch.fail(message): an error at the user's line, for the libraries' Lua halves. */
+static int fail(lua_State *L) { nlua_raise(L, "%s", luaL_checkstring(L, 1)); }
+
+void nlua_add_system(lua_State *L, int functions) {
+  static const luaL_Reg list[] = {
+      {"info", info}, {"memory", memory}, {"getnumthreads", get_threads}, {"setnumthreads", set_threads},
+      {"fail", fail}, {NULL, NULL}};
+  nlua_register(L, functions, list);
+}

@@ -1,0 +1,81 @@
+#include "nn/layers.h"
+
+#include <inttypes.h>
+
+nl_node *nl_linear(nl_record *r, nl_node *x, nl_node *weight, nl_node *bias) {
+  if (weight->shape.rank != 2 || weight->shape.size[1] == 0)
+    return nl_reject(r, "a weight of size %s makes no linear layer", nl_shape_text(weight->shape).text);
+  int64_t features = weight->shape.size[1];
+  nl_shape shape = x->shape;
+  if (shape.rank == 0 || shape.size[shape.rank - 1] != features)
+    return nl_reject(r, "expected %" PRId64 " input features, but got size %s", features, nl_shape_text(shape).text);
+  shape.size[shape.rank - 1] = weight->shape.size[0];
+  nl_node *rows = nl_reshape(r, x, NL_SHAPE(nl_shape_count(x->shape) / features, features));
+  nl_node *y = nl_matmul(r, rows, nl_transpose(r, weight, 0, 1));
+  return nl_reshape(r, bias ? nl_add(r, y, bias) : y, shape);
+}
+
+static void move_towards(nl_pass *pass, const nl_tensor *running, nl_node *batch, double momentum) {
+  nl_record *r = &pass->record;
+  nl_node *old = nl_cast(r, nl_live_leaf(r, running), NL_F64);
+  nl_node *moved = nl_add(r, nl_scale(r, old, 1 - momentum), nl_scale(r, batch, momentum));
+  nl_nodes_add(r, &pass->effects, nl_assign(r, running, moved));
+}
+
+static void track(nl_pass *pass, nl_node *moments, int64_t values, const nl_batch_norm_options *o) {
+  nl_record *r = &pass->record;
+  nl_node *unbiased = nl_scale(r, nl_select(r, moments, 0, 1), (double)values / (double)(values - 1));
+  move_towards(pass, o->running_mean, nl_select(r, moments, 0, 0), o->momentum);
+  move_towards(pass, o->running_var, unbiased, o->momentum);
+  nl_nodes_add(r, &pass->effects, nl_assign(r, o->batches, nl_offset(r, nl_live_leaf(r, o->batches), 1)));
+}
+
+static nl_node *running_moments(nl_record *r, const nl_batch_norm_options *o) {
+  nl_node *mean = nl_unsqueeze(r, nl_leaf(r, o->running_mean), 0);
+  nl_node *variance = nl_unsqueeze(r, nl_leaf(r, o->running_var), 0);
+  return nl_cat(r, (nl_node *[]){mean, variance}, 2, 0);
+}
+
+nl_node *nl_batch_norm(nl_pass *pass, nl_node *x, const nl_batch_norm_options *o) {
+  nl_record *r = &pass->record;
+  if (x->shape.rank < 2 || nl_shape_count(x->shape) == 0)
+    return nl_reject(r, "expected a batch, NxC or more, but got size %s", nl_shape_text(x->shape).text);
+  int64_t samples = x->shape.size[0], channels = x->shape.size[1], values = nl_shape_count(x->shape) / channels;
+  bool from_batch = o->training || !o->running_mean;
+  if (from_batch && values == 1)
+    return nl_reject(r, "batch statistics need more than one value for each channel, but the input has size %s",
+                     nl_shape_text(x->shape).text);
+  if (o->running_mean && !nl_shape_equal(o->running_mean->shape, NL_SHAPE(channels)))
+    return nl_reject(r, "expected %" PRId64 " channels, but got size %s", nl_tensor_count(o->running_mean),
+                     nl_shape_text(x->shape).text);
+
+  nl_node *map = x->shape.rank == 4 ? x : nl_reshape(r, x, NL_SHAPE(samples, channels, values / samples, 1));
+  nl_node *moments = from_batch ? nl_moments(r, map) : running_moments(r, o);
+  nl_node *y = nl_normalize(r, map, moments, from_batch, o->weight, o->bias, o->eps);
+  if (o->training && o->running_mean) track(pass, moments, values, o);
+  return nl_reshape(r, y, x->shape);
+}
+
+static nl_node *for_each_sample(nl_record *r, nl_node *vector, int64_t samples, int64_t channels) {
+  return vector ? nl_reshape(r, nl_expand(r, vector, NL_SHAPE(samples, channels)), NL_SHAPE(samples * channels)) : NULL;
+}
+
+/* Batch normalisation, with the pixels as the batch and every sample's channels side by side. */
+nl_node *nl_instance_norm(nl_record *r, nl_node *x, nl_node *weight, nl_node *bias, double eps) {
+  static const int swap[4] = {2, 3, 0, 1};
+  const int64_t *size = x->shape.size;
+  if (x->shape.rank != 4 || size[2] * size[3] < 2)
+    return nl_reject(r, "expected NxCxHxW with more than one pixel, but got size %s", nl_shape_text(x->shape).text);
+  nl_node *pixels_first = nl_permute(r, x, swap);
+  nl_node *map = nl_reshape(r, pixels_first, NL_SHAPE(size[2] * size[3], size[0] * size[1], 1, 1));
+  weight = for_each_sample(r, weight, size[0], size[1]);
+  bias = for_each_sample(r, bias, size[0], size[1]);
+  nl_node *y = nl_normalize(r, map, nl_moments(r, map), true, weight, bias, eps);
+  return nl_permute(r, nl_reshape(r, y, pixels_first->shape), swap);
+}
+
+nl_node *nl_dropout(nl_record *r, nl_node *x, double p, nl_rng *rng) {
+  if (!(p >= 0 && p <= 1)) return nl_reject(r, "a chance of %g is outside 0 to 1", p);
+  nl_distribution survival = {.kind = NL_BERNOULLI, .a = 1 - p, .rng = nl_rng_take(rng, nl_shape_count(x->shape))};
+  return nl_masked(r, nl_random(r, NL_U8, x->shape, survival), nl_scale(r, nl_as_float(r, x), p < 1 ? 1 / (1 - p) : 0));
+}

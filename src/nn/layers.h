@@ -1,0 +1,24 @@
+/* layers.h: the layers that take more than one op. */
+#ifndef NL_LAYERS_H
+#define NL_LAYERS_H
+#include "nn/pass.h"
+
+/* x [..., I], weight [O,I] and bias [O] or NULL give [..., O]. */
+nl_node *nl_linear(nl_record *r, nl_node *x, nl_node *weight, nl_node *bias);
+
+typedef struct {
+  nl_node *weight, *bias;                                /* [C] or NULL */
+  const nl_tensor *running_mean, *running_var, *batches; /* all, or none */
+  double eps, momentum;
+  bool training; /* normalise by the batch, and move the running statistics when the pass finishes */
+} nl_batch_norm_options;
+
+/* x is [N,C, ...]. */
+nl_node *nl_batch_norm(nl_pass *pass, nl_node *x, const nl_batch_norm_options *options);
+/* x is [N,C,H,W]; each channel of each sample is normalised alone. */
+nl_node *nl_instance_norm(nl_record *r, nl_node *x, nl_node *weight, nl_node *bias, double eps);
+
+/* Zeroes each element with chance p and scales the rest by 1 / (1 - p). The node holds its draws. */
+nl_node *nl_dropout(nl_record *r, nl_node *x, double p, nl_rng *rng);
+
+#endif

@@ -1,0 +1,18 @@
+/* losses.h: each gives a node of rank 0. Labels count from 1, and a wrong one is named with its sample. */
+#ifndef NL_LOSSES_H
+#define NL_LOSSES_H
+#include "nn/pass.h"
+
+/* The negative log-likelihood of `labels` [N, ...] under `log_probabilities` [N,C, ...]. With smoothing e, the target
+ * is 1 - e on the label plus e / C on every class. `weights` is [C] or NULL. */
+nl_node *nl_class_loss(nl_pass *pass, nl_node *log_probabilities, nl_node *labels, nl_node *weights, double smoothing,
+                       bool average);
+
+/* The mean over anchors of max(0, margin + farthest positive - nearest negative), in Euclidean distance between the
+ * rows of `features` [N,D]; if `soft`, of log(1 + exp(positive - negative)). An anchor with no negative adds 0. */
+nl_node *nl_triplet_loss(nl_record *r, nl_node *features, nl_node *labels, double margin, bool soft);
+
+/* The mean squared distance from each row of `features` [N,D] to its label's row of `centers` [C,D]. */
+nl_node *nl_center_loss(nl_pass *pass, nl_node *features, nl_node *labels, nl_node *centers);
+
+#endif

@@ -1,0 +1,44 @@
+#include "optim/optimizer.h"
+
+#include "backend/fill.h"
+
+void nl_slot_clear(nl_slot *slot) {
+  slot->steps = 0;
+  for (int i = 0; i < NL_SLOT_TENSORS; i++) nl_tensor_release(&slot->tensors[i]);
+}
+
+nl_status nl_slot_fit(nl_slot *slot, int index, const nl_tensor *value, nl_error *err) {
+  nl_tensor *tensor = &slot->tensors[index];
+  if (!tensor->storage) return nl_tensor_new_zeros(tensor, value->dtype, value->shape, err);
+  if (tensor->dtype == value->dtype && nl_shape_equal(tensor->shape, value->shape)) return NL_OK;
+  return nl_fail(err, NL_INVALID, "a parameter is now %s of size %s, but the optimizer's state is %s of size %s",
+                 nl_dtype_name(value->dtype), nl_shape_text(value->shape).text, nl_dtype_name(tensor->dtype),
+                 nl_shape_text(tensor->shape).text);
+}
+
+static nl_status prepare(const nl_tensor *value, nl_parameter *parameter, nl_slot *slot, int tensors, nl_error *err) {
+  NL_TRY(nl_parameter_fit_gradient(parameter, value->dtype, value->shape, err));
+  if (!nl_dtype_is_float(value->dtype) || !nl_tensor_has_layout(value, NL_CONTIGUOUS) ||
+      !nl_tensor_has_layout(&parameter->gradient, NL_CONTIGUOUS))
+    return nl_fail(err, NL_INVALID, "a parameter of size %s and its gradient must be contiguous and floating-point",
+                   nl_shape_text(value->shape).text);
+  for (int i = 0; i < tensors; i++) NL_TRY(nl_slot_fit(slot, i, value, err));
+  slot->steps++;
+  nl_error_set(err, "out of memory in an optimizer's step");
+  return NL_OK;
+}
+
+nl_status nl_sgd_update(const nl_tensor *value, nl_parameter *parameter, nl_slot *slot, nl_sgd_step settings,
+                        nl_error *err) {
+  bool has_velocity = settings.momentum != 0, had_velocity = slot->tensors[0].storage != NULL;
+  NL_TRY(prepare(value, parameter, slot, has_velocity, err));
+  settings.step = had_velocity ? slot->steps : 1;
+  return nl_kernels_for(value)->sgd(value, &parameter->gradient, has_velocity ? &slot->tensors[0] : NULL, &settings);
+}
+
+nl_status nl_adam_update(const nl_tensor *value, nl_parameter *parameter, nl_slot *slot, nl_adam_step settings,
+                         nl_error *err) {
+  NL_TRY(prepare(value, parameter, slot, 2, err));
+  settings.step = slot->steps;
+  return nl_kernels_for(value)->adam(value, &parameter->gradient, &slot->tensors[0], &slot->tensors[1], &settings);
+}
