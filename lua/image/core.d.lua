@@ -1,0 +1,52 @@
+---@meta image.core
+
+---@class image.core
+---@field maxPixels integer
+local core = {}
+
+---@param file string|torch.Tensor
+---@param depth integer? the file's own channels if nil
+---@param upright boolean whether to apply the EXIF orientation
+---@return torch.Tensor? bytes, string? failure
+function core.decode(file, depth, upright) end
+
+---@param bytes torch.Tensor
+---@param format "jpeg"|"png"
+---@param quality integer
+---@return string? file, string? failure
+function core.encode(bytes, format, quality) end
+
+---Resizes with Pillow's bilinear filter.
+---@param x torch.Tensor
+---@param width integer
+---@param height integer
+---@return torch.Tensor
+function core.scale(x, width, height) end
+
+---The rectangle that starts at (left, top), counted from 0. It is 0 where it reaches outside `x`.
+---@param x torch.Tensor
+---@param left integer
+---@param top integer
+---@param width integer
+---@param height integer
+---@return torch.Tensor
+function core.reframe(x, left, top, width, height) end
+
+---Mirrors left to right.
+---@param x torch.Tensor
+---@return torch.Tensor
+function core.hflip(x) end
+
+---Mirrors top to bottom.
+---@param x torch.Tensor
+---@return torch.Tensor
+function core.vflip(x) end
+
+---Bytes to floats: (byte / 255 - mean) / std, as torchvision's ToTensor and Normalize.
+---@param bytes torch.Tensor
+---@param mean number|number[]|nil one for each channel, or one for all; 0 by default
+---@param std number|number[]|nil 1 by default
+---@return torch.Tensor
+function core.normalize(bytes, mean, std) end
+
+return core

@@ -1,0 +1,77 @@
+-- From a sample of a re-identification dataset to the network's input.
+local image = require "image"
+local torch = require "torch"
+
+local transforms = {}
+
+local ERASE_TRIES, LEAST_AREA, MOST_AREA, LEAST_RATIO = 100, 0.02, 0.4, 0.3
+
+---@class reid.Preprocessing
+---@field size integer[] height and width
+---@field mean number[] of red, green and blue
+---@field std number[]
+
+---@class reid.Augmentation: reid.Preprocessing
+---@field flip number the chance of mirroring
+---@field padding integer the most pixels that the image shifts by, each way
+---@field erase number the chance of erasing a rectangle
+
+local function round_half_to_even(x)
+  local nearest = math.floor(x + 0.5)
+  return nearest - x == 0.5 and nearest - nearest % 2 or nearest
+end
+
+local function load_resized(sample, height, width)
+  return image.scale(image.load(sample.path, 3, "byte"), width, height)
+end
+
+local function with_label(x, sample)
+  if sample.label then return x, sample.label end
+  return x
+end
+
+local function shift(x, padding, height, width)
+  local top, left = torch.random(0, 2 * padding), torch.random(0, 2 * padding)
+  return image.crop(image.pad(x, padding), left, top, left + width, top + height)
+end
+
+-- Writes the raw mean into the normalised image, as the published models were trained.
+local function erase_rectangle(x, mean, height, width)
+  for _ = 1, ERASE_TRIES do
+    local area = torch.uniform(LEAST_AREA, MOST_AREA) * height * width
+    local ratio = torch.uniform(LEAST_RATIO, 1 / LEAST_RATIO)
+    local h, w = round_half_to_even(math.sqrt(area * ratio)), round_half_to_even(math.sqrt(area / ratio))
+    if h < height and w < width then
+      local top, left = torch.random(0, height - h), torch.random(0, width - w)
+      if h == 0 or w == 0 then return end
+      local rectangle = x:narrow(2, top + 1, h):narrow(3, left + 1, w)
+      for channel = 1, 3 do rectangle:select(1, channel):fill(mean[channel]) end
+      return
+    end
+  end
+end
+
+---Resizes and normalises.
+---@param opts reid.Preprocessing
+---@return fun(sample: {path: string, label: integer?}): torch.Tensor, integer?
+function transforms.evaluation(opts)
+  local height, width, mean, std = opts.size[1], opts.size[2], opts.mean, opts.std
+  return function(sample) return with_label(image.normalize(load_resized(sample, height, width), mean, std), sample) end
+end
+
+---Resizes, mirrors, shifts, normalises and erases.
+---@param opts reid.Augmentation
+---@return fun(sample: {path: string, label: integer?}): torch.Tensor, integer?
+function transforms.training(opts)
+  local height, width, mean, std = opts.size[1], opts.size[2], opts.mean, opts.std
+  local flip, padding, erase = opts.flip, opts.padding, opts.erase
+  return function(sample)
+    local x = load_resized(sample, height, width)
+    if torch.uniform(0, 1) < flip then x = image.hflip(x) end
+    x = image.normalize(shift(x, padding, height, width), mean, std)
+    if torch.uniform(0, 1) < erase then erase_rectangle(x, mean, height, width) end
+    return with_label(x, sample)
+  end
+end
+
+return transforms

@@ -1,0 +1,52 @@
+/* image.h: operations on images whose channels are interleaved. An output never overlaps its input, and has the
+ * input's channels and, unless stated, its type. No image is empty. */
+#ifndef NL_IMAGE_H
+#define NL_IMAGE_H
+#include "base/status.h"
+#include "tensor/dtype.h"
+
+/* The most pixels that a decoded or resized image may have. Pillow refuses files beyond the same number. */
+enum { NL_MAX_PIXELS = 178956970 };
+
+/* Borrowed pixels, dense within each row. */
+typedef struct {
+  uint8_t *data;
+  nl_dtype dtype;
+  int64_t channels, height, width;
+  int64_t row_stride; /* in bytes */
+} nl_image;
+
+static inline int64_t nl_image_pixel_bytes(const nl_image *x) {
+  return x->channels * (int64_t)nl_dtype_bytes(x->dtype);
+}
+static inline void *nl_image_row(const nl_image *x, int64_t y) { return x->data + y * x->row_stride; }
+
+/* Scratch pixels from the pool, uninitialised. Free x->data with nl_free. */
+nl_status nl_image_new(nl_image *x, nl_dtype dtype, int64_t channels, int64_t height, int64_t width, nl_error *err);
+
+/* EXIF's values, each named for what makes the stored image upright. */
+typedef enum {
+  NL_UPRIGHT = 1,
+  NL_MIRROR,
+  NL_HALF_TURN,
+  NL_FLIP,
+  NL_TRANSPOSE, /* from here on, height and width change places */
+  NL_TURN_RIGHT,
+  NL_TRANSVERSE,
+  NL_TURN_LEFT,
+} nl_orientation;
+
+void nl_image_orient(const nl_image *out, const nl_image *x, nl_orientation orientation);
+
+/* Crops and pads: `out` shows x from (top, left) on, which may be negative, and is 0 where x has no pixel. */
+void nl_image_reframe(const nl_image *out, const nl_image *x, int64_t top, int64_t left);
+
+/* Bytes to floats: (byte / 255 - mean[c]) / deviation[c], rounded to float at each step as torchvision does. */
+enum { NL_MAX_CHANNELS = 4 };
+void nl_image_normalize(const nl_image *out, const nl_image *x, const float *mean, const float *deviation);
+
+/* Pillow's bilinear filter, which antialiases when shrinking: bytes and floats get Pillow's bits. Also takes doubles.
+ */
+nl_status nl_image_scale(const nl_image *out, const nl_image *x, nl_error *err);
+
+#endif

@@ -1,0 +1,144 @@
+/* Resizing as Pillow does it: one axis at a time, rounding to the image's type in between. */
+#include "base/arith.h"
+#include "base/memory.h"
+#include "image/image.h"
+#include <math.h>
+
+enum {
+  FRACTION_BITS = 22, /* bytes are filtered in fixed point */
+  HALF = 1 << (FRACTION_BITS - 1),
+  BLOCK = 16, /* a loop of a constant length is vectorised */
+};
+
+/* Split at bit 16, because every vector unit multiplies 16-bit numbers quickly. */
+typedef struct {
+  uint16_t low, high;
+} fixed_weight;
+
+/* The run of inputs that one output position reads. Weights are not negative and sum to 1. */
+typedef struct {
+  int64_t first, count;
+  double *weight;
+  fixed_weight *fixed;
+} taps;
+
+static void weigh(taps *t, int64_t position, int64_t inputs, double step) {
+  double support = fmax(step, 1), centre = ((double)position + 0.5) * step, slope = 1 / support, total = 0;
+  t->first = nl_max(0, (int64_t)(centre - support + 0.5));
+  t->count = nl_min(inputs, (int64_t)(centre + support + 0.5)) - t->first;
+  for (int64_t j = 0; j < t->count; j++) {
+    double distance = fabs(((double)(t->first + j) - centre + 0.5) * slope);
+    total += t->weight[j] = distance < 1 ? 1 - distance : 0;
+  }
+  for (int64_t j = 0; j < t->count; j++) {
+    t->weight[j] /= total;
+    uint32_t fixed = (uint32_t)(0.5 + t->weight[j] * (1 << FRACTION_BITS));
+    t->fixed[j] = (fixed_weight){fixed & 0xFFFF, fixed >> 16};
+  }
+}
+
+/* The taps of every output position, in one block from the pool, or NULL. */
+static taps *new_filter(int64_t inputs, int64_t outputs) {
+  double step = (double)inputs / (double)outputs;
+  int64_t most = 2 * (int64_t)ceil(step) + 1;
+  taps *filter = nl_alloc(outputs * (sizeof(taps) + most * (sizeof(double) + sizeof(fixed_weight))));
+  if (!filter) return NULL;
+  double *weights = (double *)(filter + outputs);
+  fixed_weight *fixed = (fixed_weight *)(weights + outputs * most);
+  for (int64_t i = 0; i < outputs; i++) {
+    filter[i] = (taps){.weight = weights + i * most, .fixed = fixed + i * most};
+    weigh(&filter[i], i, inputs, step);
+  }
+  return filter;
+}
+
+/* Filters `lanes` neighbouring bytes, at most BLOCK. */
+static inline void filter_bytes(uint8_t *restrict to, const uint8_t *from, int64_t stride, const taps *t, int lanes) {
+  uint32_t low[BLOCK] = {0};
+  uint16_t high[BLOCK] = {0};
+  for (int64_t j = 0; j < t->count; j++, from += stride) {
+    fixed_weight weight = t->fixed[j];
+    for (int i = 0; i < lanes; i++) {
+      low[i] += from[i] * (uint32_t)weight.low;
+      high[i] += from[i] * weight.high;
+    }
+  }
+  for (int i = 0; i < lanes; i++) {
+    int16_t value = (int16_t)((uint16_t)(high[i] + (low[i] >> 16) + (HALF >> 16)) >> (FRACTION_BITS - 16));
+    to[i] = value < 255 ? value : 255;
+  }
+}
+
+static void filter_row(void *to, const nl_image *x, const taps *t) {
+  int64_t count = x->width * x->channels, i = 0;
+  const uint8_t *from = nl_image_row(x, t->first);
+  if (x->dtype == NL_U8) {
+    for (; i + BLOCK <= count; i += BLOCK) filter_bytes((uint8_t *)to + i, from + i, x->row_stride, t, BLOCK);
+    if (i < count) filter_bytes((uint8_t *)to + i, from + i, x->row_stride, t, (int)(count - i));
+    return;
+  }
+  for (; i < count; i++) {
+    double sum = 0;
+    for (int64_t j = 0; j < t->count; j++) {
+      const void *row = from + j * x->row_stride;
+      sum += (x->dtype == NL_F32 ? ((const float *)row)[i] : ((const double *)row)[i]) * t->weight[j];
+    }
+    if (x->dtype == NL_F32)
+      ((float *)to)[i] = (float)sum;
+    else
+      ((double *)to)[i] = sum;
+  }
+}
+
+static nl_image rows_of(const nl_image *x, int64_t top, int64_t height) {
+  return (nl_image){nl_image_row(x, top), x->dtype, x->channels, height, x->width, x->row_stride};
+}
+
+/* Transposed, a strip of rows at a time, so that neighbouring elements share their weights here too. */
+static nl_status filter_columns(const nl_image *out, const nl_image *x, const taps *filter, nl_error *err) {
+  nl_image both;
+  NL_TRY(nl_image_new(&both, x->dtype, x->channels, x->width + out->width, nl_min(x->height, BLOCK), err));
+  nl_image columns = rows_of(&both, 0, x->width), scaled = rows_of(&both, x->width, out->width);
+  for (int64_t top = 0; top < x->height; top += BLOCK) {
+    int64_t height = columns.width = scaled.width = nl_min(x->height - top, BLOCK);
+    nl_image from = rows_of(x, top, height), to = rows_of(out, top, height);
+    nl_image_orient(&columns, &from, NL_TRANSPOSE);
+    for (int64_t i = 0; i < out->width; i++) filter_row(nl_image_row(&scaled, i), &columns, &filter[i]);
+    nl_image_orient(&to, &scaled, NL_TRANSPOSE);
+  }
+  nl_free(both.data);
+  return NL_OK;
+}
+
+/* The images differ in height or in width, not in both. */
+static nl_status scale_one_axis(const nl_image *out, const nl_image *x, nl_error *err) {
+  bool vertical = out->height != x->height;
+  taps *filter = vertical ? new_filter(x->height, out->height) : new_filter(x->width, out->width);
+  if (!filter) return nl_fail(err, NL_NO_MEMORY, "out of memory for resizing an image");
+  nl_status status = NL_OK;
+  if (vertical)
+    for (int64_t y = 0; y < out->height; y++) filter_row(nl_image_row(out, y), x, &filter[y]);
+  else
+    status = filter_columns(out, x, filter, err);
+  nl_free(filter);
+  return status;
+}
+
+nl_status nl_image_scale(const nl_image *out, const nl_image *x, nl_error *err) {
+  if (out->height == x->height && out->width == x->width) {
+    nl_image_reframe(out, x, 0, 0);
+    return NL_OK;
+  }
+  if (out->height == x->height || out->width == x->width) return scale_one_axis(out, x, err);
+
+  /* The order decides the rounding. This is Pillow 13's. */
+  int64_t rows_lost = x->height - out->height;
+  bool height_first = rows_lost > 0 && rows_lost > 2 * (x->width - out->width);
+  nl_image between;
+  NL_TRY(nl_image_new(&between, x->dtype, x->channels, height_first ? out->height : x->height,
+                      height_first ? x->width : out->width, err));
+  nl_status status = scale_one_axis(&between, x, err);
+  if (status == NL_OK) status = scale_one_axis(out, &between, err);
+  nl_free(between.data);
+  return status;
+}

@@ -1,0 +1,195 @@
+/* The module "image.core". An image is C×H×W or H×W, at any strides; results have their channels interleaved. */
+#include "backend/kernels.h"
+#include "image/codec.h"
+#include "lua/binding.h"
+#include <math.h>
+
+/* Of an image argument: its pixels, and the rank that results take from it. */
+typedef struct {
+  nl_image pixels;
+  int rank;
+} argument;
+
+static nl_tensor with_channels(const nl_tensor *x) {
+  return x->shape.rank == 3 ? *x : nl_tensor_expand(x, NL_SHAPE(1, x->shape.size[0], x->shape.size[1]));
+}
+
+/* Of a C×H×W tensor whose channels are interleaved. */
+static nl_image pixels_of(const nl_tensor *x) {
+  const int64_t *size = x->shape.size;
+  return (nl_image){nl_tensor_data(x), x->dtype, size[0],
+                    size[1],           size[2],  x->stride[1] * (int64_t)nl_dtype_bytes(x->dtype)};
+}
+
+static bool is_interleaved(const nl_tensor *x) {
+  const int64_t *size = x->shape.size;
+  return (size[0] == 1 || x->stride[0] == 1) && x->stride[2] == size[0] && x->stride[1] >= size[0] * size[2];
+}
+
+/* Pushes an uninitialised image, and returns it as C×H×W whatever its rank. */
+static nl_tensor push_image(lua_State *L, int rank, nl_dtype dtype, int64_t channels, int64_t height, int64_t width) {
+  if (rank == 2) return with_channels(nlua_push_tensor(L, dtype, NL_SHAPE(height, width)));
+  const nl_tensor *stored = nlua_push_tensor(L, dtype, NL_SHAPE(height, width, channels));
+  nl_tensor image = nl_tensor_permute(stored, (int[]){2, 0, 1});
+  nlua_push_view(L, &image);
+  lua_remove(L, -2);
+  return image;
+}
+
+static nl_image push_like(lua_State *L, const argument *x, nl_dtype dtype, int64_t height, int64_t width) {
+  nl_tensor image = push_image(L, x->rank, dtype, x->pixels.channels, height, width);
+  return pixels_of(&image);
+}
+
+/* If its channels are not interleaved, a copy replaces the argument on the stack. */
+static argument check_image(lua_State *L, int index) {
+  const nl_tensor *given = nlua_check_tensor(L, index);
+  int rank = given->shape.rank;
+  if ((rank != 2 && rank != 3) || nl_tensor_count(given) == 0)
+    luaL_argerror(L, index, lua_pushfstring(L, "expected CxHxW or HxW, got size %s", nl_shape_text(given->shape).text));
+  nl_tensor x = with_channels(given);
+  if (is_interleaved(&x)) return (argument){pixels_of(&x), rank};
+
+  nl_tensor copy = push_image(L, 3, x.dtype, x.shape.size[0], x.shape.size[1], x.shape.size[2]);
+  for (int64_t c = 0; c < x.shape.size[0]; c++) { /* a plane at a time, for long rows */
+    nl_tensor to = nl_tensor_select(&copy, 0, c), from = nl_tensor_select(&x, 0, c);
+    if (nl_kernels_for(&to)->copy(&to, &from) != NL_OK) luaL_error(L, "out of memory");
+  }
+  lua_replace(L, index);
+  return (argument){pixels_of(&copy), rank};
+}
+
+static argument check_byte_image(lua_State *L, int index) {
+  argument x = check_image(L, index);
+  if (x.pixels.dtype != NL_U8 || x.pixels.channels > NL_MAX_CHANNELS)
+    luaL_argerror(L, index,
+                  lua_pushfstring(L, "expected 1 to 4 channels of bytes, got %I of %ss", (lua_Integer)x.pixels.channels,
+                                  nl_dtype_name(x.pixels.dtype)));
+  return x;
+}
+
+static int64_t check_between(lua_State *L, int index, lua_Integer low, lua_Integer high) {
+  lua_Integer value = luaL_checkinteger(L, index);
+  if (value < low || value > high)
+    luaL_argerror(L, index, lua_pushfstring(L, "expected %I to %I, got %I", low, high, value));
+  return value;
+}
+
+/* Pushes an image like x, of the width and height at `index` and after it. */
+static nl_image push_resized(lua_State *L, const argument *x, int index) {
+  lua_Integer width = luaL_checkinteger(L, index), height = luaL_checkinteger(L, index + 1);
+  if (width < 1 || height < 1 || width > NL_MAX_PIXELS / height)
+    luaL_error(L, "an image of %Ix%I pixels is empty or over the limit of %d", width, height, NL_MAX_PIXELS);
+  return push_like(L, x, x->pixels.dtype, height, width);
+}
+
+static int image_scale(lua_State *L) {
+  argument x = check_image(L, 1);
+  luaL_argcheck(L, x.pixels.dtype == NL_U8 || nl_dtype_is_float(x.pixels.dtype), 1, "expected byte, float or double");
+  nl_image out = push_resized(L, &x, 2);
+  nl_error err;
+  nlua_check(L, nl_image_scale(&out, &x.pixels, &err), &err);
+  return 1;
+}
+
+static int image_reframe(lua_State *L) {
+  argument x = check_image(L, 1);
+  int64_t left = check_between(L, 2, -NL_MAX_PIXELS, NL_MAX_PIXELS);
+  int64_t top = check_between(L, 3, -NL_MAX_PIXELS, NL_MAX_PIXELS);
+  nl_image out = push_resized(L, &x, 4);
+  nl_image_reframe(&out, &x.pixels, top, left);
+  return 1;
+}
+
+static int flip(lua_State *L, nl_orientation orientation) {
+  argument x = check_image(L, 1);
+  luaL_argcheck(L, lua_isnoneornil(L, 2), 2, "the result is a new image; no destination is taken");
+  nl_image out = push_like(L, &x, x.pixels.dtype, x.pixels.height, x.pixels.width);
+  nl_image_orient(&out, &x.pixels, orientation);
+  return 1;
+}
+
+static int image_hflip(lua_State *L) { return flip(L, NL_MIRROR); }
+static int image_vflip(lua_State *L) { return flip(L, NL_FLIP); }
+
+/* One finite number for each channel, from an array of them or from a single one. */
+static void check_per_channel(lua_State *L, int index, float *values, int64_t channels, double absent) {
+  bool array = lua_istable(L, index);
+  if (array && (int64_t)lua_rawlen(L, index) != channels)
+    luaL_argerror(L, index, lua_pushfstring(L, "expected %d numbers, one for each channel", (int)channels));
+  for (int c = 0; c < channels; c++) {
+    if (array) {
+      values[c] = lua_rawgeti(L, index, c + 1) == LUA_TNUMBER ? (float)lua_tonumber(L, -1) : NAN;
+      lua_pop(L, 1);
+    } else {
+      values[c] = (float)luaL_optnumber(L, index, absent);
+    }
+    luaL_argcheck(L, isfinite(values[c]), index, "expected finite numbers");
+  }
+}
+
+static int image_normalize(lua_State *L) {
+  argument x = check_byte_image(L, 1);
+  float mean[NL_MAX_CHANNELS], deviation[NL_MAX_CHANNELS];
+  check_per_channel(L, 2, mean, x.pixels.channels, 0);
+  check_per_channel(L, 3, deviation, x.pixels.channels, 1);
+  for (int c = 0; c < x.pixels.channels; c++) luaL_argcheck(L, deviation[c] != 0, 3, "a deviation is 0");
+  nl_image out = push_like(L, &x, NL_F32, x.pixels.height, x.pixels.width);
+  nl_image_normalize(&out, &x.pixels, mean, deviation);
+  return 1;
+}
+
+/* A tensor's bytes are copied: another thread could change them between the header and the pixels. */
+static nl_bytes check_file(lua_State *L, int index) {
+  if (lua_type(L, index) != LUA_TSTRING) {
+    luaL_argexpected(L, nlua_is_tensor(L, index) && nlua_check_tensor(L, index)->dtype == NL_U8, index,
+                     "string or byte tensor");
+    const nl_tensor *bytes = nlua_check_dense(L, index, NL_U8);
+    lua_pushlstring(L, nl_tensor_data(bytes), nl_tensor_count(bytes));
+    lua_replace(L, index);
+  }
+  return (nl_bytes){(uint8_t *)lua_tostring(L, index), lua_rawlen(L, index)};
+}
+
+static int push_failure(lua_State *L, const nl_error *err) {
+  luaL_pushfail(L);
+  lua_pushstring(L, err->text);
+  return 2;
+}
+
+static int image_decode(lua_State *L) {
+  nl_bytes file = check_file(L, 1);
+  int64_t depth = lua_isnoneornil(L, 2) ? 0 : check_between(L, 2, 1, NL_MAX_CHANNELS);
+  nl_image_header header;
+  nl_error err;
+  if (nl_image_read_header(&header, file, &err) != NL_OK) return push_failure(L, &err);
+  if (!lua_toboolean(L, 3)) header.orientation = NL_UPRIGHT;
+  bool turned = header.orientation >= NL_TRANSPOSE;
+  nl_tensor image = push_image(L, 3, NL_U8, depth ? depth : header.channels, turned ? header.width : header.height,
+                               turned ? header.height : header.width);
+  nl_image out = pixels_of(&image);
+  return nl_image_decode(&out, &header, file, &err) == NL_OK ? 1 : push_failure(L, &err);
+}
+
+static int image_encode(lua_State *L) {
+  static const char *const formats[] = {"jpeg", "png", NULL};
+  const nl_codec *codec = luaL_checkoption(L, 2, NULL, formats) == 0 ? &nl_jpeg : &nl_png;
+  int quality = (int)check_between(L, 3, 1, 100);
+  nl_image x = check_byte_image(L, 1).pixels;
+  nl_bytes file = {.size = nl_encoded_bound(&x)};
+  file.data = lua_newuserdatauv(L, file.size, 0);
+  nl_error err;
+  if (codec->encode(&file, &x, quality, &err) != NL_OK) return push_failure(L, &err);
+  lua_pushlstring(L, (const char *)file.data, file.size);
+  return 1;
+}
+
+int luaopen_image_core(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"decode", image_decode}, {"encode", image_encode}, {"scale", image_scale},         {"reframe", image_reframe},
+      {"hflip", image_hflip},   {"vflip", image_vflip},   {"normalize", image_normalize}, {NULL, NULL}};
+  luaL_newlib(L, functions);
+  lua_pushinteger(L, NL_MAX_PIXELS);
+  lua_setfield(L, -2, "maxPixels");
+  return 1;
+}
