@@ -28,7 +28,7 @@ end
 -- The calls that the command line asks for, each a function and its arguments. Nothing runs until all has compiled.
 local function plan(words)
   local chosen = options.parse(words)
-  if chosen.help then return { { print_help } } end
+  if chosen.wants.help then return { { print_help } } end
   if chosen.threads then core.setThreads(chosen.threads) end
   local problem = core.chooseKernels(os.getenv("NNLUA_ISA"))
   if problem then mistake.raise("NNLUA_ISA: %s", problem) end
@@ -37,11 +37,11 @@ local function plan(words)
   _G.arg = table.move(words, 0, #words, -(chosen.script or 0), {})
 
   local steps = {}
-  if chosen.version then steps[#steps + 1] = { print, "nnlua " .. core.version } end
-  if chosen.info then steps[#steps + 1] = { print_info } end
+  if chosen.wants.version then steps[#steps + 1] = { print, "nnlua " .. core.version } end
+  if chosen.wants.info then steps[#steps + 1] = { print_info } end
   for _, code in ipairs(chosen.chunks) do steps[#steps + 1] = { compiled(load(code, "=(command line)")) } end
   if chosen.script then steps[#steps + 1] = { load_script(arg[0]), table.unpack(arg) } end
-  if chosen.interactive or #steps == 0 and core.readsTerminal then
+  if chosen.wants.repl or #steps == 0 and core.readsTerminal then
     steps[#steps + 1] = { require "nnlua.repl" }
   elseif #steps == 0 then
     steps[1] = { load_script("-") }

@@ -21,7 +21,7 @@ With nothing to run, starts the REPL, or runs standard input if that is not a te
 NNLUA_ISA chooses the kernels: avx512, avx2, baseline or reference.]=]
 
 local switches = {
-  ["-i"] = "interactive", ["--info"] = "info",
+  ["-i"] = "repl", ["--info"] = "info",
   ["-v"] = "version", ["--version"] = "version",
   ["-h"] = "help", ["--help"] = "help",
 }
@@ -38,16 +38,12 @@ end
 ---@field chunks string[] the code given with -e
 ---@field script integer? the place of FILE among the words
 ---@field threads integer?
----@field interactive boolean?
----@field info boolean?
----@field version boolean?
----@field help boolean?
+---@field wants table<"repl"|"info"|"version"|"help", boolean>
 
 ---@param words string[] the command line, without the program's name
 ---@return nnlua.Options
 function options.parse(words)
-  local parsed = { chunks = {} } ---@type nnlua.Options
-  local at = 1
+  local parsed, at = { chunks = {}, wants = {} }, 1
   local function value()
     at = at + 1
     return words[at] or mistake.raise("%s needs a value", words[at - 1])
@@ -59,7 +55,7 @@ function options.parse(words)
       at = at + 1
       break
     elseif switches[word] then
-      parsed[switches[word]] = true
+      parsed.wants[switches[word]] = true
     elseif word == "-e" then
       table.insert(parsed.chunks, value())
     elseif word == "--threads" or word:match("^%-%-threads=") then

@@ -1,0 +1,99 @@
+-- The re-identification datasets, as their publishers ship them.
+local data = require "data"
+local folders = require "reid.datasets.folders"
+local formats = require "reid.datasets.formats"
+local mistake = require "nnlua.mistake"
+local read_split = require "reid.datasets.splits"
+
+local datasets = {}
+
+---@class reid.Dataset
+---@field name string
+---@field folder string
+---@field train data.List path, id, camera (from 1, as in the file's name) and label (from 1)
+---@field query data.List path, id and camera
+---@field gallery data.List likewise
+---@field classes string[] the id that each label stands for
+
+---@type string[]
+datasets.names = {}
+local format_named = {}
+for i, format in ipairs(formats) do datasets.names[i], format_named[format.name] = format.name, format end
+
+local function without_final_slash(dir) return (dir:gsub("(.)/+$", "%1")) end
+
+local function locate(format, dir)
+  if folders.fits(dir, format) then return dir end
+  if folders.fits(dir .. "/" .. format.original, format) then return dir .. "/" .. format.original end
+  local found = {}
+  for _, dataset in ipairs(folders.datasets(dir)) do
+    if dataset.format == format then found[#found + 1] = dataset.folder end
+  end
+  if #found > 1 then mistake.raise("both '%s' and '%s' look like %s: name one", found[1], found[2], format.name) end
+  return found[1] or mistake.raise("no %s dataset in '%s': looked for %s there and in the folders within",
+    format.name, dir, format.splits.train)
+end
+
+-- The different values of an array, in order.
+local function distinct(values)
+  local seen, sorted = {}, {}
+  for _, value in ipairs(values) do
+    if not seen[value] then seen[value], sorted[#sorted + 1] = true, value end
+  end
+  table.sort(sorted)
+  return sorted
+end
+
+---@param name string one of `datasets.names`
+---@param dir string the dataset's folder, its parent, or the original's ROOT_DIR
+---@return reid.Dataset
+function datasets.load(name, dir)
+  local format = format_named[name]
+    or mistake.raise("no dataset is named '%s': use one of %s", name, table.concat(datasets.names, ", "))
+  local folder = locate(format, without_final_slash(dir))
+
+  local train, labels, label_of, classes = read_split(format, folder, "train"), {}, {}, {}
+  for label, id in ipairs(distinct(train.id)) do
+    if format.listed and id ~= label - 1 then
+      mistake.raise("%s/%s: ids must run from 0 without gaps, but lack %d", folder, format.splits.train, label - 1)
+    end
+    label_of[id], classes[label] = label, tostring(id)
+  end
+  for row, id in ipairs(train.id) do labels[row] = label_of[id] end
+
+  return {
+    name = name,
+    folder = folder,
+    classes = classes,
+    train = data.List { path = train.path, id = train.id, camera = train.camera, label = labels },
+    query = data.List(read_split(format, folder, "query")),
+    gallery = data.List(read_split(format, folder, "gallery")),
+  }
+end
+
+---The name of the dataset that `dir` is or holds; nil if there is none, or more than one kind.
+---@param dir string
+---@return string?
+function datasets.detect(dir)
+  if not folders.exists(dir) then return nil end
+  local format = folders.identify(dir)
+  if format then return format.name end
+  local names = {}
+  for i, dataset in ipairs(folders.datasets(dir)) do names[i] = dataset.format.name end
+  return #distinct(names) == 1 and names[1] or nil
+end
+
+---The lines of a table of ids, images and cameras in each split.
+---@param set reid.Dataset
+---@return string[]
+function datasets.describe(set)
+  local row = "%-8s %6s %8s %8s"
+  local lines = { row:format("split", "ids", "images", "cameras") }
+  for _, split in ipairs { "train", "query", "gallery" } do
+    local function count(column) return #distinct(set[split]:column(column):totable()) end
+    lines[#lines + 1] = row:format(split, count("id"), #set[split], count("camera"))
+  end
+  return lines
+end
+
+return datasets
