@@ -6,4 +6,7 @@
 /* Its version and the processor it took this one for, with the remedy if that lags this one. */
 const char *nl_blas_description(void);
 
+/* The `matmul` kernel for float. */
+nl_status nl_blas_matmul(const nl_tensor *out, const nl_tensor *a, const nl_tensor *b);
+
 #endif

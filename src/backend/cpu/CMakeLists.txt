@@ -1,2 +1,21 @@
-# The vector kernels, compiled once for each instruction set.
-target_sources(nnlua_core PRIVATE tables.c)
+# The vector kernels, compiled once for each instruction set. choose.c picks among them at run time.
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.c)
+list(FILTER kernel_sources EXCLUDE REGEX "/choose\\.c$")
+target_sources(nnlua_core PRIVATE choose.c)
+
+function(add_instruction_set name)
+  add_library(nnlua_${name} OBJECT ${kernel_sources})
+  # The code is vectorised by hand, and gcc 12's vectoriser makes the register tile spill.
+  target_compile_options(nnlua_${name} PRIVATE -fno-tree-vectorize ${ARGN})
+  target_compile_definitions(nnlua_${name} PRIVATE NL_ISA="${name}" NL_ISA_HEADER="backend/cpu/vector/${name}.h")
+  target_sources(nnlua_core PRIVATE $<TARGET_OBJECTS:nnlua_${name}>)
+endfunction()
+
+add_instruction_set(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx512 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma)
+endif()
+
+add_executable(bench_layers EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/layers.c)
+target_link_libraries(bench_layers PRIVATE nnlua_core)

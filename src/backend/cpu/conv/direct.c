@@ -1,0 +1,174 @@
+/* Direct convolution and its data gradient, which are one computation with the maps' roles exchanged.
+ *
+ * A tile's rows are target pixels and its vectors a panel of their channels. The pixels come from one row span and one
+ * column span, so they all meet the same taps, and each tap is a run over the slice's channels. */
+#include "backend/cpu/conv/plan.h"
+#include "backend/cpu/store.h"
+#include "backend/cpu/table.h"
+
+enum {
+  BOX_PIXELS = 256,
+  SLICE_STEPS = 576,   /* taps times channels, which is the depth of one tile's sums */
+  TASK_CHANNELS = 512, /* of the target, when their sums wait between slices */
+};
+
+typedef struct {
+  nl_plan plan;
+  nl_loader loader;
+  nl_storer storer;
+  float *weights;
+  nl_per_thread loaded, sums, spans, runs, lines;
+} pass;
+
+/* What one thread has in hand. */
+typedef struct {
+  const pass *pass;
+  nl_stage stage;
+  nl_grid source;
+  nl_tile tile;
+  nl_results results;
+} worker;
+
+static void list_runs(worker *w, const nl_span *rows, const nl_span *columns) {
+  const nl_plan *plan = &w->pass->plan;
+  const int64_t *stride = w->source.stride;
+  w->tile.run_count = 0;
+  for (int64_t r = 0; r < rows->taps; r++)
+    for (int64_t s = 0; s < columns->taps; s++) {
+      int64_t tap =
+          (rows->first_tap + r * rows->tap_step) * plan->columns.taps + columns->first_tap + s * columns->tap_step;
+      int64_t offset = r * rows->source_per_tap * stride[NL_ROWS] + s * columns->source_per_tap * stride[NL_COLUMNS];
+      nl_tile_add_run(&w->tile, (nl_run){offset, tap * nl_packed_tap_floats(&plan->packing),
+                                         w->stage.channels.end - w->stage.channels.start});
+    }
+}
+
+/* With several slices, each tile keeps a place of its own in the sums until the last is done. */
+static void finish_tile(worker *w, float *const *pixels) {
+  const pass *p = w->pass;
+  bool is_last = w->stage.slice == p->plan.packing.slices - 1;
+  w->results.values = w->tile.c;
+  w->results.pixels = pixels;
+  w->results.count = w->tile.rows;
+  if (is_last) nl_store_expect(&p->storer, &w->results);
+  nl_tile_multiply(&w->tile);
+  if (is_last) nl_store_results(&p->storer, &w->results);
+  if (p->plan.packing.slices > 1) w->tile.c += w->tile.rows * w->tile.c_pitch;
+}
+
+static void multiply_spans(worker *w, const nl_span *rows, const nl_span *columns) {
+  const nl_plan *plan = &w->pass->plan;
+  nl_range images = nl_box_range(&w->stage.target, NL_IMAGES);
+  list_runs(w, rows, columns);
+  bool reads = w->tile.run_count > 0;
+  int64_t source_step = reads ? nl_source_step(&plan->columns) * w->source.stride[NL_COLUMNS] : 0;
+  int64_t target_step = nl_target_step(&plan->columns) * plan->target.stride[NL_COLUMNS];
+  int64_t left = (images.end - images.start) * rows->count * columns->count;
+  float *pixels[TILE_ROWS];
+  int filled = 0;
+
+  for (int64_t image = images.start; image < images.end; image++)
+    for (int64_t i = 0; i < rows->count; i++) {
+      int64_t source_row = rows->source + i * nl_source_step(&plan->rows);
+      int64_t target_row = rows->target + i * nl_target_step(&plan->rows);
+      int64_t source = reads ? nl_grid_offset(&w->source, image, source_row, columns->source) : 0;
+      int64_t target = nl_grid_offset(&plan->target, image, target_row, columns->target);
+      for (int64_t j = columns->count; j > 0; j--, source += source_step, target += target_step) {
+        w->tile.a[filled] = w->source.data + source;
+        pixels[filled++] = plan->target.data + target;
+        if (filled < nl_tile_rows(left)) continue;
+        w->tile.rows = filled;
+        finish_tile(w, pixels);
+        left -= filled;
+        filled = 0;
+      }
+    }
+}
+
+static void run_stage(worker *w, int thread) {
+  const pass *p = w->pass;
+  const nl_plan *plan = &p->plan;
+  const nl_stage *stage = &w->stage;
+  nl_span *rows = nl_of_thread(p->spans, thread);
+  nl_span *columns = rows + nl_spans_of(rows, &plan->rows, nl_box_range(&stage->target, NL_ROWS));
+  nl_span *end = columns + nl_spans_of(columns, &plan->columns, nl_box_range(&stage->target, NL_COLUMNS));
+
+  w->source = nl_load_box(nl_of_thread(p->loaded, thread), &p->loader, &plan->source, &stage->source, stage->channels);
+  w->tile.c = nl_of_thread(p->sums, thread);
+  w->tile.adds = stage->slice > 0;
+  w->results.chunk = stage->chunk;
+  for (int64_t panel = stage->panels.start; panel < stage->panels.end; panel++) {
+    w->results.channels = nl_panel_channels(&plan->packing, stage->bundle, panel);
+    w->tile.vectors = (int)nl_ceil_div(w->results.channels.end - w->results.channels.start, LANES);
+    w->tile.b = p->weights + nl_packed_offset(&plan->packing, stage->bundle, stage->slice, panel);
+    for (const nl_span *r = rows; r < columns; r++)
+      for (const nl_span *c = columns; c < end; c++) multiply_spans(w, r, c);
+  }
+}
+
+static void run_task(void *context, int64_t task, int thread) {
+  const pass *p = context;
+  int64_t width = p->plan.packing.panel_width;
+  worker w = {.pass = p,
+              .tile = {.a_step = 1, .b_step = width, .runs = nl_of_thread(p->runs, thread), .c_pitch = width},
+              .results = {.pitch = width}};
+  nl_stage next;
+  bool more = nl_plan_stage(&p->plan, task, 0, &next);
+  for (int64_t index = 1; more; index++) {
+    w.stage = next;
+    w.tile.ahead = (nl_lookahead){.lines = nl_of_thread(p->lines, thread)};
+    more = nl_plan_stage(&p->plan, task, index, &next);
+    if (more) nl_lookahead_add(&w.tile.ahead, nl_grid_part(&p->plan.source, &next.source, next.channels));
+    nl_lookahead_spread(&w.tile.ahead, (w.stage.panels.end - w.stage.panels.start) *
+                                           nl_ceil_div(nl_box_pixels(&w.stage.target), TILE_ROWS));
+    run_stage(&w, thread);
+  }
+  vec_end_streams();
+}
+
+static void divide_work(nl_plan *plan) {
+  nl_packing *packing = &plan->packing;
+  nl_packing_slice(packing, SLICE_STEPS / packing->taps);
+  plan->boxes = nl_cut_into_boxes(plan->target.box, BOX_PIXELS);
+  plan->chunks = nl_min(plan->boxes.count, NL_MOST_CHUNKS);
+  plan->slices_per_task = packing->slices;
+  plan->panels_per_task = packing->bundles * packing->panels;
+  if (packing->slices > 1) plan->panels_per_task = nl_min(plan->panels_per_task, TASK_CHANNELS / packing->panel_width);
+  while (plan->panels_per_task > 1 && nl_plan_is_coarse(plan)) plan->panels_per_task /= 2;
+}
+
+static nl_status run_pass(nl_plan plan, const nl_store *target, const nl_load *source, const nl_tensor *weight) {
+  divide_work(&plan);
+  const nl_packing *packing = &plan.packing;
+  const nl_box *box = &plan.boxes.first;
+  int64_t sum_rows = packing->slices > 1 ? nl_box_pixels(box) * plan.panels_per_task : TILE_ROWS;
+  nl_scratch scratch = {0};
+  pass p = {.plan = plan, .loader = nl_loader_of(source)};
+  p.storer = nl_storer_new(&scratch, target, plan.chunks);
+  p.weights = nl_scratch_take(&scratch, nl_packed_floats(packing), sizeof(float));
+  p.loaded = nl_scratch_per_thread(&scratch, nl_plan_source_floats(&plan), sizeof(float));
+  p.sums = nl_scratch_per_thread(&scratch, sum_rows * packing->panel_width, sizeof(float));
+  p.spans = nl_scratch_per_thread(&scratch, box->size[NL_ROWS] + box->size[NL_COLUMNS], sizeof(nl_span));
+  p.runs = nl_scratch_per_thread(&scratch, packing->taps, sizeof(nl_run));
+  p.lines = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_LINES, sizeof(float *));
+  if (scratch.failed) return nl_scratch_free(&scratch);
+
+  nl_pack_weights(p.weights, weight, packing);
+  nl_parallel_for(nl_plan_tasks(&plan), run_task, &p);
+  nl_storer_finish(&p.storer);
+  return nl_scratch_free(&scratch);
+}
+
+static nl_status conv(const nl_store *y, const nl_load *x, const nl_tensor *weight, const nl_window *window) {
+  return run_pass(nl_plan_of(x->map, y->map, weight, window, false), y, x, weight);
+}
+
+static nl_status conv_grad_input(const nl_tensor *dx, const nl_tensor *dy, const nl_tensor *weight,
+                                 const nl_window *window) {
+  return run_pass(nl_plan_of(dx, dy, weight, window, true), &(nl_store){.map = dx}, &(nl_load){.map = dy}, weight);
+}
+
+void nl_cpu_add_direct(nl_kernels *table) {
+  table->conv = conv;
+  table->conv_grad_input = conv_grad_input;
+}

@@ -1,0 +1,135 @@
+/* The weight gradient of direct convolution.
+ *
+ * A tile's rows are input channels and its vectors a panel of filters, for one tap. Its runs are the rows of pixels
+ * that the tap joins. Each chunk of boxes sums into a packed gradient of its own. */
+#include "backend/cpu/conv/plan.h"
+#include "backend/cpu/load.h"
+#include "backend/cpu/table.h"
+
+enum {
+  BOX_PIXELS = 128,
+  SLICE_ROWS = 576, /* taps times channels */
+  SLICE_CHANNELS = 256,
+  TASK_SUMS = 80 << 10, /* floats, which stay in the second-level cache */
+  CHUNK_PIXELS = 2048,  /* at least, to repay adding the chunk's gradient to the others */
+  ALL_SUMS = 2 << 20,   /* floats in all the chunks' gradients, unless one alone is larger */
+};
+
+typedef struct {
+  nl_plan plan;
+  nl_loader loader;
+  float *sums;
+  nl_per_thread inputs, gradients, runs, lines;
+} pass;
+
+static void list_runs(nl_tile *tile, const nl_plan *plan, const nl_grid *x, const nl_grid *dy, int64_t tap) {
+  nl_pairs rows = nl_pairs_of_tap(&plan->rows, tap / plan->columns.taps, nl_box_range(&dy->box, NL_ROWS));
+  nl_pairs columns = nl_pairs_of_tap(&plan->columns, tap % plan->columns.taps, nl_box_range(&dy->box, NL_COLUMNS));
+  nl_range images = nl_box_range(&dy->box, NL_IMAGES);
+  tile->run_count = 0;
+  for (int64_t image = images.start; columns.count > 0 && image < images.end; image++)
+    for (int64_t i = 0; i < rows.count; i++)
+      nl_tile_add_run(tile, (nl_run){nl_grid_offset(x, image, rows.source + i * plan->rows.stride, columns.source),
+                                     nl_grid_offset(dy, image, rows.target + i, columns.target), columns.count});
+}
+
+static void multiply_tap(nl_tile *tile, const float *x, int64_t channels) {
+  for (; channels > 0; channels -= tile->rows, tile->c += tile->rows * tile->c_pitch) {
+    tile->rows = nl_tile_rows(channels);
+    for (int m = 0; m < tile->rows; m++) tile->a[m] = x++;
+    nl_tile_multiply(tile);
+  }
+}
+
+static void run_stage(const pass *p, const nl_stage *stage, nl_tile *tile, int thread) {
+  const nl_plan *plan = &p->plan;
+  const nl_packing *packing = &plan->packing;
+  const nl_loader plain = nl_loader_of(NULL);
+  nl_grid x = nl_load_box(nl_of_thread(p->inputs, thread), &p->loader, &plan->source, &stage->source, stage->channels);
+  tile->a_step = x.stride[NL_COLUMNS] * plan->columns.stride;
+  tile->adds = !stage->opens_chunk;
+
+  for (int64_t panel = stage->panels.start; panel < stage->panels.end; panel++) {
+    nl_range filters = nl_panel_channels(packing, stage->bundle, panel);
+    bool fills_vectors = plan->target.channels % LANES == 0; /* or the tile would read past the map's end */
+    nl_grid dy = (fills_vectors ? nl_load_box : nl_load_into)(nl_of_thread(p->gradients, thread), &plain, &plan->target,
+                                                              &stage->target, filters);
+    tile->b = dy.data;
+    tile->b_step = dy.stride[NL_COLUMNS];
+    tile->vectors = (int)nl_ceil_div(filters.end - filters.start, LANES);
+    float *sums = p->sums + stage->chunk * nl_packed_floats(packing) +
+                  nl_packed_offset(packing, stage->bundle, stage->slice, panel);
+    for (int64_t tap = 0; tap < packing->taps; tap++) {
+      list_runs(tile, plan, &x, &dy, tap);
+      tile->c = sums + tap * nl_packed_tap_floats(packing);
+      multiply_tap(tile, x.data, stage->channels.end - stage->channels.start);
+    }
+  }
+}
+
+static void look_ahead(nl_lookahead *ahead, const nl_plan *plan, const nl_stage *next) {
+  nl_range filters = {nl_panel_channels(&plan->packing, next->bundle, next->panels.start).start,
+                      nl_panel_channels(&plan->packing, next->bundle, next->panels.end - 1).end};
+  nl_lookahead_add(ahead, nl_grid_part(&plan->source, &next->source, next->channels));
+  nl_lookahead_add(ahead, nl_grid_part(&plan->target, &next->target, filters));
+}
+
+static void run_task(void *context, int64_t task, int thread) {
+  const pass *p = context;
+  const nl_packing *packing = &p->plan.packing;
+  nl_tile tile = {.runs = nl_of_thread(p->runs, thread), .c_pitch = packing->panel_width};
+  nl_stage next;
+  bool more = nl_plan_stage(&p->plan, task, 0, &next);
+  for (int64_t index = 1; more; index++) {
+    nl_stage stage = next;
+    tile.ahead = (nl_lookahead){.lines = nl_of_thread(p->lines, thread)};
+    more = nl_plan_stage(&p->plan, task, index, &next);
+    if (more) look_ahead(&tile.ahead, &p->plan, &next);
+    nl_lookahead_spread(&tile.ahead, (stage.panels.end - stage.panels.start) * packing->taps *
+                                         nl_ceil_div(stage.channels.end - stage.channels.start, TILE_ROWS));
+    run_stage(p, &stage, &tile, thread);
+  }
+}
+
+static void divide_work(nl_plan *plan) {
+  nl_packing *packing = &plan->packing;
+  plan->boxes = nl_cut_into_boxes(plan->target.box, BOX_PIXELS);
+  plan->chunks = nl_min(nl_box_pixels(&plan->target.box) / CHUNK_PIXELS, ALL_SUMS / nl_packed_floats(packing));
+  plan->chunks = nl_max(1, nl_min(plan->chunks, nl_min(plan->boxes.count, NL_MOST_CHUNKS)));
+
+  nl_packing_slice(packing, nl_min(SLICE_CHANNELS, SLICE_ROWS / packing->taps));
+  plan->slices_per_task = 1;
+  plan->panels_per_task = nl_max(1, TASK_SUMS / (packing->taps * nl_packed_tap_floats(packing)));
+  plan->panels_per_task = nl_min(plan->panels_per_task, packing->bundles * packing->panels);
+  /* The squarer a task's part of the weights, the less it loads. */
+  while (nl_plan_is_coarse(plan)) {
+    if (packing->slice_depth >= 2 * LANES &&
+        (plan->panels_per_task == 1 || packing->slice_depth > plan->panels_per_task * packing->panel_width))
+      nl_packing_slice(packing, packing->slice_depth / 2);
+    else if (plan->panels_per_task > 1)
+      plan->panels_per_task /= 2;
+    else
+      break;
+  }
+}
+
+static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_tensor *dy, const nl_load *x,
+                                  const nl_window *window) {
+  pass p = {.plan = nl_plan_of(x->map, dy, dweight, window, false), .loader = nl_loader_of(x)};
+  divide_work(&p.plan);
+  const nl_packing *packing = &p.plan.packing;
+  const nl_box *box = &p.plan.boxes.first;
+  nl_scratch scratch = {0};
+  p.sums = nl_scratch_take(&scratch, p.plan.chunks * nl_packed_floats(packing), sizeof(float));
+  p.inputs = nl_scratch_per_thread(&scratch, nl_plan_source_floats(&p.plan), sizeof(float));
+  p.gradients = nl_scratch_per_thread(&scratch, nl_box_pixels(box) * nl_load_pitch(TILE_WIDTH), sizeof(float));
+  p.runs = nl_scratch_per_thread(&scratch, box->size[NL_IMAGES] * box->size[NL_ROWS], sizeof(nl_run));
+  p.lines = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_LINES, sizeof(float *));
+  if (scratch.failed) return nl_scratch_free(&scratch);
+
+  nl_parallel_for(nl_plan_tasks(&p.plan), run_task, &p);
+  nl_unpack_weights(dweight, p.sums, p.plan.chunks, packing);
+  return nl_scratch_free(&scratch);
+}
+
+void nl_cpu_add_direct_grad_weight(nl_kernels *table) { table->conv_grad_weight = conv_grad_weight; }

@@ -1,0 +1,38 @@
+/* lookahead.h: the cache lines that the next stage will load. The register tile fetches them as it multiplies, so that
+ * waiting for memory and computing overlap. */
+#ifndef NL_LOOKAHEAD_H
+#define NL_LOOKAHEAD_H
+#include "backend/cpu/box.h"
+
+enum { NL_LOOKAHEAD_LINES = 8192 }; /* more would push what is in use out of the second-level cache */
+
+typedef struct {
+  const float **lines; /* room for NL_LOOKAHEAD_LINES */
+  int64_t count, fetched;
+  int64_t per_tile;
+} nl_lookahead;
+
+static inline void nl_lookahead_add_run(nl_lookahead *ahead, const float *start, int64_t floats) {
+  enum { LINE = NL_ALIGNMENT / sizeof(float) };
+  int64_t count = nl_min(nl_ceil_div(floats, LINE), NL_LOOKAHEAD_LINES - ahead->count);
+  const float **lines = ahead->lines + ahead->count;
+  for (int64_t i = 0; i < count; i++) lines[i] = start + i * LINE;
+  ahead->count += count;
+}
+
+static inline void nl_lookahead_add(nl_lookahead *ahead, nl_grid grid) {
+  int64_t joined = grid.stride[NL_COLUMNS] == grid.channels ? grid.box.size[NL_COLUMNS] : 1;
+  for (int64_t image = 0; image < grid.box.size[NL_IMAGES]; image++)
+    for (int64_t row = 0; row < grid.box.size[NL_ROWS]; row++) {
+      const float *first = grid.data + image * grid.stride[NL_IMAGES] + row * grid.stride[NL_ROWS];
+      for (int64_t column = 0; column < grid.box.size[NL_COLUMNS]; column += joined)
+        nl_lookahead_add_run(ahead, first + column * grid.stride[NL_COLUMNS], joined * grid.channels);
+    }
+}
+
+/* Spreads the lines over the next `tiles` tiles. */
+static inline void nl_lookahead_spread(nl_lookahead *ahead, int64_t tiles) {
+  ahead->per_tile = nl_ceil_div(ahead->count, tiles);
+}
+
+#endif

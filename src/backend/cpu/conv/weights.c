@@ -1,0 +1,104 @@
+#include "backend/cpu/conv/weights.h"
+
+#include "backend/cpu/move.h"
+
+nl_packing nl_packing_of(const nl_tensor *weight, int groups, bool backward) {
+  const int64_t *size = weight->shape.size;
+  int64_t filters = size[0] / groups, channels = size[1];
+  nl_packing p = {.slices = 1,
+                  .taps = size[2] * size[3],
+                  .group_sources = backward ? filters : channels,
+                  .group_targets = backward ? channels : filters,
+                  .backward = backward};
+  int64_t bundled = nl_max(1, LANES / p.group_targets);
+  while (groups % bundled != 0) bundled--;
+  p.bundles = groups / bundled;
+  p.sources = p.slice_depth = bundled * p.group_sources;
+  p.targets = bundled * p.group_targets;
+  p.panel_width = nl_round_up(nl_even_piece(p.targets, TILE_WIDTH), LANES);
+  p.panels = nl_ceil_div(p.targets, p.panel_width);
+  return p;
+}
+
+typedef struct {
+  const nl_packing *packing;
+  float *packed, *weight;
+  int64_t copies; /* when unpacking */
+} exchange;
+
+/* One panel of one slice. */
+typedef struct {
+  float *packed;
+  nl_range sources, targets;
+} block;
+
+static block block_at(const exchange *e, int64_t index) {
+  const nl_packing *p = e->packing;
+  int64_t panel = index % p->panels, slice = index / p->panels % p->slices, bundle = index / p->panels / p->slices;
+  return (block){e->packed + nl_packed_offset(p, bundle, slice, panel), nl_slice_channels(p, bundle, slice),
+                 nl_panel_channels(p, bundle, panel)};
+}
+
+static nl_range part_in_group(nl_range channels, int64_t group, int64_t size) {
+  return (nl_range){nl_max(channels.start, group * size), nl_min(channels.end, (group + 1) * size)};
+}
+
+static nl_move_axis reversed(nl_move_axis axis) { return (nl_move_axis){axis.size, axis.from_stride, axis.to_stride}; }
+
+static void move_block(const exchange *e, const block *b, bool unpacking) {
+  const nl_packing *p = e->packing;
+  int64_t per_filter = (p->backward ? p->group_targets : p->group_sources) * p->taps;
+  for (int64_t group = b->targets.start / p->group_targets; group * p->group_targets < b->targets.end; group++) {
+    nl_range s = part_in_group(b->sources, group, p->group_sources);
+    nl_range t = part_in_group(b->targets, group, p->group_targets);
+    if (s.start >= s.end) continue;
+    nl_move_axis targets = {t.end - t.start, 1, p->backward ? p->taps : per_filter};
+    nl_move_axis sources = {s.end - s.start, p->panel_width, p->backward ? per_filter : p->taps};
+    nl_move_axis taps = {p->taps, nl_packed_tap_floats(p), 1};
+    float *packed = b->packed + (s.start - b->sources.start) * p->panel_width + (t.start - b->targets.start);
+    float *weight = e->weight + group * p->group_sources * p->group_targets * p->taps +
+                    s.start % p->group_sources * sources.from_stride + t.start % p->group_targets * targets.from_stride;
+    if (!unpacking)
+      nl_move(packed, weight, targets, sources, taps);
+    else if (p->taps > 1)
+      nl_move(weight, packed, reversed(taps), reversed(targets), reversed(sources));
+    else
+      nl_move(weight, packed, reversed(sources), reversed(targets), reversed(taps));
+  }
+}
+
+static void pack_block(void *context, int64_t index, int thread) {
+  (void)thread;
+  const exchange *e = context;
+  const nl_packing *p = e->packing;
+  block b = block_at(e, index);
+  bool has_gaps = p->targets != p->group_targets || (b.targets.end - b.targets.start) % LANES != 0;
+  if (has_gaps) memset(b.packed, 0, p->taps * nl_packed_tap_floats(p) * sizeof(float));
+  move_block(e, &b, false);
+}
+
+static void unpack_block(void *context, int64_t index, int thread) {
+  (void)thread;
+  const exchange *e = context;
+  const nl_packing *p = e->packing;
+  block b = block_at(e, index);
+  for (int64_t copy = 1; copy < e->copies; copy++)
+    for (int64_t tap = 0; tap < p->taps; tap++) {
+      float *sum = b.packed + tap * nl_packed_tap_floats(p);
+      const float *term = sum + copy * nl_packed_floats(p);
+      for (int64_t s = b.sources.start; s < b.sources.end; s++, sum += p->panel_width, term += p->panel_width)
+        for (int64_t t = 0; t < b.targets.end - b.targets.start; t += LANES)
+          vec_store(sum + t, vec_load(sum + t, LANES) + vec_load(term + t, LANES), LANES);
+    }
+  move_block(e, &b, true);
+}
+
+static int64_t block_count(const nl_packing *p) { return p->bundles * p->slices * p->panels; }
+
+void nl_pack_weights(float *packed, const nl_tensor *weight, const nl_packing *packing) {
+  nl_parallel_for(block_count(packing), pack_block, &(exchange){packing, packed, nl_floats(weight), 0});
+}
+
+void nl_unpack_weights(const nl_tensor *weight, float *packed, int64_t copies, const nl_packing *packing) {
+  nl_parallel_for(block_count(packing), unpack_block, &(exchange){packing, packed, nl_floats(weight), copies});
+}

@@ -1,0 +1,50 @@
+/* weights.h: the order in which the register tile wants weights, and gives their gradients.
+ *
+ * The source's channels are cut into slices that fit the cache, and the target's into panels of one tile's width:
+ * [bundle][slice][panel][tap][channel of the slice][channel of the panel]. A bundle is a group, or as many small groups
+ * as fill a vector, with zeros between one group and another. */
+#ifndef NL_WEIGHTS_H
+#define NL_WEIGHTS_H
+#include "backend/cpu/conv/tile.h"
+
+typedef struct {
+  int64_t bundles, slices, panels, taps;
+  int64_t slice_depth, panel_width;     /* the room for each; the last may use less */
+  int64_t sources, targets;             /* the channels of a bundle */
+  int64_t group_sources, group_targets; /* and of a group */
+  bool backward;                        /* the source's channels are the filters */
+} nl_packing;
+
+/* With a single slice. */
+nl_packing nl_packing_of(const nl_tensor *weight, int groups, bool backward) NL_PER_ISA(nl_packing_of);
+
+static inline void nl_packing_slice(nl_packing *p, int64_t deepest) {
+  p->slice_depth = nl_min(p->sources, nl_round_up(nl_even_piece(p->sources, deepest), LANES));
+  p->slices = nl_ceil_div(p->sources, p->slice_depth);
+}
+
+static inline int64_t nl_packed_tap_floats(const nl_packing *p) { return p->slice_depth * p->panel_width; }
+
+static inline int64_t nl_packed_offset(const nl_packing *p, int64_t bundle, int64_t slice, int64_t panel) {
+  return ((bundle * p->slices + slice) * p->panels + panel) * p->taps * nl_packed_tap_floats(p);
+}
+
+static inline int64_t nl_packed_floats(const nl_packing *p) { return nl_packed_offset(p, p->bundles, 0, 0); }
+
+/* These two count the channels of the whole map. */
+static inline nl_range nl_slice_channels(const nl_packing *p, int64_t bundle, int64_t slice) {
+  int64_t first = bundle * p->sources;
+  return (nl_range){first + slice * p->slice_depth, first + nl_min((slice + 1) * p->slice_depth, p->sources)};
+}
+
+static inline nl_range nl_panel_channels(const nl_packing *p, int64_t bundle, int64_t panel) {
+  int64_t first = bundle * p->targets;
+  return (nl_range){first + panel * p->panel_width, first + nl_min((panel + 1) * p->panel_width, p->targets)};
+}
+
+void nl_pack_weights(float *packed, const nl_tensor *weight, const nl_packing *packing) NL_PER_ISA(nl_pack_weights);
+/* Writes the sum, in order, of `copies` packed arrays that follow one another. The first of them is overwritten. */
+void nl_unpack_weights(const nl_tensor *weight, float *packed, int64_t copies, const nl_packing *packing)
+    NL_PER_ISA(nl_unpack_weights);
+
+#endif

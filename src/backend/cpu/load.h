@@ -1,0 +1,59 @@
+/* load.h: the load stage. Every kernel sees its input through nl_loaded, so all of them see the same bits. */
+#ifndef NL_LOAD_H
+#define NL_LOAD_H
+#include "backend/cpu/box.h"
+#include "backend/cpu/vector.h"
+#include <math.h>
+
+typedef struct {
+  float low, high;
+} nl_bounds;
+
+static inline nl_bounds nl_bounds_of(nl_activation activation) {
+  return activation.on ? (nl_bounds){(float)activation.low, (float)activation.high} : (nl_bounds){-INFINITY, INFINITY};
+}
+
+NL_INLINE vec nl_clamped(vec x, nl_bounds bounds) {
+  return vec_at_most(vec_at_least(x, vec_all(bounds.low)), vec_all(bounds.high));
+}
+
+typedef struct {
+  const float *data;          /* NULL if there is no map */
+  const float *scale, *shift; /* or NULL */
+  nl_bounds bounds;
+  bool changes; /* anything */
+} nl_loader;
+
+/* `load` may be NULL. */
+static inline nl_loader nl_loader_of(const nl_load *load) {
+  if (!load) return (nl_loader){.bounds = nl_bounds_of((nl_activation){0})};
+  const float *affine = nl_floats(load->affine);
+  return (nl_loader){nl_floats(load->map), affine, affine ? affine + load->affine->shape.size[1] : NULL,
+                     nl_bounds_of(load->activation), affine || load->activation.on};
+}
+
+/* The vector at `from`, which holds `count` channels from `channel` on. */
+NL_INLINE vec nl_loaded(const nl_loader *loader, const float *from, int64_t channel, int64_t count) {
+  vec x = vec_load(from, count);
+  if (loader->scale) x = vec_fma(x, vec_load(loader->scale + channel, count), vec_load(loader->shift + channel, count));
+  return nl_clamped(x, loader->bounds);
+}
+
+/* The floats between the pixels of a loaded box: whole vectors, and not a multiple of the caches' set size. */
+static inline int64_t nl_load_pitch(int64_t channels) {
+  enum { LINE = 16, CROWDED = 8 * LINE };
+  return channels % CROWDED == 0 ? channels + LINE : nl_round_up(channels, LANES);
+}
+
+/* Loads some channels of a box of `map` into `buffer`, at nl_load_pitch. Spare lanes hold finite numbers. */
+nl_grid nl_load_into(float *buffer, const nl_loader *loader, const nl_grid *map, const nl_box *box, nl_range channels)
+    NL_PER_ISA(nl_load_into);
+
+/* The same, but gives the map's own pixels if the loader changes nothing and all of their channels are wanted. */
+static inline nl_grid nl_load_box(float *buffer, const nl_loader *loader, const nl_grid *map, const nl_box *box,
+                                  nl_range channels) {
+  if (!loader->changes && channels.end - channels.start == map->channels) return nl_grid_part(map, box, channels);
+  return nl_load_into(buffer, loader, map, box, channels);
+}
+
+#endif

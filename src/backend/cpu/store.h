@@ -1,0 +1,49 @@
+/* store.h: the store stage, through which results reach a map. */
+#ifndef NL_STORE_H
+#define NL_STORE_H
+#include "backend/cpu/load.h"
+#include "backend/cpu/moments.h"
+
+/* A map that the caches could not keep until it is read is better written past them, which saves reading it first. */
+static inline bool nl_worth_streaming(const nl_tensor *map) {
+  enum { FEWEST_FLOATS = 3 << 20 };
+  return nl_tensor_count(map) >= FEWEST_FLOATS && (uintptr_t)nl_tensor_data(map) % NL_ALIGNMENT == 0;
+}
+
+static inline bool nl_fills_lines(int64_t floats) { return floats * sizeof(float) % NL_ALIGNMENT == 0; }
+
+NL_INLINE void nl_write(float *to, vec x, int64_t count, bool streams) {
+  if (streams && count >= LANES)
+    vec_stream(to, x);
+  else
+    vec_store(to, x, count);
+}
+
+typedef struct {
+  const float *bias; /* or NULL */
+  nl_bounds bounds;
+  bool changes, streams;
+  const nl_tensor *moments; /* or NULL */
+  nl_tally tally;
+} nl_storer;
+
+/* Each pixel must be stored in one of `chunks`, by a rule that depends only on shapes. */
+nl_storer nl_storer_new(nl_scratch *scratch, const nl_store *store, int64_t chunks) NL_PER_ISA(nl_storer_new);
+
+/* Some channels of a few pixels. */
+typedef struct {
+  float *values; /* whole vectors, which storing changes */
+  int64_t pitch;
+  float *const *pixels; /* where each one's channel 0 is in the map */
+  int count;
+  nl_range channels;
+  int64_t chunk;
+} nl_results;
+
+/* Says that the results are on their way. */
+void nl_store_expect(const nl_storer *storer, const nl_results *results) NL_PER_ISA(nl_store_expect);
+/* A task that stores ends with vec_end_streams. */
+void nl_store_results(const nl_storer *storer, const nl_results *results) NL_PER_ISA(nl_store_results);
+void nl_storer_finish(const nl_storer *storer) NL_PER_ISA(nl_storer_finish);
+
+#endif

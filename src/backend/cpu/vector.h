@@ -1,0 +1,54 @@
+/* vector.h: the vector of the instruction set that this file is being compiled for.
+ *
+ * `vec` holds LANES floats and takes C's operators. The set's own header gives the register tile's size, and:
+ *   vec_all, vec_fma, vec_sqrt
+ *   vec_at_least, vec_at_most      clamp x, and pass its NaN on
+ *   vec_load_few, vec_store_few    touch only the first 1 to LANES - 1 floats; the other lanes load as 0
+ *   vec_stream                     stores to an aligned address, past the caches; vec_end_streams must follow
+ *   vec_add_to_doubles             adds each lane to a double
+ *   VEC_ZIP_LOW, VEC_ZIP_HIGH      the shuffles that interleave two vectors */
+#ifndef NL_VECTOR_H
+#define NL_VECTOR_H
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#define NL_INLINE static inline __attribute__((always_inline))
+#define NL_UNROLL _Pragma("GCC unroll 16")
+/* Ends the declaration of a function that files share, to give each set's copy a symbol of its own. */
+#define NL_PER_ISA(name) __asm__(#name "_" NL_ISA)
+
+#include NL_ISA_HEADER
+
+/* What comparing two vectors gives: all ones where it holds. */
+typedef int32_t vec_int __attribute__((vector_size(sizeof(vec))));
+
+NL_INLINE vec vec_where(vec_int mask, vec a, vec b) { return (vec)((mask & (vec_int)a) | (~mask & (vec_int)b)); }
+NL_INLINE vec_int vec_is_nan(vec x) { return ((vec_int)x & INT32_MAX) > 0x7f800000; }
+
+/* `count` is the number of floats left, at least 1. Each of these touches LANES of them at most. */
+NL_INLINE vec vec_load(const float *from, int64_t count) {
+  if (__builtin_expect(count < LANES, 0)) return vec_load_few(from, count);
+  vec x;
+  memcpy(&x, from, sizeof x);
+  return x;
+}
+
+NL_INLINE void vec_store(float *to, vec x, int64_t count) {
+  if (__builtin_expect(count < LANES, 0))
+    vec_store_few(to, x, count);
+  else
+    memcpy(to, &x, sizeof x);
+}
+
+NL_INLINE void vec_accumulate(double *to, vec x, int64_t count) {
+  if (__builtin_expect(count >= LANES, 1)) {
+    vec_add_to_doubles(to, x);
+    return;
+  }
+  float lanes[LANES];
+  vec_store(lanes, x, LANES);
+  for (int64_t i = 0; i < count; i++) to[i] += lanes[i];
+}
+
+#endif

@@ -1,0 +1,27 @@
+/* avx2.h: 16 registers of 8 floats. vector.h describes these functions. */
+#include <immintrin.h>
+
+enum { LANES = 8, TILE_ROWS = 6, TILE_VECTORS = 2 };
+typedef float vec __attribute__((vector_size(32)));
+
+#define VEC_ZIP_LOW 0, 8, 1, 9, 2, 10, 3, 11
+#define VEC_ZIP_HIGH 4, 12, 5, 13, 6, 14, 7, 15
+
+NL_INLINE vec vec_all(float x) { return _mm256_set1_ps(x); }
+NL_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
+NL_INLINE vec vec_at_least(vec x, vec low) { return _mm256_max_ps(low, x); }
+NL_INLINE vec vec_at_most(vec x, vec high) { return _mm256_min_ps(high, x); }
+NL_INLINE vec vec_sqrt(vec x) { return _mm256_sqrt_ps(x); }
+
+NL_INLINE __m256i first_lanes(int64_t count) {
+  return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+NL_INLINE vec vec_load_few(const float *from, int64_t count) { return _mm256_maskload_ps(from, first_lanes(count)); }
+NL_INLINE void vec_store_few(float *to, vec x, int64_t count) { _mm256_maskstore_ps(to, first_lanes(count), x); }
+NL_INLINE void vec_stream(float *to, vec x) { _mm256_stream_ps(to, x); }
+NL_INLINE void vec_end_streams(void) { _mm_sfence(); }
+
+NL_INLINE void vec_add_to_doubles(double *to, vec x) {
+  _mm256_storeu_pd(to, _mm256_loadu_pd(to) + _mm256_cvtps_pd(_mm256_castps256_ps128(x)));
+  _mm256_storeu_pd(to + 4, _mm256_loadu_pd(to + 4) + _mm256_cvtps_pd(_mm256_extractf128_ps(x, 1)));
+}

@@ -1,0 +1,25 @@
+/* avx512.h: 32 registers of 16 floats. vector.h describes these functions. */
+#include <immintrin.h>
+
+enum { LANES = 16, TILE_ROWS = 6, TILE_VECTORS = 4 };
+typedef float vec __attribute__((vector_size(64)));
+
+#define VEC_ZIP_LOW 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
+#define VEC_ZIP_HIGH 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
+
+NL_INLINE vec vec_all(float x) { return _mm512_set1_ps(x); }
+NL_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
+NL_INLINE vec vec_at_least(vec x, vec low) { return _mm512_max_ps(low, x); }
+NL_INLINE vec vec_at_most(vec x, vec high) { return _mm512_min_ps(high, x); }
+NL_INLINE vec vec_sqrt(vec x) { return _mm512_sqrt_ps(x); }
+
+NL_INLINE __mmask16 first_lanes(int64_t count) { return (__mmask16)((1U << count) - 1); }
+NL_INLINE vec vec_load_few(const float *from, int64_t count) { return _mm512_maskz_loadu_ps(first_lanes(count), from); }
+NL_INLINE void vec_store_few(float *to, vec x, int64_t count) { _mm512_mask_storeu_ps(to, first_lanes(count), x); }
+NL_INLINE void vec_stream(float *to, vec x) { _mm512_stream_ps(to, x); }
+NL_INLINE void vec_end_streams(void) { _mm_sfence(); }
+
+NL_INLINE void vec_add_to_doubles(double *to, vec x) {
+  _mm512_storeu_pd(to, _mm512_loadu_pd(to) + _mm512_cvtps_pd(_mm512_castps512_ps256(x)));
+  _mm512_storeu_pd(to + 8, _mm512_loadu_pd(to + 8) + _mm512_cvtps_pd(_mm512_extractf32x8_ps(x, 1)));
+}

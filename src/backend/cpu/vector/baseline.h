@@ -1,0 +1,44 @@
+/* baseline.h: 4 floats, in SSE2's 16 registers or NEON's 32. vector.h describes these functions. */
+typedef float vec __attribute__((vector_size(16)));
+
+#ifdef __aarch64__
+#include <arm_neon.h>
+
+enum { LANES = 4, TILE_ROWS = 5, TILE_VECTORS = 4 };
+
+NL_INLINE vec vec_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
+NL_INLINE vec vec_at_least(vec x, vec low) { return vmaxq_f32(x, low); }
+NL_INLINE vec vec_at_most(vec x, vec high) { return vminq_f32(x, high); }
+NL_INLINE vec vec_sqrt(vec x) { return vsqrtq_f32(x); }
+NL_INLINE void vec_stream(float *to, vec x) { vst1q_f32(to, x); }
+NL_INLINE void vec_end_streams(void) {}
+
+#else
+#include <emmintrin.h>
+
+enum { LANES = 4, TILE_ROWS = 3, TILE_VECTORS = 4 };
+
+NL_INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
+NL_INLINE vec vec_at_least(vec x, vec low) { return _mm_max_ps(low, x); }
+NL_INLINE vec vec_at_most(vec x, vec high) { return _mm_min_ps(high, x); }
+NL_INLINE vec vec_sqrt(vec x) { return _mm_sqrt_ps(x); }
+NL_INLINE void vec_stream(float *to, vec x) { _mm_stream_ps(to, x); }
+NL_INLINE void vec_end_streams(void) { _mm_sfence(); }
+#endif
+
+#define VEC_ZIP_LOW 0, 4, 1, 5
+#define VEC_ZIP_HIGH 2, 6, 3, 7
+
+NL_INLINE vec vec_all(float x) { return (vec){x, x, x, x}; }
+
+NL_INLINE vec vec_load_few(const float *from, int64_t count) {
+  return (vec){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
+}
+
+NL_INLINE void vec_store_few(float *to, vec x, int64_t count) {
+  to[0] = x[0];
+  if (count > 1) to[1] = x[1];
+  if (count > 2) to[2] = x[2];
+}
+
+NL_INLINE void vec_add_to_doubles(double *to, vec x) { NL_UNROLL for (int i = 0; i < LANES; i++) to[i] += x[i]; }

@@ -1,0 +1,113 @@
+/* The three passes of convolution against the reference. */
+#include "kernels_trial.h"
+
+enum { AFFINE = 1, RELU = 2, BIAS = 4, CLAMP = 8, MOMENTS = 16, FAR_MEAN = 32, WITH_NAN = 64, OVERHANG = 128 };
+enum { TRAINING = AFFINE | RELU | MOMENTS };
+
+typedef struct {
+  int images, channels, height, width, filters;
+  nl_window window;
+  int options;
+} conv_case;
+
+#define SQUARE(kernel, stride, pad, dilation, groups)                                                                  \
+  { {kernel, kernel}, {stride, stride}, {pad, pad}, {dilation, dilation}, groups, false }
+
+static const conv_case cases[] = {
+    {1, 1, 1, 1, 1, SQUARE(1, 1, 0, 1, 1), MOMENTS},
+    {3, 64, 16, 8, 64, SQUARE(1, 1, 0, 1, 1), TRAINING},
+    {2, 37, 9, 7, 75, SQUARE(1, 1, 0, 1, 1), TRAINING | BIAS | CLAMP},
+    {2, 1100, 3, 3, 530, SQUARE(1, 1, 0, 1, 1), TRAINING}, /* several slices and tasks' worth of panels */
+    {2, 32, 9, 8, 48, SQUARE(1, 2, 0, 1, 1), 0},
+    {2, 20, 9, 8, 9, SQUARE(1, 3, 0, 1, 1), TRAINING},
+    {2, 5, 4, 3, 6, SQUARE(1, 2, 3, 1, 1), AFFINE | BIAS}, /* outputs that see only padding */
+    {9, 16, 8, 4, 32, SQUARE(3, 1, 1, 1, 1), TRAINING},
+    {3, 140, 4, 2, 70, SQUARE(3, 1, 1, 1, 1), TRAINING | BIAS},
+    {2, 128, 5, 4, 16, SQUARE(3, 1, 1, 1, 1), 0},
+    {5, 8, 1, 1, 8, SQUARE(3, 1, 1, 1, 1), RELU},
+    {2, 17, 13, 11, 33, SQUARE(3, 2, 1, 1, 1), TRAINING},
+    {3, 3, 64, 32, 64, SQUARE(7, 2, 3, 1, 1), MOMENTS},
+    {2, 3, 20, 17, 10, SQUARE(7, 2, 3, 1, 1), AFFINE | CLAMP},
+    {1, 4, 37, 150, 5, SQUARE(3, 1, 1, 1, 1), TRAINING}, /* boxes narrower than the map */
+    {2, 6, 14, 15, 7, SQUARE(3, 1, 2, 2, 1), TRAINING},
+    {2, 6, 19, 15, 7, SQUARE(3, 2, 4, 4, 1), 0},
+    {2, 6, 19, 23, 7, SQUARE(4, 4, 1, 2, 1), AFFINE},
+    {2, 6, 11, 12, 7, SQUARE(2, 3, 0, 1, 1), OVERHANG},
+    {2, 5, 12, 17, 9, {{1, 7}, {2, 1}, {0, 3}, {1, 1}, 1, false}, TRAINING},
+    {2, 5, 17, 12, 9, {{5, 2}, {3, 2}, {1, 0}, {2, 3}, 1, false}, BIAS},
+    {2, 128, 7, 5, 128, SQUARE(3, 1, 1, 1, 32), TRAINING},
+    {2, 64, 7, 6, 64, SQUARE(3, 2, 1, 1, 8), TRAINING},
+    {2, 64, 5, 5, 64, SQUARE(3, 1, 1, 1, 4), 0},
+    {2, 21, 6, 5, 35, SQUARE(3, 1, 1, 1, 7), TRAINING | BIAS},
+    {1, 200, 4, 4, 6, SQUARE(3, 1, 1, 1, 2), TRAINING},
+    {2, 6, 5, 5, 160, SQUARE(1, 1, 0, 1, 2), BIAS},
+    {2, 24, 9, 9, 24, SQUARE(3, 1, 1, 1, 24), TRAINING},
+    {2, 19, 9, 9, 38, SQUARE(5, 2, 2, 1, 19), 0},
+    {70, 4, 16, 16, 6, SQUARE(3, 1, 1, 1, 1), TRAINING},  /* several boxes to a chunk */
+    {3, 2, 129, 128, 64, SQUARE(1, 1, 0, 1, 1), MOMENTS}, /* large enough to stream */
+    {4, 8, 20, 20, 20, SQUARE(3, 1, 1, 1, 1), BIAS | MOMENTS | FAR_MEAN},
+    {2, 20, 8, 8, 20, SQUARE(3, 1, 1, 1, 1), TRAINING | CLAMP | WITH_NAN},
+};
+
+static int64_t output_size(const conv_case *c, int axis, int input) {
+  const nl_window *w = &c->window;
+  int room = input + 2 * w->pad[axis] - (w->kernel[axis] - 1) * w->dilation[axis] - 1;
+  return room / w->stride[axis] + 1 + ((c->options & OVERHANG) != 0);
+}
+
+static void run_passes(const nl_kernels *kernels, const void *parameters) {
+  const conv_case *c = parameters;
+  const nl_window *window = &c->window;
+  nl_load x = {trial_map(NL_SHAPE(c->images, c->channels, c->height, c->width)),
+               c->options & AFFINE ? trial_floats(NL_SHAPE(2, c->channels)) : NULL,
+               {c->options & RELU, 0, INFINITY}};
+  nl_store y = {trial_map(NL_SHAPE(c->images, c->filters, output_size(c, 0, c->height), output_size(c, 1, c->width))),
+                c->options & BIAS ? trial_floats(NL_SHAPE(c->filters)) : NULL,
+                {c->options & CLAMP, -0.5, 0.7},
+                c->options & MOMENTS ? trial_statistics(c->filters) : NULL};
+  nl_shape weights = NL_SHAPE(c->filters, c->channels / window->groups, window->kernel[0], window->kernel[1]);
+  const nl_tensor *weight = trial_floats(weights), *dweight = trial_floats(weights);
+  const nl_tensor *dy = trial_map(y.map->shape), *dx = trial_map(x.map->shape);
+  for (int k = 0; y.bias && c->options & FAR_MEAN && k < c->filters; k++) trial_data(y.bias)[k] += 3000;
+  if (c->options & WITH_NAN) trial_data(x.map)[c->channels + 3] = trial_data(dy)[5] = NAN;
+
+  TRIAL_OK(kernels->conv(&y, &x, weight, window));
+  TRIAL_OK(kernels->conv_grad_input(dx, dy, weight, window));
+  TRIAL_OK(kernels->conv_grad_weight(dweight, dy, &x, window));
+  trial_result(y.map);
+  trial_result(dx);
+  trial_result(dweight);
+  if (y.moments) trial_result(y.moments);
+}
+
+static void listed_cases_match(void **state) {
+  (void)state;
+  TRIAL_RUN_EACH(run_passes, cases);
+}
+
+static int between(nl_rng *rng, int low, int high) { return low + (int)nl_rng_below(rng, high - low + 1); }
+
+static void drawn_cases_match(void **state) {
+  (void)state;
+  nl_rng rng = {0};
+  for (int number = 0; number < 150; number++) {
+    conv_case c = {.images = between(&rng, 1, 3), .options = between(&rng, 0, 2 * CLAMP - 1)};
+    c.window.groups = number % 2 ? 1 : between(&rng, 2, 6);
+    c.channels = c.window.groups * between(&rng, 1, 20 / c.window.groups);
+    c.filters = c.window.groups * between(&rng, 2, 40 / c.window.groups);
+    for (int axis = 0; axis < 2; axis++) {
+      c.window.kernel[axis] = between(&rng, 1, 4);
+      c.window.stride[axis] = between(&rng, 1, 4);
+      c.window.pad[axis] = between(&rng, 0, 4);
+      c.window.dilation[axis] = between(&rng, 1, 3);
+      int smallest = (c.window.kernel[axis] - 1) * c.window.dilation[axis] + 1 - 2 * c.window.pad[axis];
+      *(axis == 0 ? &c.height : &c.width) = (int)nl_max(1, smallest) + between(&rng, 0, 20);
+    }
+    trial_run(run_passes, &c, number);
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(listed_cases_match), cmocka_unit_test(drawn_cases_match)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
