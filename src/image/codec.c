@@ -23,28 +23,29 @@ nl_status nl_image_read_header(nl_image_header *header, nl_bytes file, nl_error 
 static uint8_t luma(const uint8_t *rgb) { return (rgb[0] * 19595 + rgb[1] * 38470 + rgb[2] * 7471 + 0x8000) >> 16; }
 
 /* Alpha is dropped, not blended, and is opaque where the file has none. */
-static void convert_channels(const nl_image *out, const nl_image *x) {
-  bool from_colour = x->channels >= 3, to_colour = out->channels >= 3;
-  for (int64_t y = 0; y < x->height; y++) {
-    const uint8_t *from = nl_image_row(x, y);
-    uint8_t *to = nl_image_row(out, y);
-    for (int64_t i = 0; i < x->width; i++, from += x->channels, to += out->channels) {
-      if (to_colour)
-        for (int c = 0; c < 3; c++) to[c] = from[from_colour ? c : 0];
+static void separate_channels(const nl_image *out, const uint8_t *pixels, int64_t stored) {
+  int64_t width = out->width;
+  for (int64_t y = 0; y < out->height; y++, pixels += width * stored) {
+    for (int64_t c = 0; c < out->channels; c++) {
+      uint8_t *to = nl_image_row(out, c, y);
+      bool alpha = out->channels % 2 == 0 && c == out->channels - 1;
+      const uint8_t *from = pixels + (alpha ? stored - 1 : stored >= 3 ? c : 0);
+      if (alpha && stored % 2 != 0)
+        memset(to, 255, width);
+      else if (!alpha && stored >= 3 && out->channels < 3)
+        for (int64_t i = 0; i < width; i++) to[i] = luma(from + i * stored);
       else
-        to[0] = from_colour ? luma(from) : from[0];
-      if (out->channels % 2 == 0) to[out->channels - 1] = x->channels % 2 == 0 ? from[x->channels - 1] : 255;
+        for (int64_t i = 0; i < width; i++) to[i] = from[i * stored];
     }
   }
 }
 
 static nl_status decode_as_stored(const nl_image *out, const nl_image_header *header, nl_bytes file, nl_error *err) {
-  if (out->channels == header->channels) return header->codec->decode(out, file, err);
-  nl_image stored;
-  NL_TRY(nl_image_new(&stored, NL_U8, header->channels, header->height, header->width, err));
-  nl_status status = header->codec->decode(&stored, file, err);
-  if (status == NL_OK) convert_channels(out, &stored);
-  nl_free(stored.data);
+  uint8_t *pixels = nl_alloc(header->height * header->width * header->channels);
+  if (!pixels) return nl_fail(err, NL_NO_MEMORY, "out of memory");
+  nl_status status = header->codec->decode(pixels, file, err);
+  if (status == NL_OK) separate_channels(out, pixels, header->channels);
+  nl_free(pixels);
   return status;
 }
 
@@ -61,6 +62,21 @@ nl_status nl_image_decode(const nl_image *out, const nl_image_header *header, nl
 /* JPEG pads to whole blocks, and noise at the highest quality takes under two bytes a sample. */
 size_t nl_encoded_bound(const nl_image *x) {
   return 2 * nl_round_up(x->height, 16) * nl_round_up(x->width, 16) * x->channels + 4096;
+}
+
+nl_status nl_image_encode(nl_bytes *file, const nl_codec *codec, const nl_image *x, int quality, nl_error *err) {
+  uint8_t *pixels = nl_alloc(x->height * x->width * x->channels);
+  if (!pixels) return nl_fail(err, NL_NO_MEMORY, "out of memory");
+  for (int64_t y = 0; y < x->height; y++) {
+    for (int64_t c = 0; c < x->channels; c++) {
+      const uint8_t *from = nl_image_row(x, c, y);
+      for (int64_t i = 0; i < x->width; i++) pixels[(y * x->width + i) * x->channels + c] = from[i];
+    }
+  }
+  nl_image_header header = {codec, x->height, x->width, (int)x->channels, NL_UPRIGHT};
+  nl_status status = codec->encode(file, &header, pixels, quality, err);
+  nl_free(pixels);
+  return status;
 }
 
 static uint32_t read_number(const uint8_t *at, int bytes, bool big_endian) {

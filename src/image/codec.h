@@ -4,6 +4,8 @@
 #define NL_CODEC_H
 #include "image/image.h"
 
+enum { NL_MAX_CHANNELS = 4 };
+
 typedef struct {
   uint8_t *data;
   size_t size;
@@ -24,18 +26,19 @@ nl_status nl_image_read_header(nl_image_header *header, nl_bytes file, nl_error 
  * are Pillow's, except that 16-bit grey keeps its high byte as 16-bit colour does. A damaged file is an error. */
 nl_status nl_image_decode(const nl_image *out, const nl_image_header *header, nl_bytes file, nl_error *err);
 
+/* Enough for either format, whatever the pixels. */
+size_t nl_encoded_bound(const nl_image *x);
+/* file->size is that bound before and the file's length after. PNG ignores `quality`, which is 1 to 100. */
+nl_status nl_image_encode(nl_bytes *file, const nl_codec *codec, const nl_image *x, int quality, nl_error *err);
+
+/* A format. Its `pixels` are dense and interleaved, with the header's size and channels. */
 struct nl_codec {
   const char *magic;
   nl_status (*read_header)(nl_image_header *header, nl_bytes file, nl_error *err);
-  /* `out` has the stored size and the header's channels. */
-  nl_status (*decode)(const nl_image *out, nl_bytes file, nl_error *err);
-  /* file->size is nl_encoded_bound(x) before and the file's length after. PNG ignores `quality`, 1 to 100. */
-  nl_status (*encode)(nl_bytes *file, const nl_image *x, int quality, nl_error *err);
+  nl_status (*decode)(uint8_t *pixels, nl_bytes file, nl_error *err);
+  nl_status (*encode)(nl_bytes *file, const nl_image_header *header, uint8_t *pixels, int quality, nl_error *err);
 };
 extern const nl_codec nl_jpeg, nl_png;
-
-/* Enough for either format, whatever the pixels. */
-size_t nl_encoded_bound(const nl_image *x);
 
 /* The orientation in EXIF data that starts at its TIFF header; NL_UPRIGHT if it has none or is malformed. */
 nl_orientation nl_exif_orientation(const uint8_t *exif, size_t size);

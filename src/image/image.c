@@ -6,74 +6,72 @@
 
 nl_status nl_image_new(nl_image *x, nl_dtype dtype, int64_t channels, int64_t height, int64_t width, nl_error *err) {
   *x = (nl_image){.dtype = dtype, .channels = channels, .height = height, .width = width};
+  x->row_stride = width * (int64_t)nl_dtype_bytes(dtype);
   size_t bytes = 0;
-  if (!__builtin_mul_overflow(width, nl_image_pixel_bytes(x), &x->row_stride) &&
-      !__builtin_mul_overflow(height, x->row_stride, &bytes))
+  if (!__builtin_mul_overflow(height, x->row_stride, &x->plane_stride) &&
+      !__builtin_mul_overflow(channels, x->plane_stride, &bytes))
     x->data = nl_alloc(bytes);
   if (x->data) return NL_OK;
   return nl_fail(err, NL_NO_MEMORY, "out of memory for %lldx%lld pixels", (long long)width, (long long)height);
 }
 
-static inline void gather_pixels(uint8_t *to, const uint8_t *from, int64_t step, int64_t count, int64_t bytes) {
-  for (int64_t i = 0; i < count; i++) memcpy(to + i * bytes, from + i * step, bytes);
+/* Copies `count` elements of `bytes` each, which lie `step` bytes apart. */
+static void gather(uint8_t *restrict to, const uint8_t *from, int64_t step, int64_t count, int64_t bytes) {
+  int64_t i = 0;
+  if (step == bytes) {
+    memcpy(to, from, count * bytes);
+  } else if (bytes == 1) {
+    for (uint64_t word; step == -1 && i + 8 <= count; i += 8) { /* mirrors eight at a time */
+      memcpy(&word, from - i - 7, 8);
+      memcpy(to + i, &(uint64_t){__builtin_bswap64(word)}, 8);
+    }
+#pragma GCC unroll 4
+    for (; i < count; i++) to[i] = from[i * step];
+  } else if (bytes == 4) { /* a constant size is copied without a call */
+    for (; i < count; i++) memcpy(to + i * 4, from + i * step, 4);
+  } else {
+    for (; i < count; i++) memcpy(to + i * bytes, from + i * step, bytes);
+  }
 }
 
 void nl_image_orient(const nl_image *out, const nl_image *x, nl_orientation orientation) {
   static const struct {
-    bool from_right, from_bottom;
-  } corner[] = {[NL_MIRROR] = {true, false},     [NL_HALF_TURN] = {true, true},  [NL_FLIP] = {false, true},
-                [NL_TURN_RIGHT] = {false, true}, [NL_TRANSVERSE] = {true, true}, [NL_TURN_LEFT] = {true, false}};
-  int64_t bytes = nl_image_pixel_bytes(x), across = bytes, down = x->row_stride;
-  const uint8_t *first = x->data;
-  if (corner[orientation].from_right) {
-    first += (x->width - 1) * across;
-    across = -across;
-  }
-  if (corner[orientation].from_bottom) {
-    first += (x->height - 1) * down;
-    down = -down;
-  }
-  int64_t pixel_step = orientation >= NL_TRANSPOSE ? down : across;
-  int64_t row_step = orientation >= NL_TRANSPOSE ? across : down;
-  for (int64_t y = 0; y < out->height; y++) {
-    const uint8_t *from = first + y * row_step;
-    if (pixel_step == bytes)
-      memcpy(nl_image_row(out, y), from, out->width * bytes);
-    else if (bytes == 3) /* a constant size is copied without a call */
-      gather_pixels(nl_image_row(out, y), from, pixel_step, out->width, 3);
-    else
-      gather_pixels(nl_image_row(out, y), from, pixel_step, out->width, bytes);
+    bool right, bottom;
+  } corners[] = {[NL_MIRROR] = {true, false},     [NL_HALF_TURN] = {true, true},  [NL_FLIP] = {false, true},
+                 [NL_TURN_RIGHT] = {false, true}, [NL_TRANSVERSE] = {true, true}, [NL_TURN_LEFT] = {true, false}};
+  bool right = corners[orientation].right, bottom = corners[orientation].bottom, turned = orientation >= NL_TRANSPOSE;
+  int64_t bytes = (int64_t)nl_dtype_bytes(x->dtype);
+  int64_t across = right ? -bytes : bytes, down = bottom ? -x->row_stride : x->row_stride;
+  for (int64_t c = 0; c < x->channels; c++) {
+    const uint8_t *first = nl_image_row(x, c, bottom ? x->height - 1 : 0);
+    if (right) first += (x->width - 1) * bytes;
+    for (int64_t y = 0; y < out->height; y++)
+      gather(nl_image_row(out, c, y), first + y * (turned ? across : down), turned ? down : across, out->width, bytes);
   }
 }
 
 void nl_image_reframe(const nl_image *out, const nl_image *x, int64_t top, int64_t left) {
-  int64_t bytes = nl_image_pixel_bytes(x);
+  int64_t bytes = (int64_t)nl_dtype_bytes(x->dtype);
   int64_t start = nl_max(0, -left), shown = nl_min(out->width, x->width - left) - start;
-  for (int64_t y = 0; y < out->height; y++) {
-    uint8_t *row = nl_image_row(out, y);
-    bool inside = shown > 0 && top + y >= 0 && top + y < x->height;
-    if (!inside || shown < out->width) memset(row, 0, out->width * bytes);
-    if (inside)
-      memcpy(row + start * bytes, (uint8_t *)nl_image_row(x, top + y) + (left + start) * bytes, shown * bytes);
-  }
-}
-
-static inline void look_up_row(float *restrict to, const uint8_t *from, int64_t width, int64_t channels,
-                               float table[][256]) {
-  for (int64_t i = 0; i < width * channels; i += channels) {
-#pragma GCC unroll 3
-    for (int64_t c = 0; c < channels; c++) to[i + c] = table[c][from[i + c]];
+  for (int64_t c = 0; c < x->channels; c++) {
+    for (int64_t y = 0; y < out->height; y++) {
+      uint8_t *to = nl_image_row(out, c, y);
+      const uint8_t *from = shown > 0 && top + y >= 0 && top + y < x->height ? nl_image_row(x, c, top + y) : NULL;
+      if (!from || shown < out->width) memset(to, 0, out->width * bytes);
+      if (from) memcpy(to + start * bytes, from + (left + start) * bytes, shown * bytes);
+    }
   }
 }
 
 void nl_image_normalize(const nl_image *out, const nl_image *x, const float *mean, const float *deviation) {
-  float table[NL_MAX_CHANNELS][256];
-  for (int64_t c = 0; c < x->channels; c++)
-    for (int byte = 0; byte < 256; byte++) table[c][byte] = ((float)byte / 255 - mean[c]) / deviation[c];
-  for (int64_t y = 0; y < x->height; y++) {
-    if (x->channels == 3)
-      look_up_row(nl_image_row(out, y), nl_image_row(x, y), x->width, 3, table);
-    else
-      look_up_row(nl_image_row(out, y), nl_image_row(x, y), x->width, x->channels, table);
+  for (int64_t c = 0; c < x->channels; c++) {
+    float table[256];
+    for (int byte = 0; byte < 256; byte++) table[byte] = ((float)byte / 255 - mean[c]) / deviation[c];
+    for (int64_t y = 0; y < x->height; y++) {
+      const uint8_t *from = nl_image_row(x, c, y);
+      float *to = nl_image_row(out, c, y);
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < x->width; i++) to[i] = table[from[i]];
+    }
   }
 }

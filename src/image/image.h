@@ -1,4 +1,4 @@
-/* image.h: operations on images whose channels are interleaved. An output never overlaps its input, and has the
+/* image.h: operations on images, which have one plane for each channel. An output never overlaps its input, and has the
  * input's channels and, unless stated, its type. No image is empty. */
 #ifndef NL_IMAGE_H
 #define NL_IMAGE_H
@@ -13,13 +13,12 @@ typedef struct {
   uint8_t *data;
   nl_dtype dtype;
   int64_t channels, height, width;
-  int64_t row_stride; /* in bytes */
+  int64_t plane_stride, row_stride; /* in bytes */
 } nl_image;
 
-static inline int64_t nl_image_pixel_bytes(const nl_image *x) {
-  return x->channels * (int64_t)nl_dtype_bytes(x->dtype);
+static inline void *nl_image_row(const nl_image *x, int64_t channel, int64_t y) {
+  return x->data + channel * x->plane_stride + y * x->row_stride;
 }
-static inline void *nl_image_row(const nl_image *x, int64_t y) { return x->data + y * x->row_stride; }
 
 /* Scratch pixels from the pool, uninitialised. Free x->data with nl_free. */
 nl_status nl_image_new(nl_image *x, nl_dtype dtype, int64_t channels, int64_t height, int64_t width, nl_error *err);
@@ -42,11 +41,9 @@ void nl_image_orient(const nl_image *out, const nl_image *x, nl_orientation orie
 void nl_image_reframe(const nl_image *out, const nl_image *x, int64_t top, int64_t left);
 
 /* Bytes to floats: (byte / 255 - mean[c]) / deviation[c], rounded to float at each step as torchvision does. */
-enum { NL_MAX_CHANNELS = 4 };
 void nl_image_normalize(const nl_image *out, const nl_image *x, const float *mean, const float *deviation);
 
-/* Pillow's bilinear filter, which antialiases when shrinking: bytes and floats get Pillow's bits. Also takes doubles.
- */
+/* Pillow's bilinear filter, which antialiases when shrinking, with Pillow's bits. For bytes, floats and doubles. */
 nl_status nl_image_scale(const nl_image *out, const nl_image *x, nl_error *err);
 
 #endif

@@ -62,21 +62,21 @@ static void cmyk_to_rgb(uint8_t *rgb, const uint8_t *inks, int64_t width) {
     for (int c = 0; c < 3; c++) rgb[c] = inks[3] - ((255 - inks[c]) * inks[3] + 127) / 255;
 }
 
-static void read_pixels(j_decompress_ptr jpeg, const nl_image *out) {
+static void read_pixels(j_decompress_ptr jpeg, uint8_t *pixels) {
   jpeg_start_decompress(jpeg);
   JSAMPARRAY inks = NULL;
   if (jpeg->out_color_space == JCS_CMYK)
     inks = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * jpeg->output_width, 1);
-  for (int64_t y = 0; y < out->height; y++) {
-    JSAMPROW row = nl_image_row(out, y);
+  size_t row_bytes = (size_t)jpeg->output_width * (inks ? 3 : jpeg->output_components);
+  for (JSAMPROW row = pixels; jpeg->output_scanline < jpeg->output_height; row += row_bytes) {
     jpeg_read_scanlines(jpeg, inks ? inks : &row, 1);
-    if (inks) cmyk_to_rgb(row, inks[0], out->width);
+    if (inks) cmyk_to_rgb(row, inks[0], jpeg->output_width);
   }
   jpeg_finish_decompress(jpeg);
 }
 
-/* Fills `header` or `out`, whichever is given. */
-static nl_status read_file(nl_image_header *header, const nl_image *out, nl_bytes file, nl_error *err) {
+/* Fills `header` or `pixels`, whichever is given. */
+static nl_status read_file(nl_image_header *header, uint8_t *pixels, nl_bytes file, nl_error *err) {
   guard g;
   struct jpeg_decompress_struct jpeg = {.err = start_guard(&g, err)};
   if (setjmp(g.escape)) {
@@ -88,7 +88,7 @@ static nl_status read_file(nl_image_header *header, const nl_image *out, nl_byte
   if (header) jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xFFFF);
   jpeg_read_header(&jpeg, TRUE);
   if (header) describe(&jpeg, header);
-  if (out) read_pixels(&jpeg, out);
+  if (pixels) read_pixels(&jpeg, pixels);
   jpeg_destroy_decompress(&jpeg);
   return NL_OK;
 }
@@ -97,7 +97,7 @@ static nl_status read_header(nl_image_header *header, nl_bytes file, nl_error *e
   return read_file(header, NULL, file, err);
 }
 
-static nl_status decode(const nl_image *out, nl_bytes file, nl_error *err) { return read_file(NULL, out, file, err); }
+static nl_status decode(uint8_t *pixels, nl_bytes file, nl_error *err) { return read_file(NULL, pixels, file, err); }
 
 static void do_nothing(j_compress_ptr jpeg) { (void)jpeg; }
 
@@ -106,21 +106,22 @@ static boolean overflow(j_compress_ptr jpeg) {
   return FALSE;
 }
 
-static void write_pixels(j_compress_ptr jpeg, const nl_image *x, int quality) {
-  jpeg->image_height = x->height;
-  jpeg->image_width = x->width;
-  jpeg->input_components = (int)x->channels;
-  jpeg->in_color_space = x->channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+static void write_pixels(j_compress_ptr jpeg, const nl_image_header *header, uint8_t *pixels, int quality) {
+  jpeg->image_height = header->height;
+  jpeg->image_width = header->width;
+  jpeg->input_components = header->channels;
+  jpeg->in_color_space = header->channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
   jpeg_set_defaults(jpeg);
   jpeg_set_quality(jpeg, quality, TRUE);
   jpeg_start_compress(jpeg, TRUE);
-  for (int64_t y = 0; y < x->height; y++) jpeg_write_scanlines(jpeg, &(JSAMPROW){nl_image_row(x, y)}, 1);
+  for (int64_t y = 0; y < header->height; y++, pixels += header->width * header->channels)
+    jpeg_write_scanlines(jpeg, &pixels, 1);
   jpeg_finish_compress(jpeg);
 }
 
-static nl_status encode(nl_bytes *file, const nl_image *x, int quality, nl_error *err) {
-  if (x->channels != 1 && x->channels != 3)
-    return nl_fail(err, NL_INVALID, "JPEG holds 1 or 3 channels, not %d", (int)x->channels);
+static nl_status encode(nl_bytes *file, const nl_image_header *header, uint8_t *pixels, int quality, nl_error *err) {
+  if (header->channels != 1 && header->channels != 3)
+    return nl_fail(err, NL_INVALID, "JPEG holds 1 or 3 channels, not %d", header->channels);
   guard g;
   struct jpeg_compress_struct jpeg = {.err = start_guard(&g, err)};
   struct jpeg_destination_mgr destination = {file->data, file->size, do_nothing, overflow, do_nothing};
@@ -130,7 +131,7 @@ static nl_status encode(nl_bytes *file, const nl_image *x, int quality, nl_error
   }
   jpeg_create_compress(&jpeg);
   jpeg.dest = &destination;
-  write_pixels(&jpeg, x, quality);
+  write_pixels(&jpeg, header, pixels, quality);
   jpeg_destroy_compress(&jpeg);
   file->size -= destination.free_in_buffer;
   return NL_OK;

@@ -31,14 +31,15 @@ static void describe(png_structp png, png_infop info, nl_image_header *header) {
   if (png_get_eXIf_1(png, info, &size, &exif)) header->orientation = nl_exif_orientation(exif, size);
 }
 
-static void read_pixels(png_structp png, int passes, const nl_image *out) {
+static void read_pixels(png_structp png, png_infop info, int passes, uint8_t *pixels) {
   for (int pass = 0; pass < passes; pass++)
-    for (int64_t y = 0; y < out->height; y++) png_read_row(png, nl_image_row(out, y), NULL);
+    for (int64_t y = 0; y < png_get_image_height(png, info); y++)
+      png_read_row(png, pixels + y * png_get_rowbytes(png, info), NULL);
   png_read_end(png, NULL);
 }
 
-/* Fills `header` or `out`, whichever is given. */
-static nl_status read_guarded(png_structp png, png_infop info, nl_image_header *header, const nl_image *out) {
+/* Fills `header` or `pixels`, whichever is given. */
+static nl_status read_guarded(png_structp png, png_infop info, nl_image_header *header, uint8_t *pixels) {
   if (setjmp(png_jmpbuf(png))) return NL_BAD_FILE;
   png_read_info(png, info);
   png_set_expand(png);
@@ -46,15 +47,15 @@ static nl_status read_guarded(png_structp png, png_infop info, nl_image_header *
   int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
   if (header) describe(png, info, header);
-  if (out) read_pixels(png, passes, out);
+  if (pixels) read_pixels(png, info, passes, pixels);
   return NL_OK;
 }
 
-static nl_status read_file(nl_image_header *header, const nl_image *out, nl_bytes file, nl_error *err) {
+static nl_status read_file(nl_image_header *header, uint8_t *pixels, nl_bytes file, nl_error *err) {
   png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, err, fail, ignore);
   png_infop info = png_create_info_struct(png);
   png_set_read_fn(png, &file, take_bytes);
-  nl_status status = info ? read_guarded(png, info, header, out) : nl_fail(err, NL_NO_MEMORY, "out of memory");
+  nl_status status = info ? read_guarded(png, info, header, pixels) : nl_fail(err, NL_NO_MEMORY, "out of memory");
   png_destroy_read_struct(&png, &info, NULL);
   return status;
 }
@@ -63,16 +64,16 @@ static nl_status read_header(nl_image_header *header, nl_bytes file, nl_error *e
   return read_file(header, NULL, file, err);
 }
 
-static nl_status decode(const nl_image *out, nl_bytes file, nl_error *err) { return read_file(NULL, out, file, err); }
+static nl_status decode(uint8_t *pixels, nl_bytes file, nl_error *err) { return read_file(NULL, pixels, file, err); }
 
-static nl_status encode(nl_bytes *file, const nl_image *x, int quality, nl_error *err) {
+static nl_status encode(nl_bytes *file, const nl_image_header *header, uint8_t *pixels, int quality, nl_error *err) {
   static const png_uint_32 formats[] = {PNG_FORMAT_GRAY, PNG_FORMAT_GA, PNG_FORMAT_RGB, PNG_FORMAT_RGBA};
   (void)quality;
-  if (x->row_stride > INT32_MAX) return nl_fail(err, NL_INVALID, "its rows lie too far apart");
-  png_image png = {
-      .version = PNG_IMAGE_VERSION, .width = x->width, .height = x->height, .format = formats[x->channels - 1]};
-  if (png_image_write_to_memory(&png, file->data, &file->size, false, x->data, (png_int_32)x->row_stride, NULL))
-    return NL_OK;
+  png_image png = {.version = PNG_IMAGE_VERSION,
+                   .width = header->width,
+                   .height = header->height,
+                   .format = formats[header->channels - 1]};
+  if (png_image_write_to_memory(&png, file->data, &file->size, false, pixels, 0, NULL)) return NL_OK;
   return nl_fail(err, NL_INVALID, "%s", png.message);
 }
 

@@ -8,6 +8,7 @@ enum {
   FRACTION_BITS = 22, /* bytes are filtered in fixed point */
   HALF = 1 << (FRACTION_BITS - 1),
   BLOCK = 16, /* a loop of a constant length is vectorised */
+  STRIP = 4 * BLOCK,
 };
 
 /* Split at bit 16, because every vector unit multiplies 16-bit numbers quickly. */
@@ -69,9 +70,9 @@ static inline void filter_bytes(uint8_t *restrict to, const uint8_t *from, int64
   }
 }
 
-static void filter_row(void *to, const nl_image *x, const taps *t) {
-  int64_t count = x->width * x->channels, i = 0;
-  const uint8_t *from = nl_image_row(x, t->first);
+static void filter_row(void *to, const nl_image *x, int64_t channel, const taps *t) {
+  int64_t count = x->width, i = 0;
+  const uint8_t *from = nl_image_row(x, channel, t->first);
   if (x->dtype == NL_U8) {
     for (; i + BLOCK <= count; i += BLOCK) filter_bytes((uint8_t *)to + i, from + i, x->row_stride, t, BLOCK);
     if (i < count) filter_bytes((uint8_t *)to + i, from + i, x->row_stride, t, (int)(count - i));
@@ -90,20 +91,28 @@ static void filter_row(void *to, const nl_image *x, const taps *t) {
   }
 }
 
-static nl_image rows_of(const nl_image *x, int64_t top, int64_t height) {
-  return (nl_image){nl_image_row(x, top), x->dtype, x->channels, height, x->width, x->row_stride};
+static void filter_rows(const nl_image *out, const nl_image *x, const taps *filter) {
+  for (int64_t c = 0; c < x->channels; c++)
+    for (int64_t y = 0; y < out->height; y++) filter_row(nl_image_row(out, c, y), x, c, &filter[y]);
+}
+
+static nl_image strip_of(const nl_image *x, int64_t top, int64_t height) {
+  nl_image strip = *x;
+  strip.data = nl_image_row(x, 0, top);
+  strip.height = height;
+  return strip;
 }
 
 /* Transposed, a strip of rows at a time, so that neighbouring elements share their weights here too. */
 static nl_status filter_columns(const nl_image *out, const nl_image *x, const taps *filter, nl_error *err) {
   nl_image both;
-  NL_TRY(nl_image_new(&both, x->dtype, x->channels, x->width + out->width, nl_min(x->height, BLOCK), err));
-  nl_image columns = rows_of(&both, 0, x->width), scaled = rows_of(&both, x->width, out->width);
-  for (int64_t top = 0; top < x->height; top += BLOCK) {
-    int64_t height = columns.width = scaled.width = nl_min(x->height - top, BLOCK);
-    nl_image from = rows_of(x, top, height), to = rows_of(out, top, height);
+  NL_TRY(nl_image_new(&both, x->dtype, x->channels, x->width + out->width, nl_min(x->height, STRIP), err));
+  nl_image columns = strip_of(&both, 0, x->width), scaled = strip_of(&both, x->width, out->width);
+  for (int64_t top = 0; top < x->height; top += STRIP) {
+    int64_t height = columns.width = scaled.width = nl_min(x->height - top, STRIP);
+    nl_image from = strip_of(x, top, height), to = strip_of(out, top, height);
     nl_image_orient(&columns, &from, NL_TRANSPOSE);
-    for (int64_t i = 0; i < out->width; i++) filter_row(nl_image_row(&scaled, i), &columns, &filter[i]);
+    filter_rows(&scaled, &columns, filter);
     nl_image_orient(&to, &scaled, NL_TRANSPOSE);
   }
   nl_free(both.data);
@@ -117,7 +126,7 @@ static nl_status scale_one_axis(const nl_image *out, const nl_image *x, nl_error
   if (!filter) return nl_fail(err, NL_NO_MEMORY, "out of memory for resizing an image");
   nl_status status = NL_OK;
   if (vertical)
-    for (int64_t y = 0; y < out->height; y++) filter_row(nl_image_row(out, y), x, &filter[y]);
+    filter_rows(out, x, filter);
   else
     status = filter_columns(out, x, filter, err);
   nl_free(filter);

@@ -21,7 +21,7 @@ end
 -- The shape of a byte or float tensor, and the FNV-1a hash of its elements' bytes.
 function pixels.digest(x)
   local format, hash = x:dtype() == "byte" and "B" or "<f", 0x811C9DC5
-  for _, element in ipairs(x:contiguous():view(x:nElement()):totable()) do
+  for _, element in ipairs(x:view(x:nElement()):totable()) do
     for _, byte in ipairs { format:pack(element):byte(1, -1) } do hash = (hash ~ byte) * 0x01000193 & 0xFFFFFFFF end
   end
   return ("%s %08x"):format(table.concat(x:size(), "x"), hash)

@@ -48,13 +48,11 @@ static nl_tensor check_value(lua_State *L, int index, int field, int64_t sample)
   return *nlua_check_tensor(L, index);
 }
 
-/* Interleaved images stay so, which is also how the network wants them. */
 static void allocate_field(lua_State *L, nl_tensor *field, const nl_tensor *first, int64_t size) {
   nl_shape shape = {first->shape.rank + 1, {size}};
   memcpy(shape.size + 1, first->shape.size, first->shape.rank * sizeof *shape.size);
-  bool interleaved = first->shape.rank == 3 && first->stride[0] == 1;
   nl_error err;
-  nlua_check(L, nl_tensor_new(field, first->dtype, shape, interleaved ? NL_CHANNELS_LAST : NL_CONTIGUOUS, &err), &err);
+  nlua_check(L, nl_tensor_new(field, first->dtype, shape, NL_CONTIGUOUS, &err), &err);
 }
 
 static const char *describe(lua_State *L, const nl_tensor *x) {

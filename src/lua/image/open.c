@@ -1,62 +1,35 @@
-/* The module "image.core". An image is C×H×W or H×W, at any strides; results have their channels interleaved. */
-#include "backend/kernels.h"
+/* The module "image.core". An image is C×H×W or H×W, at any strides; results are contiguous. */
 #include "image/codec.h"
 #include "lua/binding.h"
 #include <math.h>
 
-/* Of an image argument: its pixels, and the rank that results take from it. */
+/* An image argument: its pixels, and the rank that results take from it. */
 typedef struct {
   nl_image pixels;
   int rank;
 } argument;
 
-static nl_tensor with_channels(const nl_tensor *x) {
-  return x->shape.rank == 3 ? *x : nl_tensor_expand(x, NL_SHAPE(1, x->shape.size[0], x->shape.size[1]));
-}
-
-/* Of a C×H×W tensor whose channels are interleaved. */
-static nl_image pixels_of(const nl_tensor *x) {
-  const int64_t *size = x->shape.size;
-  return (nl_image){nl_tensor_data(x), x->dtype, size[0],
-                    size[1],           size[2],  x->stride[1] * (int64_t)nl_dtype_bytes(x->dtype)};
-}
-
-static bool is_interleaved(const nl_tensor *x) {
-  const int64_t *size = x->shape.size;
-  return (size[0] == 1 || x->stride[0] == 1) && x->stride[2] == size[0] && x->stride[1] >= size[0] * size[2];
-}
-
-/* Pushes an uninitialised image, and returns it as C×H×W whatever its rank. */
-static nl_tensor push_image(lua_State *L, int rank, nl_dtype dtype, int64_t channels, int64_t height, int64_t width) {
-  if (rank == 2) return with_channels(nlua_push_tensor(L, dtype, NL_SHAPE(height, width)));
-  const nl_tensor *stored = nlua_push_tensor(L, dtype, NL_SHAPE(height, width, channels));
-  nl_tensor image = nl_tensor_permute(stored, (int[]){2, 0, 1});
-  nlua_push_view(L, &image);
-  lua_remove(L, -2);
-  return image;
+/* Of a tensor whose rows are dense. */
+static nl_image pixels_of(const nl_tensor *given) {
+  const int64_t *size = given->shape.size;
+  nl_tensor x = given->shape.rank == 3 ? *given : nl_tensor_expand(given, NL_SHAPE(1, size[0], size[1]));
+  int64_t bytes = (int64_t)nl_dtype_bytes(x.dtype);
+  size = x.shape.size;
+  return (nl_image){nl_tensor_data(&x), x.dtype, size[0], size[1], size[2], x.stride[0] * bytes, x.stride[1] * bytes};
 }
 
 static nl_image push_like(lua_State *L, const argument *x, nl_dtype dtype, int64_t height, int64_t width) {
-  nl_tensor image = push_image(L, x->rank, dtype, x->pixels.channels, height, width);
-  return pixels_of(&image);
+  nl_shape shape = x->rank == 3 ? NL_SHAPE(x->pixels.channels, height, width) : NL_SHAPE(height, width);
+  return pixels_of(nlua_push_tensor(L, dtype, shape));
 }
 
-/* If its channels are not interleaved, a copy replaces the argument on the stack. */
+/* If its rows are not dense, a copy replaces the argument on the stack. */
 static argument check_image(lua_State *L, int index) {
-  const nl_tensor *given = nlua_check_tensor(L, index);
-  int rank = given->shape.rank;
-  if ((rank != 2 && rank != 3) || nl_tensor_count(given) == 0)
-    luaL_argerror(L, index, lua_pushfstring(L, "expected CxHxW or HxW, got size %s", nl_shape_text(given->shape).text));
-  nl_tensor x = with_channels(given);
-  if (is_interleaved(&x)) return (argument){pixels_of(&x), rank};
-
-  nl_tensor copy = push_image(L, 3, x.dtype, x.shape.size[0], x.shape.size[1], x.shape.size[2]);
-  for (int64_t c = 0; c < x.shape.size[0]; c++) { /* a plane at a time, for long rows */
-    nl_tensor to = nl_tensor_select(&copy, 0, c), from = nl_tensor_select(&x, 0, c);
-    if (nl_kernels_for(&to)->copy(&to, &from) != NL_OK) luaL_error(L, "out of memory");
-  }
-  lua_replace(L, index);
-  return (argument){pixels_of(&copy), rank};
+  const nl_tensor *x = nlua_check_tensor(L, index);
+  int rank = x->shape.rank;
+  if ((rank != 2 && rank != 3) || nl_tensor_count(x) == 0)
+    luaL_argerror(L, index, lua_pushfstring(L, "expected CxHxW or HxW, got size %s", nl_shape_text(x->shape).text));
+  return (argument){pixels_of(x->stride[rank - 1] == 1 ? x : nlua_check_dense(L, index, x->dtype)), rank};
 }
 
 static argument check_byte_image(lua_State *L, int index) {
@@ -165,9 +138,8 @@ static int image_decode(lua_State *L) {
   if (nl_image_read_header(&header, file, &err) != NL_OK) return push_failure(L, &err);
   if (!lua_toboolean(L, 3)) header.orientation = NL_UPRIGHT;
   bool turned = header.orientation >= NL_TRANSPOSE;
-  nl_tensor image = push_image(L, 3, NL_U8, depth ? depth : header.channels, turned ? header.width : header.height,
-                               turned ? header.height : header.width);
-  nl_image out = pixels_of(&image);
+  int64_t height = turned ? header.width : header.height, width = turned ? header.height : header.width;
+  nl_image out = pixels_of(nlua_push_tensor(L, NL_U8, NL_SHAPE(depth ? depth : header.channels, height, width)));
   return nl_image_decode(&out, &header, file, &err) == NL_OK ? 1 : push_failure(L, &err);
 }
 
@@ -179,7 +151,7 @@ static int image_encode(lua_State *L) {
   nl_bytes file = {.size = nl_encoded_bound(&x)};
   file.data = lua_newuserdatauv(L, file.size, 0);
   nl_error err;
-  if (codec->encode(&file, &x, quality, &err) != NL_OK) return push_failure(L, &err);
+  if (nl_image_encode(&file, codec, &x, quality, &err) != NL_OK) return push_failure(L, &err);
   lua_pushlstring(L, (const char *)file.data, file.size);
   return 1;
 }

@@ -1,5 +1,4 @@
 local data = require "data"
-local image = require "image"
 local mistake = require "nnlua.mistake"
 local program = require "tests.support.program"
 local scratch = require "tests.support.scratch"
@@ -47,10 +46,10 @@ for _, workers in ipairs { 0, 1, 3 } do
       assert.same({ 0.5, 1, 1.5 }, floats:totable())
     end)
 
-    it("stacks images of either layout", function()
+    it("stacks tensors of any strides into one that has views", function()
       local x = torch.range(1, 24):view(3, 2, 4)
-      local loader <close> = in_order(workers, 6, 3, function(n) return n % 2 == 0 and x or image.pad(x, 0) end)
-      for images in loader:batches() do assert.is_true(images:equal(x:expand(3, 3, 2, 4))) end
+      local loader <close> = in_order(workers, 6, 3, function(n) return n % 2 == 0 and x or x:transpose(1, 3):clone():transpose(1, 3) end)
+      for images in loader:batches() do assert.is_true(images:view(3, 24):equal(x:view(24):expand(3, 24))) end
     end)
 
     it("gives the same bits as any other, epoch after epoch", function()

@@ -39,6 +39,7 @@ describe("flips, crops and pads", function()
 
   it("move the right pixels", function()
     assert.same({ { 3, 2, 1 }, { 6, 5, 4 } }, image.hflip(x):totable())
+    assert.same({ torch.range(19, 1, -1):totable() }, image.hflip(torch.range(1, 19):byte():view(1, 19)):totable())
     assert.same({ { 4, 5, 6 }, { 1, 2, 3 } }, image.vflip(x):totable())
     assert.same({ { 5, 6 } }, image.crop(x, 1, 1, 3, 2):totable())
     assert.same({ { 2 }, { 5 } }, image.crop(x, "c", 1, 2):totable())
@@ -72,14 +73,15 @@ describe("image.normalize", function()
 end)
 
 it("gives the same result at any strides, in new memory", function()
-  local interleaved = image.hflip(pixels.pattern(3, 9, 8))
+  local whole = pixels.pattern(3, 9, 8)
   local views = {
-    interleaved:narrow(3, 2, 5):narrow(2, 3, 4),
-    interleaved:narrow(1, 2, 2),
-    interleaved:permute(1, 3, 2),
-    interleaved:narrow(2, 1, 1):expand(3, 6, 8),
-    interleaved:narrow(3, 4, 1),
-    interleaved[2],
+    whole:narrow(3, 2, 5):narrow(2, 3, 4),
+    whole:narrow(1, 2, 2),
+    whole:permute(1, 3, 2),
+    whole:narrow(2, 1, 1):expand(3, 6, 8),
+    whole:narrow(3, 4, 1),
+    whole[2],
+    whole:narrow(3, 1, 1):expand(3, 9, 4),
   }
   local operations = {
     image.hflip, image.vflip, image.normalize,
@@ -93,5 +95,5 @@ it("gives the same result at any strides, in new memory", function()
       operation(view):fill(0)
     end
   end
-  assert.is_true(image.hflip(interleaved):equal(pixels.pattern(3, 9, 8)))
+  assert.is_true(whole:equal(pixels.pattern(3, 9, 8)))
 end)
