@@ -186,11 +186,14 @@ static bool serve(lua_State *L) {
   lua_pushcfunction(L, describe_error);
   lua_pushcfunction(L, prepare_state);
   if (lua_pcall(L, 0, 1, HANDLER) != LUA_OK) return false;
+  /* A young collection after each sample frees its tensors, so that the next one reuses memory that is in cache. */
+  lua_gc(L, LUA_GCGEN, 0, 0);
   for (claim work; (work = claim_next(own_crew)).batch; lua_settop(L, PRODUCE)) {
     lua_pushcfunction(L, fill_slot);
     lua_pushvalue(L, PRODUCE);
     lua_pushlightuserdata(L, &work);
     finish(work, L, lua_pcall(L, 2, 0, HANDLER) != LUA_OK);
+    lua_gc(L, LUA_GCSTEP, 0);
   }
   return true;
 }
