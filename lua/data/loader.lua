@@ -97,6 +97,10 @@ function Loader:close()
   self.crew = nil
 end
 
+local function is_callable(value)
+  return type(value) == "function" or type(value) == "table" and (debug.getmetatable(value) or {}).__call ~= nil
+end
+
 ---@class data.LoaderOptions
 ---@field samples data.List|any[]|integer with a count, the transform is given the sample's number
 ---@field transform fun(sample: any): any returns tensors and numbers, each of which is stacked over the batch
@@ -111,7 +115,7 @@ return function(given)
   local samples, transform, sampler = given.samples, given.transform, given.sampler
   local listed = type(samples) == "table" or core.isList(samples)
   if not listed and type(samples) ~= "number" then error("samples must be a data.List, an array or a count", 2) end
-  if type(transform) ~= "function" then error("transform must be a function", 2) end
+  if not is_callable(transform) then error("transform must be a function", 2) end
   if type(sampler) ~= "table" or not sampler.plan then error("sampler must be one, such as data.ShuffleSampler", 2) end
   local loader = {
     count = listed and #samples or options.integer(given, "samples", 0),

@@ -84,9 +84,9 @@ function Packer:put_object(value)
   elseif kind == "function" and debug.getinfo(value, "S").what ~= "C" then
     self:put_function(value)
   else
-    local class = debug.getmetatable(value)
-    kind = kind == "function" and "C function" or kind == "thread" and "coroutine" or class and class.__name or kind
-    mistake.raise("loader workers cannot copy or share %s: it is a %s", self:whereabouts(), kind)
+    local class = debug.getmetatable(value) or {}
+    local what = kind == "function" and "C function" or kind == "thread" and "coroutine" or class.__name or kind
+    mistake.raise("loader workers cannot copy or share %s: it is a %s", self:whereabouts(), what)
   end
 end
 

@@ -3,6 +3,6 @@
 ---@param transform fun(sample: any): any
 ---@return fun(number: integer): any
 return function(samples, transform)
-  if type(samples) == "number" then return transform end
+  if type(samples) == "number" then return function(number) return transform(number) end end
   return function(number) return transform(samples[number]) end
 end

@@ -4,6 +4,11 @@
 ---@field maxPixels integer
 local core = {}
 
+---Whether a file that starts so is in a known format.
+---@param start string
+---@return boolean
+function core.recognizes(start) end
+
 ---@param file string|torch.Tensor
 ---@param depth integer? the file's own channels if nil
 ---@param upright boolean whether to apply the EXIF orientation

@@ -6,6 +6,7 @@ local torch = require "torch"
 local image = { hflip = core.hflip, vflip = core.vflip, normalize = core.normalize, maxPixels = core.maxPixels }
 
 local FORMATS = { jpg = "jpeg", jpeg = "jpeg", png = "png" }
+local MAGIC_BYTES = 8 -- enough to tell the formats apart
 local QUALITY = 75 -- Torch7's and Pillow's
 
 local FROM_BYTES = {
@@ -43,7 +44,11 @@ end
 local function read_file(path)
   local file <close>, failure = io.open(path, "rb")
   if not file then return nil, failure end
-  return file:read("a")
+  local start, unreadable = file:read(MAGIC_BYTES)
+  if unreadable then return nil, unreadable end
+  if not (start and core.recognizes(start)) then return start or "" end -- it could be huge, and is no use
+  local rest, broken = file:read "a"
+  return rest and start .. rest, broken
 end
 
 -- A failure leaves any earlier file as it was.
@@ -127,14 +132,16 @@ end
 ---Resizes with Pillow's bilinear filter, which antialiases when shrinking. In place of a width and a height, one size
 ---keeps the proportions: 256 for the longer side, "^256" for the shorter, or the factor "*0.5"; "64x128" is WxH.
 ---@param x torch.Tensor byte, float or double
----@param width integer|string
----@param height integer?
----@param mode "bilinear"?
+---@param width integer
+---@param height integer
+---@param mode string? only "bilinear"
 ---@return torch.Tensor
+---@overload fun(x: torch.Tensor, size: integer|string, mode: string?): torch.Tensor
 function image.scale(x, width, height, mode)
   local old_width, old_height = check_image(x)
   if type(height) ~= "number" then
-    mode, width, height = height, parse_size(width, old_width, old_height)
+    mode = height --[[@as string?]]
+    width, height = parse_size(width, old_width, old_height)
   end
   expect(mode == nil or mode == "bilinear", "the only filter is 'bilinear', not '%s'", mode)
   return core.scale(x, width, height)

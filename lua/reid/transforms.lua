@@ -1,5 +1,6 @@
 -- From a sample of a re-identification dataset to the network's input.
 local image = require "image"
+local mistake = require "nnlua.mistake"
 local torch = require "torch"
 
 local transforms = {}
@@ -15,6 +16,21 @@ local ERASE_TRIES, LEAST_AREA, MOST_AREA, LEAST_RATIO = 100, 0.02, 0.4, 0.3
 ---@field flip number the chance of mirroring
 ---@field padding integer the most pixels that the image shifts by, each way
 ---@field erase number the chance of erasing a rectangle
+
+-- These come from a user's settings, and would otherwise fail only inside a worker.
+local function check_settings(size, mean, std, padding)
+  if #size ~= 2 or size[1] < 1 or size[2] < 1 then
+    mistake.raise("an input size is a positive height and width, not [%s]", table.concat(size, ", "))
+  elseif padding < 0 then
+    mistake.raise("the padding cannot be negative, as %s is", padding)
+  elseif (size[1] + 2.0 * padding) * (size[2] + 2.0 * padding) > image.maxPixels then
+    mistake.raise("an input of %sx%s with padding %s is over %d pixels", size[1], size[2], padding, image.maxPixels)
+  elseif #mean ~= 3 then
+    mistake.raise("the pixel mean needs three numbers, not [%s]", table.concat(mean, ", "))
+  elseif #std ~= 3 or std[1] * std[2] * std[3] == 0 then
+    mistake.raise("the pixel deviation needs three numbers other than 0, not [%s]", table.concat(std, ", "))
+  end
+end
 
 local function round_half_to_even(x)
   local nearest = math.floor(x + 0.5)
@@ -55,6 +71,7 @@ end
 ---@param opts reid.Preprocessing
 ---@return fun(sample: {path: string, label: integer?}): torch.Tensor, integer?
 function transforms.evaluation(opts)
+  check_settings(opts.size, opts.mean, opts.std, 0)
   local height, width, mean, std = opts.size[1], opts.size[2], opts.mean, opts.std
   return function(sample) return with_label(image.normalize(load_resized(sample, height, width), mean, std), sample) end
 end
@@ -63,6 +80,7 @@ end
 ---@param opts reid.Augmentation
 ---@return fun(sample: {path: string, label: integer?}): torch.Tensor, integer?
 function transforms.training(opts)
+  check_settings(opts.size, opts.mean, opts.std, opts.padding)
   local height, width, mean, std = opts.size[1], opts.size[2], opts.mean, opts.std
   local flip, padding, erase = opts.flip, opts.padding, opts.erase
   return function(sample)

@@ -4,13 +4,17 @@
 #include "base/memory.h"
 #include <string.h>
 
-nl_status nl_image_read_header(nl_image_header *header, nl_bytes file, nl_error *err) {
+const nl_codec *nl_codec_of(nl_bytes file) {
   static const nl_codec *const codecs[] = {&nl_jpeg, &nl_png};
-  *header = (nl_image_header){.orientation = NL_UPRIGHT};
   for (int i = 0; i < NL_COUNT_OF(codecs); i++) {
     size_t length = strlen(codecs[i]->magic);
-    if (file.size >= length && memcmp(file.data, codecs[i]->magic, length) == 0) header->codec = codecs[i];
+    if (file.size >= length && memcmp(file.data, codecs[i]->magic, length) == 0) return codecs[i];
   }
+  return NULL;
+}
+
+nl_status nl_image_read_header(nl_image_header *header, nl_bytes file, nl_error *err) {
+  *header = (nl_image_header){.codec = nl_codec_of(file), .orientation = NL_UPRIGHT};
   if (file.size == 0) return nl_fail(err, NL_BAD_FILE, "the file is empty");
   if (!header->codec) return nl_fail(err, NL_BAD_FILE, "it is neither JPEG nor PNG");
   NL_TRY(header->codec->read_header(header, file, err));

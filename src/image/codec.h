@@ -20,7 +20,10 @@ typedef struct {
   nl_orientation orientation;
 } nl_image_header;
 
-/* Recognises the format by its first bytes, and refuses more than NL_MAX_PIXELS. */
+/* The format that a file's first 8 bytes show, or NULL. */
+const nl_codec *nl_codec_of(nl_bytes file);
+
+/* Refuses more than NL_MAX_PIXELS. */
 nl_status nl_image_read_header(nl_image_header *header, nl_bytes file, nl_error *err);
 /* `out` has the header's size after its orientation, which the caller may change first, and any channels. Conversions
  * are Pillow's, except that 16-bit grey keeps its high byte as 16-bit colour does. A damaged file is an error. */

@@ -130,6 +130,11 @@ static int push_failure(lua_State *L, const nl_error *err) {
   return 2;
 }
 
+static int image_recognizes(lua_State *L) {
+  lua_pushboolean(L, nl_codec_of(check_file(L, 1)) != NULL);
+  return 1;
+}
+
 static int image_decode(lua_State *L) {
   nl_bytes file = check_file(L, 1);
   int64_t depth = lua_isnoneornil(L, 2) ? 0 : check_between(L, 2, 1, NL_MAX_CHANNELS);
@@ -158,8 +163,9 @@ static int image_encode(lua_State *L) {
 
 int luaopen_image_core(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"decode", image_decode}, {"encode", image_encode}, {"scale", image_scale},         {"reframe", image_reframe},
-      {"hflip", image_hflip},   {"vflip", image_vflip},   {"normalize", image_normalize}, {NULL, NULL}};
+      {"recognizes", image_recognizes}, {"decode", image_decode},       {"encode", image_encode},
+      {"scale", image_scale},           {"reframe", image_reframe},     {"hflip", image_hflip},
+      {"vflip", image_vflip},           {"normalize", image_normalize}, {NULL, NULL}};
   luaL_newlib(L, functions);
   lua_pushinteger(L, NL_MAX_PIXELS);
   lua_setfield(L, -2, "maxPixels");

@@ -48,8 +48,14 @@ for _, workers in ipairs { 0, 1, 3 } do
 
     it("stacks tensors of any strides into one that has views", function()
       local x = torch.range(1, 24):view(3, 2, 4)
-      local loader <close> = in_order(workers, 6, 3, function(n) return n % 2 == 0 and x or x:transpose(1, 3):clone():transpose(1, 3) end)
+      local strided = x:transpose(1, 3):clone():transpose(1, 3)
+      local loader <close> = in_order(workers, 6, 3, function(n) return n % 2 == 0 and x or strided end)
       for images in loader:batches() do assert.is_true(images:view(3, 24):equal(x:view(24):expand(3, 24))) end
+    end)
+
+    it("takes a callable object as the transform", function()
+      local times = setmetatable({ factor = 3 }, { __call = function(self, n) return self.factor * n end })
+      assert.same({ { { 3, 6 } } }, take(in_order(workers, 2, 2, times)))
     end)
 
     it("gives the same bits as any other, epoch after epoch", function()
@@ -220,7 +226,9 @@ it("stops the threads of a loader that is collected", function()
   local before = threads()
   for _ = 1, 10 do take(random_loader(3), 1) end
   collectgarbage()
-  assert.is_true(threads() <= before + 3) -- the last to be stopped may not have left yet
+  local deadline = os.time() + 10 -- a thread is counted for a moment after its work ends
+  repeat until threads() <= before or os.time() > deadline
+  assert.is_true(threads() <= before)
 end)
 
 describe("data.SyntheticLoader", function()

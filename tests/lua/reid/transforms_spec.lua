@@ -75,3 +75,18 @@ describe("the training transform", function()
     assert.is_true(reached:min() > 0)
   end)
 end)
+
+it("names a setting that no image could be given", function()
+  local cases = {
+    ["not [16]"] = { size = { 16 } },
+    ["not [0, 8]"] = { size = { 0, 8 } },
+    ["as -1 is"] = { padding = -1 },
+    ["padding 99999 is over"] = { padding = 99999 },
+    ["mean needs three numbers"] = { mean = { 0.5 } },
+    ["not [1, 0, 1]"] = { std = { 1, 0, 1 } },
+  }
+  local usual = { __index = { size = { HEIGHT, WIDTH }, mean = MEAN, std = STD, flip = 0, padding = 0, erase = 0 } }
+  for message, settings in pairs(cases) do
+    assert.matches(message, tostring(select(2, pcall(transforms.training, setmetatable(settings, usual)))), 1, true)
+  end
+end)
