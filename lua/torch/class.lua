@@ -11,7 +11,7 @@ local function class_metatable(parent)
   return {
     __index = parent,
     __call = function(class, ...)
-      local self = class.__factory and class.__factory(class) or setmetatable({}, class)
+      local self = class.__factory and class.__factory(class, ...) or setmetatable({}, class)
       if class.__init then class.__init(self, ...) end
       return self
     end,

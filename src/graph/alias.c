@@ -9,7 +9,11 @@ enum { DEEPEST_VIEW = 1000 };
 static bool is_alias(const nl_node *node) { return node->op->write_through != NULL; }
 
 nl_node *nl_expose(nl_record *r, nl_node *result) {
-  if (result->exposed || result->given || is_alias(result)) result = nl_identity(r, result);
+  const nl_node *viewed = nl_viewed(result);
+  if (viewed->exposed || viewed->given)
+    result = nl_copy(r, result, result->dtype);
+  else if (viewed != result)
+    result = nl_identity(r, result); /* to the program it is no view */
   result->exposed = true;
   return result;
 }

@@ -15,12 +15,9 @@ static bool holds_tracked(lua_State *L, int index) {
   return tracked;
 }
 
-nlua_call nlua_begin(lua_State *L, const char *label) {
-  nlua_call call = {.L = L, .count = lua_gettop(L)};
+static nlua_call begin(lua_State *L, const char *label, bool recorded) {
+  nlua_call call = {.L = L, .count = lua_gettop(L), .recorded = recorded};
   luaL_checkstack(L, SPARE_ARGUMENTS + LUA_MINSTACK, NULL);
-  if (nlua_context_of(L)->recording)
-    for (int i = 1; i <= call.count && !call.recorded; i++) call.recorded = holds_tracked(L, i);
-
   lua_settop(L, call.count + SPARE_ARGUMENTS);
   if (call.recorded) {
     lua_getfield(L, LUA_REGISTRYINDEX, NLUA_RECORDING);
@@ -32,7 +29,20 @@ nlua_call nlua_begin(lua_State *L, const char *label) {
   call.pass = &((nlua_pass *)lua_touserdata(L, -1))->core;
   call.r = &call.pass->record;
   call.r->label = label;
+  call.r->status = NL_OK; /* a Lua error may have cut an earlier call short, after a builder failed */
   return call;
+}
+
+nlua_call nlua_begin(lua_State *L, const char *label) {
+  bool recorded = false;
+  for (int i = nlua_context_of(L)->recording ? lua_gettop(L) : 0; i > 0 && !recorded; i--)
+    recorded = holds_tracked(L, i);
+  return begin(L, label, recorded);
+}
+
+nlua_call nlua_begin_recorded(lua_State *L, const char *label) {
+  if (!nlua_context_of(L)->recording) nlua_raise(L, "%s needs a forward that is running", label);
+  return begin(L, label, true);
 }
 
 void nlua_check_record(nlua_call *call) {
@@ -42,7 +52,6 @@ void nlua_check_record(nlua_call *call) {
 }
 
 nl_node *nlua_node(nlua_call *call, int index) {
-  nlua_check_record(call); /* a Lua error below would leave the failure for the next call to find */
   nlua_tensor *tensor = nlua_check_userdata(call->L, index);
   nl_node *node;
   if (!call->recorded || !nlua_is_tracked(call->L, index))

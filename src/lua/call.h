@@ -15,6 +15,8 @@ typedef struct {
 
 /* `label` is a static string that names the op in errors. Tensors inside a table argument count as arguments. */
 nlua_call nlua_begin(lua_State *L, const char *label);
+/* The same, but recorded whatever the arguments. Raises outside `forward`. */
+nlua_call nlua_begin_recorded(lua_State *L, const char *label);
 
 nl_node *nlua_node(nlua_call *call, int index);
 nl_node *nlua_optional_node(nlua_call *call, int index);

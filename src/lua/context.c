@@ -94,11 +94,6 @@ void nlua_raise(lua_State *L, const char *format, ...) {
   lua_pushvfstring(L, format, arguments);
   va_end(arguments);
   lua_concat(L, 2);
-  if (nlua_context_of(L)->innermost) {
-    lua_getfield(L, LUA_REGISTRYINDEX, NLUA_DESCRIBE_SCOPE);
-    lua_call(L, 0, 1);
-    lua_concat(L, 2);
-  }
   lua_error(L);
   abort(); /* lua_error never returns, but does not say so */
 }

@@ -8,7 +8,8 @@
 typedef struct nlua_pass {
   nl_pass core;
   bool freed;
-  struct nlua_pass *outer; /* while it records: the pass that a hand-written module suspended, if any */
+  struct nlua_pass *outer;    /* while it records: the pass that a hand-written module suspended, if any */
+  lua_State *backward_caller; /* during backward: the state that has it as argument 1 */
 } nlua_pass;
 
 typedef struct {
@@ -27,11 +28,10 @@ void nlua_charge(lua_State *L, size_t bytes);
 #define NLUA_PASS "nn.Pass"
 nlua_pass *nlua_push_pass(lua_State *L); /* freed when closed or collected */
 
-/* Registry keys: the pass that is recording, and a function that names the module which is running. */
+/* The registry key of the pass that is recording. */
 #define NLUA_RECORDING "nnlua.recording"
-#define NLUA_DESCRIBE_SCOPE "nnlua.describe_scope"
 
-/* Like luaL_error, but at the nearest line outside nnlua's own libraries, and naming the module that is running. */
+/* Like luaL_error, but at the nearest line outside nnlua's own libraries. */
 _Noreturn void nlua_raise(lua_State *L, const char *format, ...);
 
 #endif

@@ -65,6 +65,12 @@ nlua_tensor *nlua_check_userdata(lua_State *L, int index) {
   return tensor;
 }
 
+nlua_tensor *nlua_check_parameter(lua_State *L, int index) {
+  nlua_tensor *tensor = nlua_check_userdata(L, index);
+  if (!tensor->parameter) nlua_raise(L, "the tensor is not a parameter; make it one with nn.Parameter");
+  return tensor;
+}
+
 nl_shape nlua_shape_at(lua_State *L, int index) {
   const nlua_tensor *tensor = nlua_check_userdata(L, index);
   return tensor->node ? tensor->node->shape : tensor->value.shape;

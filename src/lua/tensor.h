@@ -19,8 +19,9 @@ nlua_tensor *nlua_push_blank(lua_State *L);
 /* Pushes a handle to `node` of the pass at `pass_index`. */
 void nlua_push_handle(lua_State *L, int pass_index, nl_node *node);
 
-/* The userdata at `index`, which has not been closed. Neither this nor the next two compute anything. */
+/* The userdata at `index`, which has not been closed. Neither this nor the next three compute anything. */
 nlua_tensor *nlua_check_userdata(lua_State *L, int index);
+nlua_tensor *nlua_check_parameter(lua_State *L, int index);
 nl_shape nlua_shape_at(lua_State *L, int index);
 nl_dtype nlua_dtype_at(lua_State *L, int index);
 

@@ -1,0 +1,42 @@
+-- Activations. Torch7's `inplace` arguments are accepted and ignored: the record reuses buffers by itself.
+local core = require "nn.core"
+local define = require "nn.define"
+local torch = require "torch"
+
+---Torch7's choice: the channels of a batch or of an image, or the elements of a vector.
+---@param x torch.Tensor
+---@return integer
+local function class_dim(x) return x:dim() % 2 == 0 and 2 or 1 end
+
+---@type table<string, fun(x: torch.Tensor): torch.Tensor>
+local plain = {
+  ReLU = function(x) return core.activate(x, 0, math.huge) end,
+  ReLU6 = function(x) return core.activate(x, 0, 6) end,
+  Sigmoid = function(x) return torch.sigmoid(x) end,
+  Tanh = function(x) return torch.tanh(x) end,
+  SoftMax = function(x) return torch.softmax(x, class_dim(x)) end,
+  LogSoftMax = function(x) return torch.logSoftmax(x, class_dim(x)) end,
+  SoftPlus = function(x) return torch.cmax(x, 0) + torch.abs(x):neg():exp():log1p() end,
+}
+
+for name, activation in pairs(plain) do
+  define.class(name).updateOutput = function(_, input) return activation(input) end
+end
+
+---@class nn.HardTanh: nn.Module
+local HardTanh = define.class "HardTanh"
+
+---@param low number? -1
+---@param high number? 1
+function HardTanh:__init(low, high)
+  self.min_val, self.max_val = low or -1, high or 1
+end
+
+function HardTanh:updateOutput(input) return core.activate(input, self.min_val, self.max_val) end
+
+---@class nn.LeakyReLU: nn.Module
+local LeakyReLU = define.class "LeakyReLU"
+
+---@param slope number? 0.01
+function LeakyReLU:__init(slope) self.negval = type(slope) == "number" and slope or 0.01 end
+function LeakyReLU:updateOutput(input) return torch.where(input:gt(0), input, input * self.negval) end

@@ -1,0 +1,164 @@
+-- Modules that hold other modules, and those that combine a table of tensors.
+local define = require "nn.define"
+local torch = require "torch"
+
+---@class nn.Container: nn.Module
+---@field modules nn.Module[]
+local Container = define.class "Container"
+
+function Container:__init()
+  self.modules, self.childNames = {}, {}
+end
+
+local module_index = Container.__index
+
+---A named child is also a field.
+function Container.__index(self, key)
+  local value = module_index(self, key)
+  if value ~= nil then return value end
+  for i, name in pairs(module_index(self, "childNames") or {}) do
+    if name == key then return self.modules[i] end
+  end
+end
+
+local module_newindex = Container.__newindex
+
+---Assigning to a named child replaces it.
+function Container.__newindex(self, key, value)
+  for i, name in pairs(module_index(self, "childNames") or {}) do
+    if name == key and torch.isTypeOf(value, "nn.Module") then
+      self.modules[i] = value
+      return
+    end
+  end
+  module_newindex(self, key, value)
+end
+
+---Appends a child. Without a name, its key in `state` is its place, from 0.
+---@param name string|nn.Module
+---@param module nn.Module?
+---@return self
+function Container:add(name, module)
+  if type(name) ~= "string" then return self:insert(name, #self.modules + 1) end
+  for _, taken in pairs(self.childNames) do
+    if taken == name then torch.fail(("there is already a child named '%s'"):format(name)) end
+  end
+  self:insert(module, #self.modules + 1).childNames[#self.modules] = name
+  return self
+end
+
+---@param module any
+---@param place integer? the end
+---@return self
+function Container:insert(module, place)
+  if not torch.isTypeOf(module, "nn.Module") then torch.fail("a container holds modules, not a " .. torch.type(module)) end
+  place = place or #self.modules + 1
+  table.insert(self.modules, place, module)
+  table.move(self.childNames, place, #self.modules - 1, place + 1)[place] = nil
+  return self
+end
+
+---@param place integer? the last
+---@return nn.Module
+function Container:remove(place)
+  place = place or #self.modules
+  local module = table.remove(self.modules, place)
+  table.move(self.childNames, place + 1, #self.modules + 2, place)
+  return module
+end
+
+---@param key integer|string a place, from 1, or a name
+---@return nn.Module
+function Container:get(key) return type(key) == "string" and self[key] or self.modules[key] end
+
+---@return integer
+function Container:size() return #self.modules end
+
+---Feeds each child the output of the one before.
+---@class nn.Sequential: nn.Container
+local Sequential = define.class("Sequential", "Container")
+
+function Sequential:updateOutput(input)
+  for _, module in ipairs(self.modules) do
+    input = module:forward(input)
+  end
+  return input
+end
+
+---Feeds every child the same input, and gives a table of their outputs.
+---@class nn.ConcatTable: nn.Container
+local ConcatTable = define.class("ConcatTable", "Container")
+
+function ConcatTable:updateOutput(input)
+  local outputs = {}
+  for i, module in ipairs(self.modules) do
+    outputs[i] = module:forward(input)
+  end
+  return outputs
+end
+
+---The same, with the outputs joined along a dimension.
+---@class nn.Concat: nn.ConcatTable
+local Concat = define.class("Concat", "ConcatTable")
+
+---@param dim integer
+function Concat:__init(dim)
+  Container.__init(self)
+  self.dimension = dim
+end
+
+function Concat:updateOutput(input) return torch.cat(ConcatTable.updateOutput(self, input), self.dimension) end
+
+---@param input any
+---@return table
+local function check_table(input)
+  if type(input) ~= "table" then torch.fail("expected a table of inputs, not a " .. torch.type(input)) end
+  return input
+end
+
+---Feeds each child its own item of the input.
+---@class nn.ParallelTable: nn.Container
+local ParallelTable = define.class("ParallelTable", "Container")
+
+function ParallelTable:updateOutput(input)
+  local outputs = {}
+  for i, module in ipairs(self.modules) do
+    outputs[i] = module:forward(check_table(input)[i])
+  end
+  return outputs
+end
+
+for name, combine in pairs { CAddTable = torch.add, CSubTable = torch.csub, CMulTable = torch.cmul } do
+  define.class(name).updateOutput = function(_, input)
+    local result = check_table(input)[1]
+    for i = 2, #input do
+      result = combine(result, input[i])
+    end
+    return result
+  end
+end
+
+---@class nn.JoinTable: nn.Module
+local JoinTable = define.class "JoinTable"
+
+---@param dim integer
+---@param sample_dims integer? if the inputs have one more dimension than this, `dim` does not count it
+function JoinTable:__init(dim, sample_dims)
+  self.dimension, self.nInputDims = dim, sample_dims
+end
+
+function JoinTable:updateOutput(input)
+  local batched = self.nInputDims and self.dimension > 0 and check_table(input)[1]:dim() == self.nInputDims + 1
+  return torch.cat(check_table(input), self.dimension + (batched and 1 or 0))
+end
+
+---@class nn.SelectTable: nn.Module
+local SelectTable = define.class "SelectTable"
+
+---@param index integer|string negative counts from the end
+function SelectTable:__init(index) self.index = index end
+
+function SelectTable:updateOutput(input)
+  local index = self.index
+  return check_table(input)[type(index) == "number" and index < 0 and #input + 1 + index or index]
+end

@@ -1,0 +1,71 @@
+-- Losses. Class labels count from 1.
+local core = require "nn.core"
+local define = require "nn.define"
+local nn = require "nn.namespace"
+local torch = require "torch"
+
+---Negative log-likelihood, of log-probabilities N x C (x ...) and labels N (x ...).
+---@class nn.ClassNLLCriterion: nn.Criterion
+local ClassNLL = define.class("ClassNLLCriterion", "Criterion")
+
+---@param options (torch.Tensor|{weights: torch.Tensor?, smoothing: number?, average: boolean?})? or Torch7's weights
+---@param average boolean?
+function ClassNLL:__init(options, average)
+  if type(options) ~= "table" then options = { weights = options, average = average } end
+  options = define.options(torch.type(self), options, { weights = false, smoothing = 0, average = true })
+  self.weights, self.smoothing, self.sizeAverage = options.weights or nil, options.smoothing, options.average
+end
+
+function ClassNLL:updateOutput(input, labels)
+  if type(labels) == "number" then labels = torch.DoubleTensor { labels } end
+  if input:dim() == 1 then input = input:unsqueeze(1) end
+  return core.classLoss(input, labels, self.weights, self.smoothing, self.sizeAverage)
+end
+
+---The same, of logits.
+---@class nn.CrossEntropyCriterion: nn.ClassNLLCriterion
+local CrossEntropy = define.class("CrossEntropyCriterion", "ClassNLLCriterion")
+
+function CrossEntropy:updateOutput(logits, labels)
+  if not torch.isTensor(logits) then torch.fail("expected a tensor of logits, not a " .. torch.type(logits)) end
+  return ClassNLL.updateOutput(self, logits:logSoftmax(math.min(2, logits:dim())), labels)
+end
+
+---Batch-hard triplet loss on features N x D.
+---@class nn.TripletCriterion: nn.Criterion
+local Triplet = define.class("TripletCriterion", "Criterion")
+
+---@param options (number|{margin: number?})? without a margin, the soft margin is used
+function Triplet:__init(options)
+  if type(options) == "number" then options = { margin = options } end
+  self.margin = define.options("nn.TripletCriterion", options, { margin = false }).margin or nil
+end
+
+function Triplet:updateOutput(features, labels) return core.tripletLoss(features, labels, self.margin) end
+
+---The mean squared distance of features N x D from the learnt centers of their classes.
+---@class nn.CenterCriterion: nn.Criterion
+local Center = define.class("CenterCriterion", "Criterion")
+
+---@param classes integer
+---@param width integer
+function Center:__init(classes, width)
+  self.centers = nn.Parameter(torch.randn(define.count("classes", classes), define.count("width", width)))
+end
+
+function Center:updateOutput(features, labels) return core.centerLoss(features, labels, self.centers) end
+
+---@type table<string, fun(difference: torch.Tensor): torch.Tensor>
+local penalties = {
+  MSECriterion = function(difference) return torch.cmul(difference, difference) end,
+  AbsCriterion = function(difference) return torch.abs(difference) end,
+}
+
+for name, penalty in pairs(penalties) do
+  local class = define.class(name, "Criterion")
+  function class:__init(average) self.sizeAverage = average ~= false end
+  function class:updateOutput(input, target)
+    local losses = penalty(input - target:reshape(input:size())) -- never broadcast: Nx1 against N is a classic slip
+    return self.sizeAverage and losses:mean() or losses:sum()
+  end
+end

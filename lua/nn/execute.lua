@@ -1,0 +1,170 @@
+-- How forward and backward run. The outermost forward records; a child's forward only adds to that record.
+local core = require "nn.core"
+local members = require "nn.members"
+local nested = require "nn.nested"
+local torch = require "torch"
+
+local execute = {}
+
+local running = members.running
+local LATEST = {} -- the key, among a module's fields, of the arguments and result of its latest outermost forward
+
+---The scale of the running backward; nil if it leaves parameters alone.
+---@type number?
+local parameter_scale
+
+---@param depth integer
+local function unwind_to(depth)
+  for i = #running, depth + 1, -1 do
+    running[i] = nil
+  end
+end
+
+---@param module nn.Module
+---@param method string
+---@return boolean
+local function overrides(module, method)
+  local root = torch.isTypeOf(module, "nn.Criterion") and "nn.Criterion" or "nn.Module"
+  return module[method] ~= torch.getmetatable(root)[method]
+end
+
+---@param module nn.Module
+---@return boolean
+local function is_hand_written(module) return overrides(module, "updateGradInput") end
+
+---@param module nn.Module
+---@param input any
+---@param gradient any
+local function module_backward(module, input, gradient)
+  local input_gradient = module:updateGradInput(input, gradient)
+  if overrides(module, "accGradParameters") then
+    if parameter_scale then module:accGradParameters(input, gradient, parameter_scale) end
+  elseif #module:namedParameters() > 0 then
+    torch.fail(torch.type(module) .. " has parameters and its own updateGradInput, so it needs accGradParameters too")
+  end
+  return input_gradient
+end
+
+---Records a module with its own backward as one node. It sees ordinary tensors, and keeps its `output` to itself.
+---@param module nn.Module
+---@param input any
+---@param target any
+local function record_hand_written(module, input, target)
+  local inputs, output = nested.flatten(input), nil
+  local function detach(tensor) return tensor:detach() end
+  local values, is_criterion = nested.map(input, detach), torch.isTypeOf(module, "nn.Criterion")
+  target = nested.map(target, detach)
+
+  local function forward()
+    output = module:updateOutput(values, target)
+    if type(output) == "number" then output = torch.tensor(output, inputs[1] and inputs[1]:dtype()) end
+    output = nested.map(output, function(tensor) return tensor:clone() end)
+    return nested.flatten(output)
+  end
+
+  local function backward(given, gradients)
+    local same_input = nested.refill(values, given)
+    running[#running + 1] = module
+    local result
+    if is_criterion then
+      local weight = gradients[1]:item()
+      result = nested.map(module:updateGradInput(same_input, target), function(g) return g * weight end)
+    else
+      result = module_backward(module, same_input, nested.refill(output, gradients))
+    end
+    running[#running] = nil
+    return nested.counterparts(values, result)
+  end
+
+  local handles = core.foreign(inputs, forward, backward)
+  return nested.refill(output, handles)
+end
+
+---@param module nn.Module
+---@param input any
+---@param target any
+local function record(module, input, target)
+  local depth, output = #running, nil
+  running[depth + 1] = module
+  if is_hand_written(module) then
+    output = record_hand_written(module, input, target)
+  else
+    output = module:updateOutput(input, target)
+    if output == nil then torch.fail(torch.type(module) .. ":updateOutput returned nothing") end
+    module.output = output
+  end
+  unwind_to(depth) -- an error leaves the stack standing, to say where it was
+  return output
+end
+
+---@param outermost nn.Module
+---@param failed nn.Module
+---@return string
+local function describe_place(outermost, failed)
+  for _, member in ipairs(members.all(outermost)) do
+    if member.value == failed then return (" (in %s, an %s)"):format(member.name, torch.type(failed)) end
+  end
+  return (" (in %s)"):format(torch.type(failed))
+end
+
+---@param module nn.Module
+---@param input any
+---@param target any a criterion's
+---@return any
+function execute.forward(module, input, target)
+  if core.isRecording() then return record(module, input, target) end
+  local fields, depth, result = core.fields(module), #running, nil
+  fields[LATEST] = nil
+  local outputs, problem = core.forward(module, nested.flatten(input), function(handles)
+    result = record(module, nested.refill(input, handles), target)
+    return nested.flatten(result)
+  end, module.gradInput ~= nil, module.train)
+  if not outputs then
+    local failed = running[#running] or module
+    unwind_to(depth)
+    error(type(problem) == "string" and depth == 0 and problem .. describe_place(module, failed) or problem, 0)
+  end
+
+  local function same(tensor) return tensor end
+  local output = nested.refill(result, outputs)
+  fields[LATEST] = { input = nested.map(input, same), target = nested.map(target, same), output = nested.map(output, same) }
+  if not is_hand_written(module) then module.output = output end
+  return output
+end
+
+---Whether these are the arguments of the module's latest outermost forward.
+---@param module nn.Module
+---@param input any
+---@param target any
+---@return boolean
+function execute.isLatest(module, input, target)
+  local latest = core.fields(module)[LATEST]
+  return latest ~= nil and nested.equal(latest.input, input) and nested.equal(latest.target, target)
+end
+
+---@param module nn.Module
+---@return any
+function execute.latestOutput(module) return core.fields(module)[LATEST].output end
+
+---@param module nn.Module
+---@param output_gradient any
+---@param wants_input_gradient boolean
+---@param scale number? of the parameters' gradients; nil leaves them alone
+---@return any
+function execute.backward(module, output_gradient, wants_input_gradient, scale)
+  local latest = core.fields(module)[LATEST]
+  local gradients = nested.counterparts(latest.output, output_gradient)
+  local outer_scale, depth = parameter_scale, #running
+  parameter_scale = scale
+  local ok, result = pcall(core.backward, module, gradients, wants_input_gradient, scale)
+  parameter_scale = outer_scale
+  unwind_to(depth)
+  if not ok then error(result, 0) end
+  if not wants_input_gradient then return nil end
+
+  local input_gradient = nested.refill(latest.input, result)
+  if not is_hand_written(module) then module.gradInput = input_gradient end
+  return input_gradient
+end
+
+return execute

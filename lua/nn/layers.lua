@@ -1,0 +1,75 @@
+-- Linear, dropout, and layers that only change shape.
+local core = require "nn.core"
+local define = require "nn.define"
+local torch = require "torch"
+
+---@class nn.Linear: nn.Module
+local Linear = define.class "Linear"
+
+---@param inputs integer
+---@param outputs integer
+---@param bias (boolean|{bias: boolean?})? true
+function Linear:__init(inputs, outputs, bias)
+  if type(bias) == "table" then bias = define.options("nn.Linear", bias, { bias = true }).bias end
+  self.weight = torch.empty("float", define.count("outputs", outputs), define.count("inputs", inputs))
+  self.bias = bias ~= false and torch.empty("float", outputs) or nil
+  self:reset()
+end
+
+Linear.reset = define.initialise
+
+---@return self
+function Linear:noBias()
+  self.bias = nil
+  return self
+end
+
+function Linear:updateOutput(input) return core.linear(input, self.weight, self.bias) end
+
+function Linear:describe()
+  return ("%d -> %d%s"):format(self.weight:size(2), self.weight:size(1), self.bias and "" or ", no bias")
+end
+
+---@class nn.Dropout: nn.Module
+local Dropout = define.class "Dropout"
+
+---@param p number? the chance of zeroing an element; 0.5
+function Dropout:__init(p) self.p = p or 0.5 end
+function Dropout:updateOutput(input) return self.train and self.p ~= 0 and core.dropout(input, self.p) or input end
+function Dropout:describe() return tostring(self.p) end
+
+define.class("Identity").updateOutput = function(_, input) return input end
+
+-- N x anything to N x features.
+define.class("Flatten").updateOutput = function(_, input) return input:contiguous():view(input:size(1), -1) end
+
+---Gives each sample these sizes. Elements left over make a batch dimension, as in Torch7.
+---@class nn.View: nn.Module
+local View = define.class "View"
+
+---@param ... integer
+function View:__init(...) self.size = type(...) == "table" and ... or { ... } end
+
+---@param count integer the dimensions of one sample; any before them are the batch
+---@return self
+function View:setNumInputDims(count)
+  self.numInputDims = count
+  return self
+end
+
+function View:updateOutput(input)
+  local sizes, per_sample = { table.unpack(self.size) }, 1
+  for _, size in ipairs(sizes) do
+    per_sample = per_sample * size
+  end
+  if self.numInputDims and input:dim() > self.numInputDims then
+    table.insert(sizes, 1, input:size(1))
+  elseif per_sample > 0 and (input:nElement() ~= per_sample or input:size(1) == 1 and input:dim() > #sizes) then
+    table.insert(sizes, 1, -1)
+  end
+  return input:contiguous():view(sizes)
+end
+
+function View:describe() return table.concat(self.size, "x") end
+
+define.class("Reshape", "View")

@@ -1,0 +1,143 @@
+-- Convolution and pooling, on N x C x H x W or on one C x H x W image.
+local core = require "nn.core"
+local define = require "nn.define"
+local torch = require "torch"
+
+---@alias nn.Pair integer|integer[] one number, or {height, width}
+
+---@param pair nn.Pair
+---@return any height
+---@return any width
+local function sides(pair)
+  if type(pair) == "table" then return pair[1], pair[2] end
+  return pair, pair
+end
+
+---@param self nn.Module
+---@param window {kernel: nn.Pair, stride: nn.Pair, pad: nn.Pair}
+local function set_window(self, window)
+  local height, width = sides(window.kernel)
+  self.kH, self.kW = define.count("the kernel's height", height), define.count("the kernel's width", width)
+  self.dH, self.dW = sides(window.stride)
+  self.padH, self.padW = sides(window.pad)
+end
+
+---@param self nn.Module
+---@return string
+local function describe_window(self)
+  return ("%dx%d, stride %sx%s, pad %sx%s"):format(self.kH, self.kW, self.dH, self.dW, self.padH, self.padW)
+end
+
+---@param input torch.Tensor
+---@param op fun(batch: torch.Tensor, ...): torch.Tensor
+---@return torch.Tensor
+local function on_batch(input, op, ...)
+  if not torch.isTensor(input) then torch.fail("expected a tensor, not a " .. torch.type(input)) end
+  if input:dim() ~= 3 then return op(input, ...) end
+  return op(input:unsqueeze(1), ...):select(1, 1)
+end
+
+---@class nn.SpatialConvolution: nn.Module
+local Convolution = define.class "SpatialConvolution"
+
+local CONVOLUTION_DEFAULTS = { kernel = false, stride = 1, pad = 0, dilation = 1, groups = 1, bias = true }
+
+---Takes a table of options, or Torch7's kW, kH, dW, dH, padW, padH and groups.
+---@param inputs integer
+---@param outputs integer
+---@param options integer|{kernel: nn.Pair, stride: nn.Pair?, pad: nn.Pair?, dilation: nn.Pair?, groups: integer?, bias: boolean?}
+---@param ... integer
+function Convolution:__init(inputs, outputs, options, ...)
+  if type(options) ~= "table" then
+    local kH, dW, dH, padW, padH, groups = ...
+    options = { kernel = { kH, options }, stride = { dH or 1, dW or 1 }, pad = { padH or padW or 0, padW or 0 }, groups = groups }
+  end
+  options = define.options("nn.SpatialConvolution", options, CONVOLUTION_DEFAULTS)
+  self.nInputPlane, self.nOutputPlane = define.count("inputs", inputs), define.count("outputs", outputs)
+  self.groups = define.count("groups", options.groups)
+  if inputs % self.groups ~= 0 or outputs % self.groups ~= 0 then
+    torch.fail(("%d groups do not divide %d inputs and %d outputs"):format(self.groups, inputs, outputs))
+  end
+  set_window(self, options)
+  self.dilationH, self.dilationW = sides(options.dilation)
+  self.weight = torch.empty("float", outputs, inputs // self.groups, self.kH, self.kW)
+  self.bias = options.bias and torch.empty("float", outputs) or nil
+  self:reset()
+end
+
+Convolution.reset = define.initialise
+
+---@return self
+function Convolution:noBias()
+  self.bias = nil
+  return self
+end
+
+function Convolution:updateOutput(input) return on_batch(input, core.conv, self.weight, self.bias, self) end
+
+function Convolution:describe()
+  local parts = { ("%d -> %d, %s"):format(self.nInputPlane, self.nOutputPlane, describe_window(self)) }
+  if self.dilationH ~= 1 or self.dilationW ~= 1 then parts[2] = ("dilation %sx%s"):format(self.dilationH, self.dilationW) end
+  parts[#parts + 1] = self.groups > 1 and self.groups .. " groups" or nil
+  parts[#parts + 1] = not self.bias and "no bias" or nil
+  return table.concat(parts, ", ")
+end
+
+---@class nn.SpatialDilatedConvolution: nn.SpatialConvolution
+local Dilated = define.class("SpatialDilatedConvolution", "SpatialConvolution")
+
+---@param ... integer inputs, outputs, kW, kH, dW, dH, padW, padH, dilationW and dilationH
+function Dilated:__init(...)
+  local arguments = { ... }
+  Convolution.__init(self, table.unpack(arguments, 1, 8))
+  self.dilationW, self.dilationH = arguments[9] or 1, arguments[10] or 1
+end
+
+---@class nn.SpatialPooling: nn.Module
+local Pooling = define.class "SpatialPooling"
+
+---Takes a table of options, or Torch7's kW, kH, dW, dH, padW and padH. The stride is the kernel unless given.
+---@param options integer|{kernel: nn.Pair, stride: nn.Pair?, pad: nn.Pair?, ceil: boolean?}
+---@param ... integer
+function Pooling:__init(options, ...)
+  if type(options) ~= "table" then
+    local kH, dW, dH, padW, padH = ...
+    options = { kernel = { kH, options }, stride = { dH or kH, dW or options }, pad = { padH or padW or 0, padW or 0 } }
+  end
+  options = define.options(torch.type(self), options, { kernel = false, stride = false, pad = 0, ceil = false })
+  options.stride = options.stride or options.kernel
+  set_window(self, options)
+  self.ceil_mode, self.count_include_pad = options.ceil, true
+end
+
+---Rounds the output's size up.
+---@return self
+function Pooling:ceil()
+  self.ceil_mode = true
+  return self
+end
+
+Pooling.describe = describe_window
+
+---@class nn.SpatialMaxPooling: nn.SpatialPooling
+local MaxPooling = define.class("SpatialMaxPooling", "SpatialPooling")
+function MaxPooling:updateOutput(input) return on_batch(input, core.maxPool, self) end
+
+---@class nn.SpatialAveragePooling: nn.SpatialPooling
+local AveragePooling = define.class("SpatialAveragePooling", "SpatialPooling")
+function AveragePooling:updateOutput(input) return on_batch(input, core.averagePool, self) end
+
+---@return self
+function AveragePooling:setCountExcludePad()
+  self.count_include_pad = false
+  return self
+end
+
+---@param batch torch.Tensor
+local function spatial_mean(batch)
+  if batch:dim() ~= 4 then torch.fail("expected NxCxHxW, but got size " .. table.concat(batch:size(), "x")) end
+  return batch:mean({ 3, 4 }):view(batch:size(1), batch:size(2))
+end
+
+-- N x C x H x W to N x C.
+define.class("GlobalAveragePooling").updateOutput = function(_, input) return on_batch(input, spatial_mean) end

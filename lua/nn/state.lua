@@ -1,0 +1,148 @@
+-- A module's parameters and buffers, by PyTorch's names.
+local core = require "nn.core"
+local members = require "nn.members"
+local torch = require "torch"
+
+---@class nn.Module
+local Module = require("nn.namespace").Module
+
+---Each parameter once, frozen ones too, in order of definition.
+---@return {name: string, value: torch.Tensor}[]
+function Module:namedParameters()
+  local list, seen = {}, {}
+  for _, member in ipairs(members.all(self)) do
+    if member.kind == "parameter" and not seen[member.value] then
+      list[#list + 1], seen[member.value] = { name = member.name, value = member.value }, true
+    end
+  end
+  return list
+end
+
+---@return torch.Tensor[] parameters
+---@return torch.Tensor[] gradients
+function Module:parameters()
+  local values, gradients = {}, {}
+  for i, parameter in ipairs(self:namedParameters()) do
+    values[i], gradients[i] = parameter.value, parameter.value:grad()
+  end
+  return values, gradients
+end
+
+function Module:zeroGradParameters()
+  for _, parameter in ipairs(self:namedParameters()) do
+    core.zeroGradient(parameter.value)
+  end
+end
+
+---One step of plain gradient descent.
+---@param rate number
+function Module:updateParameters(rate)
+  for _, parameter in ipairs(self:namedParameters()) do
+    if core.needsUpdate(parameter.value) then parameter.value:add(-rate, parameter.value:grad()) end
+  end
+end
+
+---Freezes the parameters whose names match a Lua pattern, or all.
+---@param pattern string?
+---@param frozen boolean? false thaws them
+---@return self
+function Module:freeze(pattern, frozen)
+  local matched = false
+  for _, member in ipairs(members.all(self)) do
+    if member.kind == "parameter" and member.name:find(pattern or "") then
+      member.value:freeze(frozen)
+      matched = true
+    end
+  end
+  if pattern and not matched then torch.fail(("no parameter's name matches '%s'"):format(pattern)) end
+  return self
+end
+
+---Parameters and buffers by name. They are the module's own tensors, not copies.
+---@return table<string, torch.Tensor>
+function Module:state()
+  local state = {}
+  for _, member in ipairs(members.all(self)) do
+    if member.kind ~= "child" then state[member.name] = member.value end
+  end
+  return state
+end
+
+---The gradient of each parameter that is not frozen, by name.
+---@return table<string, torch.Tensor>
+function Module:gradients()
+  local gradients = {}
+  for _, parameter in ipairs(self:namedParameters()) do
+    if not parameter.value:isFrozen() then gradients[parameter.name] = parameter.value:grad() end
+  end
+  return gradients
+end
+
+---@param from table
+---@param other table
+---@return string[]
+local function names_only_in(from, other)
+  local names = {}
+  for name in pairs(from) do
+    -- PyTorch's older files lack these counts, and it does not miss them either.
+    if other[name] == nil and not tostring(name):find "num_batches_tracked$" then names[#names + 1] = tostring(name) end
+  end
+  table.sort(names)
+  return names
+end
+
+---@param what string
+---@param names string[]
+local function refuse_any(what, names)
+  if #names == 0 then return end
+  torch.fail(("loadState: '%s' is %s%s"):format(names[1], what, #names > 1 and (", as are %d more"):format(#names - 1) or ""))
+end
+
+---@param value any
+---@return string
+local function describe_size(value)
+  if not torch.isTensor(value) then return "a " .. type(value) end
+  return value:dim() == 0 and "a scalar" or table.concat(value:size(), "x")
+end
+
+---Copies `state` in. If anything is wrong with it, nothing is copied.
+---@param state table<string, torch.Tensor>
+---@param options {strict: boolean?}? unless strict is false, the names must match exactly
+---@return string[] missing
+---@return string[] unexpected
+function Module:loadState(state, options)
+  local own = self:state()
+  local missing, unexpected = names_only_in(own, state), names_only_in(state, own)
+  if not options or options.strict ~= false then
+    refuse_any("missing", missing)
+    refuse_any("not in the model", unexpected)
+  end
+  local loaded = {}
+  for _, member in ipairs(members.all(self)) do
+    local value = member.kind ~= "child" and state[member.name]
+    if value and describe_size(value) ~= describe_size(member.value) then
+      torch.fail(("loadState: '%s' is %s, but the model's is %s"):format(member.name, describe_size(value), describe_size(member.value)))
+    end
+    loaded[#loaded + 1] = value and member or nil
+  end
+  for _, member in ipairs(loaded) do
+    member.value:copy(state[member.name])
+  end
+  return missing, unexpected
+end
+
+---Converts the floating-point parameters and buffers. They stay the same objects, so optimizers still find them.
+---@param dtype string
+---@return self
+function Module:type(dtype)
+  for _, tensor in pairs(self:state()) do
+    if tensor:dtype() == "float" or tensor:dtype() == "double" then tensor:set(tensor:to(dtype)) end
+  end
+  return self
+end
+
+---@return self
+function Module:float() return self:type "float" end
+
+---@return self
+function Module:double() return self:type "double" end

@@ -1,0 +1,29 @@
+-- The optim library.
+local Optimizer = require "optim.optimizer"
+local rules = require "optim.rules"
+local torch = require "torch"
+
+---@class optim
+---@field [string] fun(parameters: optim.Parameters, settings: table?): optim.Optimizer
+local optim = { Optimizer = Optimizer, schedule = require "optim.schedule" }
+
+for name, rule in pairs(rules) do
+  torch.class("optim." .. name, "optim.Optimizer", optim).rule = rule
+end
+
+---The optimizer that PyTorch has under this name, if there is one here.
+---@param name string
+---@return (fun(parameters: optim.Parameters, settings: table?): optim.Optimizer)?
+function optim.named(name) return rules[name] and optim[name] end
+
+---@return string[]
+function optim.names()
+  local names = {}
+  for name in pairs(rules) do
+    names[#names + 1] = name
+  end
+  table.sort(names)
+  return names
+end
+
+return optim

@@ -1,0 +1,50 @@
+-- Schedules: functions from a time, in epochs or steps, to the factor for `optimizer:setRateFactor`.
+local torch = require "torch"
+
+local schedule = {}
+
+---@alias optim.Schedule fun(t: number): number
+
+---`gamma` to the power of how many milestones have been reached.
+---@param milestones number[]
+---@param gamma number
+---@return optim.Schedule
+function schedule.steps(milestones, gamma)
+  return function(t)
+    local reached = 0
+    for _, milestone in ipairs(milestones) do
+      if milestone <= t then reached = reached + 1 end
+    end
+    return gamma ^ reached
+  end
+end
+
+---1 from `length` on. Before that, `factor`, rising in a line towards 1 unless the method is "constant".
+---@param length number
+---@param factor number
+---@param method ("linear"|"constant")?
+---@return optim.Schedule
+function schedule.warmup(length, factor, method)
+  if method and method ~= "linear" and method ~= "constant" then
+    torch.fail(("a warm-up is 'linear' or 'constant', not '%s'"):format(method))
+  end
+  return function(t)
+    if t >= length then return 1 end
+    return method == "constant" and factor or factor + (1 - factor) * t / length
+  end
+end
+
+---@param ... optim.Schedule
+---@return optim.Schedule
+function schedule.product(...)
+  local schedules = { ... }
+  return function(t)
+    local factor = 1
+    for _, part in ipairs(schedules) do
+      factor = factor * part(t)
+    end
+    return factor
+  end
+end
+
+return schedule

@@ -1,0 +1,50 @@
+-- The backbones of the re-identification model, by name.
+local ibn = require "models.ibn"
+local resnet = require "models.resnet"
+local senet = require "models.senet"
+local torch = require "torch"
+
+local DEPTH_18, DEPTH_50, DEPTH_101, DEPTH_152 = { 2, 2, 2, 2 }, { 3, 4, 6, 3 }, { 3, 4, 23, 3 }, { 3, 8, 36, 3 }
+
+-- `stem` gives the widths of an SE stem; without it, the stem is ResNet's.
+local DESIGNS = {
+  { name = "resnet18", block = resnet.basic, counts = DEPTH_18 },
+  { name = "resnet34", block = resnet.basic, counts = DEPTH_50 },
+  { name = "resnet50", block = resnet.bottleneck, counts = DEPTH_50 },
+  { name = "resnet101", block = resnet.bottleneck, counts = DEPTH_101 },
+  { name = "resnet152", block = resnet.bottleneck, counts = DEPTH_152 },
+  { name = "se_resnet50", block = senet.resnetBlock, counts = DEPTH_50, stem = { 64 } },
+  { name = "se_resnet101", block = senet.resnetBlock, counts = DEPTH_101, stem = { 64 } },
+  { name = "se_resnet152", block = senet.resnetBlock, counts = DEPTH_152, stem = { 64 } },
+  { name = "se_resnext50", block = senet.resnextBlock, counts = DEPTH_50, stem = { 64 } },
+  { name = "se_resnext101", block = senet.resnextBlock, counts = DEPTH_101, stem = { 64 } },
+  { name = "senet154", block = senet.senet154Block, counts = DEPTH_152, stem = { 64, 64, 128 } },
+  { name = "resnet50_ibn_a", block = ibn.block, counts = DEPTH_50, stem_relu = true, initialise = ibn.initialise },
+  { name = "tiny", block = resnet.basic, counts = { 1, 1 }, planes = 12 },
+}
+
+local backbones = { names = {} }
+local by_name = {}
+for i, design in ipairs(DESIGNS) do
+  backbones.names[i], by_name[design.name] = design.name, design
+end
+
+---@param name string
+---@param opts {last_stride: integer, stem_relu: boolean} the plain ResNets have a ReLU in their stem only if asked
+---@return nn.Sequential # with the channels of its output as `width`
+function backbones.build(name, opts)
+  local design = by_name[name]
+  if not design then torch.fail(("no backbone is named '%s'; there are %s"):format(name, table.concat(backbones.names, ", "))) end
+  local planes = design.planes or 64
+  local stem = design.stem and senet.stem(design.stem) or resnet.stem(planes, design.stem_relu or opts.stem_relu)
+  local body = resnet.addStages(stem, {
+    block = design.block,
+    counts = design.counts,
+    from = design.stem and design.stem[#design.stem] or planes,
+    planes = planes,
+    last_stride = opts.last_stride,
+  })
+  return design.initialise and body:apply(design.initialise) or body
+end
+
+return backbones

@@ -1,0 +1,60 @@
+#include "lua/nn/parts.h"
+
+static int make_parameter(lua_State *L) {
+  const nl_tensor *value = nlua_check_tensor(L, 1);
+  if (!nl_dtype_is_float(value->dtype))
+    nlua_raise(L, "a parameter must be floating-point, not %s", nl_dtype_name(value->dtype));
+  nlua_tensor *tensor = nlua_check_userdata(L, 1);
+  if (tensor->node) nlua_raise(L, "a recorded value cannot become a parameter; detach it");
+  if (!tensor->parameter) tensor->parameter = nl_parameter_new();
+  if (!tensor->parameter) nlua_raise(L, "out of memory");
+  lua_settop(L, 1);
+  return 1;
+}
+
+static int is_parameter(lua_State *L) {
+  const nlua_tensor *tensor = luaL_testudata(L, 1, NLUA_TENSOR);
+  lua_pushboolean(L, tensor && tensor->parameter);
+  return 1;
+}
+
+static int gradient(lua_State *L) {
+  nlua_tensor *tensor = nlua_check_parameter(L, 1);
+  nl_tensor *view = &nlua_push_blank(L)->value;
+  nl_error err;
+  nlua_check(L, nl_parameter_fit_gradient(tensor->parameter, tensor->value.dtype, tensor->value.shape, &err), &err);
+  *view = nl_tensor_share(&tensor->parameter->gradient);
+  return 1;
+}
+
+static int set_gradient(lua_State *L) {
+  const nl_tensor *value = nlua_check_writable(L, 2);
+  nl_parameter_set_gradient(nlua_check_parameter(L, 1)->parameter, value);
+  return 0;
+}
+
+static int zero_gradient(lua_State *L) {
+  nl_error err;
+  nlua_check(L, nl_parameter_clear_gradient(nlua_check_parameter(L, 1)->parameter, &err), &err);
+  return 0;
+}
+
+static int set_frozen(lua_State *L) {
+  nlua_check_parameter(L, 1)->parameter->frozen = lua_toboolean(L, 2);
+  return 0;
+}
+
+static int is_frozen(lua_State *L) {
+  lua_pushboolean(L, nlua_check_parameter(L, 1)->parameter->frozen);
+  return 1;
+}
+
+static int needs_update(lua_State *L) {
+  lua_pushboolean(L, nl_parameter_needs_update(nlua_check_parameter(L, 1)->parameter));
+  return 1;
+}
+
+const luaL_Reg nlua_parameter_functions[] = {
+    {"makeParameter", make_parameter}, {"isParameter", is_parameter},   {"gradient", gradient},
+    {"setGradient", set_gradient},     {"zeroGradient", zero_gradient}, {"setFrozen", set_frozen},
+    {"isFrozen", is_frozen},           {"needsUpdate", needs_update},   {NULL, NULL}};
