@@ -51,7 +51,7 @@ local function read_file(path)
   return rest and start .. rest, broken
 end
 
--- A failure leaves any earlier file as it was.
+-- A failure leaves any earlier file as it was. Unlike sys.replace it waits for no disk, as images come in thousands.
 local function replace_file(path, content)
   local partial = path .. ".partial"
   local file, failure = io.open(partial, "wb")
