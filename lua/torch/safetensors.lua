@@ -82,11 +82,11 @@ end
 ---@param value any
 ---@param about any plain data
 function safetensors.write(path, value, about)
-  if type(path) ~= "string" then error("the path to save to must be a string, not " .. type(path), 2) end
+  if type(path) ~= "string" then torch.fail("the path to save to must be a string, not " .. type(path)) end
   local flattened, tensors, metadata = pcall(flatten, value, about)
-  if not flattened then error(tensors, 2) end
+  if not flattened then torch.fail(tensors) end
   local header, names = lay_out(tensors, metadata)
-  if #header > MAX_HEADER then error("cannot save over 100 MB of plain data; put it in a tensor", 2) end
+  if #header > MAX_HEADER then torch.fail("cannot save over 100 MB of plain data; put it in a tensor") end
 
   sys.replace(path, function(file, check)
     local crc = core.crc32(header)
@@ -241,7 +241,7 @@ end
 ---@param path string
 ---@return any
 function safetensors.load(path)
-  if type(path) ~= "string" then error("the path to load must be a string, not " .. type(path), 2) end
+  if type(path) ~= "string" then torch.fail("the path to load must be a string, not " .. type(path)) end
   return (safetensors.read(path))
 end
 

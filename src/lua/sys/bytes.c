@@ -6,11 +6,6 @@
 #include <string.h>
 #include <zlib.h>
 
-/* So that the program links before the torch bindings define these. */
-#pragma weak nlua_push_tensor
-#pragma weak nlua_check_tensor
-#pragma weak nlua_check_dense
-
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files hold little-endian elements");
 
 static double from_bool(const void *element) { return *(const uint8_t *)element != 0; }
