@@ -3,16 +3,16 @@ local lfs = require "lfs"
 local program = require "tests.support.program"
 local scratch = require "tests.support.scratch"
 
-local level = {
-  base = 1, tensor = 2, backend = 3, graph = 4, nn = 5, optim = 5, image = 6, vision = 6, lua = 7, cli = 8,
-}
+local layers = { "base", "tensor", "backend", "graph", "nn", "optim", "image", "vision", "lua", "cli" }
+local level = {}
+for i, folder in ipairs(layers) do level[folder] = i end
 local lua_headers = { ["lua.h"] = true, ["lauxlib.h"] = true, ["lualib.h"] = true, ["luaconf.h"] = true }
 
 local function may_include(folder, header)
   if header:find("..", 1, true) then return false end -- would hide the folder
   if lua_headers[header:match("[^/]*$")] then return level[folder] >= level.lua end
   local other = header:match("^([^/]+)/")
-  return other == folder or not level[other] or level[other] < level[folder]
+  return not level[other] or level[other] <= level[folder]
 end
 
 local function c_files(folder, found)
@@ -51,14 +51,14 @@ describe("the layers of src", function()
     local src = scratch.folder()
     scratch.write(src .. "/base/up.c", '#include "base/pool.h"\n#include <sys/mman.h>\n#include "tensor/tensor.h"')
     scratch.write(src .. "/graph/ops/raises.c", "#include <lauxlib.h>")
-    scratch.write(src .. "/image/sideways.h", '#include "vision/ranking.h"\n#include "../nn/module.h"')
+    scratch.write(src .. "/image/hidden.h", '#include "vision/ranking.h"\n#include "../nn/module.h"')
     scratch.write(src .. "/lua/fine.c", '#include <lua.h>\n#include "nn/module.h"')
     scratch.write(src .. "/misc/stray.c", "")
     assert.same({
       "base/up.c includes tensor/tensor.h",
       "graph/ops/raises.c includes lauxlib.h",
-      "image/sideways.h includes ../nn/module.h",
-      "image/sideways.h includes vision/ranking.h",
+      "image/hidden.h includes ../nn/module.h",
+      "image/hidden.h includes vision/ranking.h",
       "misc/stray.c is in no layer",
     }, breaches(src))
   end)
