@@ -82,7 +82,8 @@ describe("reid.score", function()
 
   it("refuses features that do not fit", function()
     local one, x = list({ 1 }, { 1 }), torch.ones(1, 3)
-    assert.error_matches(function() score(x, torch.ones(2, 3), one, one) end, "spec.lua.*1 gallery images, got 2x3")
+    local _, problem = pcall(function() score(x, torch.ones(2, 3), one, one) end)
+    assert.matches("score_spec.lua:%d+: .* 1 gallery images, got 2x3", problem)
     assert.error_matches(function() score(x, torch.ones(1, 4), one, one) end, "3 elements and gallery features 4")
     assert.error_matches(function() score(nil, x, one, one) end, "query images, got nil")
 
