@@ -84,11 +84,11 @@ end
 ---@return string? path
 local function inherit(options)
   local resume, path, recipe = options.flags.resume, given_for(options, "weights") or "", options.recipe.name
-  if resume and options.flags.weights then mistake.raise("give either --resume or --weights, not both") end
-  if resume and options.training then
+  if resume and options.training then -- a command that began a run still works with --resume added
     options.checkpoint = checkpoint.load(checkpoint.find(resume), recipe)
     return options.checkpoint.about.settings, options.checkpoint.path
   elseif resume then
+    if options.flags.weights then mistake.raise("--resume and --weights both name weights; give only one") end
     options.weights = weights.read(checkpoint.find(resume), recipe)
     return options.weights.about.settings or {}, options.weights.path
   elseif path ~= "" then

@@ -12,6 +12,8 @@ local sys = require "sys"
 local torch = require "torch"
 local weights = require "train.weights"
 
+local BEST = "/best.safetensors"
+
 ---@class train.Parts everything that training changes, by name; each has the methods `state` and `loadState`
 ---@field model nn.Module
 ---@field loader data.Loader
@@ -82,7 +84,7 @@ function Run:start(parts, classes)
   if not (parts.model and parts.loader) or parts.run then error("parts need a model and a loader, and no run", 2) end
   self.parts, self.classes, self.saved_at = parts, classes, sys.clock()
   if self.options.checkpoint then self:restore(self.options.checkpoint) end
-  self:open()
+  if not sys.isFile(self:open() .. BEST) then self.best = nil end -- a run resumed in a new folder needs its own
 end
 
 ---Counts the epochs that remain. After a resume, the first may have few batches left, or none.
@@ -172,7 +174,7 @@ function Run:recordScores(scores, key)
     scores.epoch, scores.after_step = self.epoch, self.step
     if scores[key] > (self.best or -math.huge) then
       self.best = scores[key]
-      self:saveWeights(self.folder.path .. "/best.safetensors", self.parts.model:state())
+      self:saveWeights(self.folder.path .. BEST, self.parts.model:state())
     end
   end
   self.folder:addMetrics(scores)

@@ -61,7 +61,8 @@ describe("sys", function()
       local path = scratch.write(scratch.folder() .. "/file", "old")
       local script = scratch.write(path .. ".lua", [[
         print(pcall(require("sys").replace, arg[1], function(file) file:write(("x"):rep(100000)) end))]])
-      local _, out = program.execute { "sh", "-c", 'trap "" XFSZ; ulimit -f 8; exec "$@"', "sh", program.path, script, path }
+      local limited = 'trap "" XFSZ; ulimit -f 8; exec "$@"'
+      local _, out = program.execute { "sh", "-c", limited, "sh", program.path, script, path }
       assert.matches("^false\tcannot write", out)
       assert.equal("old", sys.read(path))
     end)

@@ -1,0 +1,88 @@
+-- A run's dataset and its training batches: real, generated for the demo, or random for timing.
+local data = require "data"
+local datasets = require "reid.datasets"
+local mistake = require "nnlua.mistake"
+local sys = require "sys"
+local torch = require "torch"
+local transforms = require "reid.transforms"
+
+local input = {}
+
+local MARKET = { identities = 751, images = 12936, images_drawn = 11712 } -- the last by the identity sampler, about
+
+---Finds and lists the dataset. Its name is worked out from the folder unless it was given.
+---@param run train.Run
+---@return reid.Dataset
+function input.dataset(run)
+  local options, settings = run.options, run.options.config.DATASETS
+  if options.demo then
+    settings.NAMES, settings.ROOT_DIR = "market1501", run.folder:open() .. "/demo-data"
+    require("reid.demo").write(settings.ROOT_DIR)
+  end
+  if not sys.isFolder(settings.ROOT_DIR) then
+    mistake.raise("there is no folder %s; name the dataset's folder with --data DIR", settings.ROOT_DIR)
+  end
+  if not options.given["DATASETS.NAMES"] then settings.NAMES = datasets.detect(settings.ROOT_DIR) or settings.NAMES end
+
+  local set = datasets.load(settings.NAMES, settings.ROOT_DIR)
+  run.log:info("Dataset %s in %s", set.name, set.folder)
+  for _, line in ipairs(datasets.describe(set)) do run.log:info("%s", line) end
+  return set
+end
+
+---@param run train.Run
+---@param set reid.Dataset
+---@return data.Sampler
+local function sampler(run, set)
+  local cfg = run.options.config
+  local batch, instances = cfg.SOLVER.IMS_PER_BATCH, cfg.DATALOADER.NUM_INSTANCE
+  if cfg.DATALOADER.SAMPLER == "softmax" then
+    local lone = #set.train % batch == 1
+    if lone then run.log:notice("Each epoch leaves out its last batch: one image is too few for batch norm") end
+    return data.ShuffleSampler { batchSize = batch, dropLast = lone }
+  end
+  if batch // instances > #set.classes then
+    local problem = "a batch of %d takes %d identities, and %s has %d; lower --batch-size (SOLVER.IMS_PER_BATCH)"
+    mistake.raise(problem, batch, batch // instances, set.folder, #set.classes)
+  end
+  return data.IdentitySampler { labels = set.train:column("label"), batchSize = batch, instances = instances }
+end
+
+---@param run train.Run
+---@param set reid.Dataset
+---@return data.Loader
+function input.loader(run, set)
+  local cfg = run.options.config
+  return data.Loader {
+    samples = set.train,
+    sampler = sampler(run, set),
+    transform = transforms.training {
+      size = cfg.INPUT.SIZE_TRAIN,
+      flip = cfg.INPUT.PROB,
+      padding = cfg.INPUT.PADDING,
+      erase = cfg.INPUT.RE_PROB,
+      mean = cfg.INPUT.PIXEL_MEAN,
+      std = cfg.INPUT.PIXEL_STD,
+    },
+    workers = cfg.DATALOADER.NUM_WORKERS,
+    seed = cfg.seed,
+  }
+end
+
+---Epochs as long as Market-1501's, of one random batch that is made once, so that it takes no time.
+---@param cfg table
+---@return data.Loader loader
+---@return string[] classes
+function input.synthetic(cfg)
+  local instances = cfg.DATALOADER.SAMPLER == "softmax" and 1 or cfg.DATALOADER.NUM_INSTANCE
+  local size = cfg.SOLVER.IMS_PER_BATCH // instances * instances
+  local classes, labels, order = {}, {}, torch.randperm(MARKET.identities)
+  for label = 1, MARKET.identities do classes[label] = tostring(label) end
+  for i = 1, size do labels[i] = order[(i - 1) // instances % MARKET.identities + 1] end
+
+  local images, targets = torch.randn(size, 3, table.unpack(cfg.INPUT.SIZE_TRAIN)), torch.LongTensor(labels)
+  local length = math.ceil((instances == 1 and MARKET.images or MARKET.images_drawn) / size)
+  return data.SyntheticLoader { batch = function() return images, targets end, length = length }, classes
+end
+
+return input

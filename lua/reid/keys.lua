@@ -1,0 +1,79 @@
+-- The original's config keys, with the defaults that a config file is laid over.
+local backbones = require "models.backbones"
+local datasets = require "reid.datasets"
+local optim = require "optim"
+
+---@param steps integer[]
+---@return string?
+local function ascending(steps)
+  for i = 2, #steps do
+    if steps[i] < steps[i - 1] then return "in ascending order" end
+  end
+end
+
+local MAX_SIDE, MAX_BATCH, MAX_WORKERS = 1 << 14, 1 << 20, 256
+
+---@type train.Key[]
+return {
+  { "MODEL.DEVICE", "cpu" },
+  { "MODEL.DEVICE_ID", "0" },
+  { "MODEL.NAME", "resnet50", choices = backbones.names, carried = true, fixed = true },
+  { "MODEL.LAST_STRIDE", 1, min = 1, max = 2, carried = true, fixed = true },
+  { "MODEL.STEM_RELU", false, carried = true, fixed = true },
+  { "MODEL.NECK", "bnneck", choices = { "bnneck", "no" }, carried = true, fixed = true },
+  { "MODEL.PRETRAIN_CHOICE", "imagenet", choices = { "imagenet", "self" } },
+  { "MODEL.PRETRAIN_PATH", "" },
+  { "MODEL.IF_WITH_CENTER", false, fixed = true },
+  { "MODEL.METRIC_LOSS_TYPE", "triplet", choices = { "triplet", "center", "triplet_center" } },
+  { "MODEL.IF_LABELSMOOTH", true },
+
+  { "INPUT.SIZE_TRAIN", { 384, 128 }, count = 2, min = 1, max = MAX_SIDE, carried = true },
+  { "INPUT.SIZE_TEST", { 384, 128 }, count = 2, min = 1, max = MAX_SIDE, carried = true },
+  { "INPUT.PROB", 0.5, min = 0, max = 1 },
+  { "INPUT.RE_PROB", 0.5, min = 0, max = 1 },
+  { "INPUT.PADDING", 10, min = 0, max = MAX_SIDE },
+  { "INPUT.PIXEL_MEAN", { 0.485, 0.456, 0.406 }, count = 3, carried = true },
+  { "INPUT.PIXEL_STD", { 0.229, 0.224, 0.225 }, count = 3, above = 0, carried = true },
+
+  { "DATASETS.NAMES", "market1501", choices = datasets.names },
+  { "DATASETS.ROOT_DIR", "./data" },
+
+  { "DATALOADER.SAMPLER", "softmax", choices = { "softmax", "triplet", "softmax_triplet" }, fixed = true },
+  { "DATALOADER.NUM_INSTANCE", 16, min = 1, max = MAX_BATCH },
+  { "DATALOADER.NUM_WORKERS", 8, min = 0, max = MAX_WORKERS },
+
+  { "SOLVER.IMS_PER_BATCH", 64, min = 2, max = MAX_BATCH },
+  { "SOLVER.OPTIMIZER_NAME", "Adam", choices = optim.names(), fixed = true },
+  { "SOLVER.MOMENTUM", 0.9, min = 0, max = 1 },
+  { "SOLVER.MAX_EPOCHS", 50, min = 1 },
+  { "SOLVER.BASE_LR", 3e-4, min = 0 },
+  { "SOLVER.BIAS_LR_FACTOR", 2.0, min = 0 },
+  { "SOLVER.WEIGHT_DECAY", 5e-4, min = 0 },
+  { "SOLVER.WEIGHT_DECAY_BIAS", 0.0, min = 0 },
+  { "SOLVER.MARGIN", 0.3, min = 0 },
+  { "SOLVER.CENTER_LR", 0.5, min = 0 },
+  { "SOLVER.CENTER_LOSS_WEIGHT", 5e-4, min = 0 },
+  { "SOLVER.STEPS", { 30, 55 }, min = 0, check = ascending },
+  { "SOLVER.GAMMA", 0.1, min = 0 },
+  { "SOLVER.WARMUP_FACTOR", 1 / 3, min = 0 },
+  { "SOLVER.WARMUP_ITERS", 500, min = 0 },
+  { "SOLVER.WARMUP_METHOD", "linear", choices = { "linear", "constant" } },
+  { "SOLVER.CHECKPOINT_PERIOD", 50, min = 1 },
+  { "SOLVER.EVAL_PERIOD", 50, min = 1 },
+  { "SOLVER.LOG_PERIOD", 100, min = 1 },
+  -- The original's config files set these, for two losses that it no longer has.
+  { "SOLVER.CLUSTER_MARGIN", 0.3 },
+  { "SOLVER.RANGE_K", 2 },
+  { "SOLVER.RANGE_MARGIN", 0.3 },
+  { "SOLVER.RANGE_ALPHA", 0.0 },
+  { "SOLVER.RANGE_BETA", 1.0 },
+  { "SOLVER.RANGE_LOSS_WEIGHT", 1.0 },
+
+  { "TEST.IMS_PER_BATCH", 128, min = 1, max = MAX_BATCH },
+  { "TEST.RE_RANKING", true },
+  { "TEST.WEIGHT", "" },
+  { "TEST.NECK_FEAT", "after", choices = { "after", "before" }, carried = true },
+  { "TEST.FEAT_NORM", true, carried = true },
+
+  { "OUTPUT_DIR", "" },
+}

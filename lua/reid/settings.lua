@@ -1,0 +1,123 @@
+-- The re-identification recipe's settings, as `train.options` takes them.
+local loss = require "reid.loss"
+local mistake = require "nnlua.mistake"
+
+---The original's softmax_triplet_with_center.yml, without its paths.
+local SHIPPED = {
+  ["MODEL.IF_WITH_CENTER"] = true,
+  ["MODEL.METRIC_LOSS_TYPE"] = "triplet_center",
+  ["INPUT.SIZE_TRAIN"] = { 256, 128 },
+  ["INPUT.SIZE_TEST"] = { 256, 128 },
+  ["DATALOADER.SAMPLER"] = "softmax_triplet",
+  ["DATALOADER.NUM_INSTANCE"] = 4,
+  ["SOLVER.MAX_EPOCHS"] = 120,
+  ["SOLVER.BASE_LR"] = 3.5e-4,
+  ["SOLVER.BIAS_LR_FACTOR"] = 1,
+  ["SOLVER.WEIGHT_DECAY_BIAS"] = 5e-4,
+  ["SOLVER.STEPS"] = { 40, 70 },
+  ["SOLVER.WARMUP_FACTOR"] = 0.01,
+  ["SOLVER.WARMUP_ITERS"] = 10,
+  ["SOLVER.CHECKPOINT_PERIOD"] = 40,
+  ["SOLVER.EVAL_PERIOD"] = 40,
+  ["SOLVER.LOG_PERIOD"] = 20,
+  ["TEST.RE_RANKING"] = false,
+}
+
+local DEMO = {
+  ["MODEL.NAME"] = "tiny",
+  ["MODEL.PRETRAIN_PATH"] = "none",
+  ["INPUT.SIZE_TRAIN"] = { 64, 32 },
+  ["INPUT.SIZE_TEST"] = { 64, 32 },
+  ["INPUT.PADDING"] = 2,
+  ["DATALOADER.NUM_WORKERS"] = 2,
+  ["SOLVER.IMS_PER_BATCH"] = 32,
+  ["SOLVER.MAX_EPOCHS"] = 20,
+  ["SOLVER.BASE_LR"] = 3e-3,
+  ["SOLVER.STEPS"] = { 17 },
+  ["SOLVER.WARMUP_ITERS"] = 3,
+  ["SOLVER.EVAL_PERIOD"] = 2,
+  ["SOLVER.LOG_PERIOD"] = 10,
+}
+
+---@param text string
+---@return string?
+local function check_loss_scale(text)
+  return text ~= "dynamic" and (tonumber(text) or 0) <= 0 and "dynamic or a number above 0" or nil
+end
+
+---@type train.Flag[]
+local ORIGINAL_FLAGS = {
+  { "--loss_scale", "ignored in float32", takes = "N", key = { "--loss_scale", "", check = check_loss_scale } },
+  { "-g --npus", "processes; only 1", takes = "N", key = { "--npus", 1, min = 1 } },
+  { "-r --local_rank", "this process's rank; only 0", takes = "N", key = { "--local_rank", 0, min = 0 } },
+}
+
+---Gives the original's ways of naming weights their meaning.
+---@param flags table<string, any>
+---@param given table<string, any>
+local function translate(flags, given)
+  if given["TEST.WEIGHT"] == "path" and not flags.weights then given["TEST.WEIGHT"] = "" end -- a placeholder
+  if flags.pretrained then given["MODEL.PRETRAIN_CHOICE"] = "imagenet" end
+  if given["MODEL.PRETRAIN_CHOICE"] ~= "self" or flags.resume or (given["TEST.WEIGHT"] or "") ~= "" then return end
+  flags.resume = given["MODEL.PRETRAIN_PATH"] or ""
+  if flags.resume == "" then
+    mistake.raise("MODEL.PRETRAIN_CHOICE self needs MODEL.PRETRAIN_PATH to resume from, or TEST.WEIGHT to fine-tune")
+  end
+end
+
+---@param options train.Options
+local function check_hardware(options)
+  local flags, model = options.flags, options.config.MODEL
+  local function notice(format, ...) options.notices[#options.notices + 1] = format:format(...) end
+  if (flags.npus or 1) > 1 then mistake.raise("--npus %d is not supported: a run is one process", flags.npus) end
+  if (flags.local_rank or 0) > 0 then
+    mistake.raise("--local_rank %d is not supported: a run is one process, whose rank is 0", flags.local_rank)
+  end
+  if flags.loss_scale then notice("--loss_scale %s is ignored: training in float32 needs none", flags.loss_scale) end
+  if model.DEVICE ~= "cpu" then notice("MODEL.DEVICE %s is ignored: nnlua runs on the CPU", model.DEVICE) end
+  if options.given["MODEL.DEVICE_ID"] then notice("MODEL.DEVICE_ID %s is ignored on the CPU", model.DEVICE_ID) end
+end
+
+---@param cfg table
+local function check_training(cfg)
+  local batch, instances = cfg.SOLVER.IMS_PER_BATCH, cfg.DATALOADER.NUM_INSTANCE
+  local terms = loss.terms(cfg)
+  if terms.center and cfg.MODEL.METRIC_LOSS_TYPE == "triplet" then
+    mistake.raise("MODEL.IF_WITH_CENTER yes needs MODEL.METRIC_LOSS_TYPE center or triplet_center, not triplet")
+  end
+  if terms.center and cfg.SOLVER.CENTER_LOSS_WEIGHT == 0 then
+    mistake.raise("SOLVER.CENTER_LOSS_WEIGHT must be above 0; MODEL.IF_WITH_CENTER no trains without centers")
+  end
+  local identities = terms.triplet and 2 or 1
+  if cfg.DATALOADER.SAMPLER ~= "softmax" and batch < identities * instances then
+    local problem = "SOLVER.IMS_PER_BATCH (--batch-size) is %d, less than %d times DATALOADER.NUM_INSTANCE (%d)"
+    mistake.raise(problem, batch, identities, instances)
+  end
+end
+
+---@type train.Recipe
+return {
+  name = "reid_center",
+  summary = "Trains and scores person re-identification: the strong baseline, with center loss.\n"
+    .. "With no data, config file or weights, it runs a demo.",
+  logger = "reid_baseline.train",
+  keys = require "reid.keys",
+  preset = SHIPPED,
+  demo = DEMO,
+  flags = ORIGINAL_FLAGS,
+  aliases = {
+    data = "DATASETS.ROOT_DIR",
+    epochs = "SOLVER.MAX_EPOCHS",
+    batch_size = "SOLVER.IMS_PER_BATCH",
+    lr = "SOLVER.BASE_LR",
+    workers = "DATALOADER.NUM_WORKERS",
+    pretrained = "MODEL.PRETRAIN_PATH",
+    weights = "TEST.WEIGHT",
+    parent = "OUTPUT_DIR",
+  },
+  translate = translate,
+  check = function(options)
+    check_hardware(options)
+    if options.training then check_training(options.config) end
+  end,
+}

@@ -1,0 +1,124 @@
+-- Person re-identification: the strong baseline of Luo et al. (2019), with center loss. See docs/reid.md.
+--
+--   nnlua recipes/reid_center.lua                          a demo on generated images
+--   nnlua recipes/reid_center.lua --data Market-1501       train, checkpoint and score
+--   nnlua recipes/reid_center.lua --help                   every flag and key
+local features = require "reid.features"
+local input = require "reid.input"
+local loss = require "reid.loss"
+local network = require "reid.network"
+local optim = require "optim"
+local solver = require "reid.solver"
+local torch = require "torch"
+local train = require "train"
+
+local options = train.options(require "reid.settings", arg)
+local cfg, flags = options.config, options.flags
+local run = train.Run(options)
+torch.manualSeed(cfg.seed)
+
+-- Using trained weights takes no loss, optimizer or training images.
+if not options.training then
+  local model = network.trained(run)
+  if flags.export then run:export(model, options.weights.about.classes) end
+  if flags.predict then features.predict(run, model, flags.predict) end
+  if flags.evaluate then
+    local set = input.dataset(run)
+    run:open()
+    features.evaluate(run, model, set)
+  end
+  return run:finish()
+end
+
+-- Batches of P identities with K images each, unless the sampler is a plain shuffle.
+local set, loader, classes
+if cfg.synthetic then
+  loader, classes = input.synthetic(cfg)
+else
+  set = input.dataset(run)
+  loader, classes = input.loader(run, set), set.classes
+end
+
+-- In training the network gives {logits, features}. Nothing needs the gradient of the images.
+local model = network.fresh(run, classes)
+model.gradInput = nil
+
+-- The centers belong to the criterion, and have an optimizer of their own that follows no schedule.
+local criterion = loss.Criterion(cfg, #classes, model.width)
+local optimizer, schedule = solver.optimizer(model, cfg), solver.schedule(cfg)
+local center_optimizer = criterion.center and optim.SGD(criterion.center, { lr = cfg.SOLVER.CENTER_LR })
+local mean_loss, mean_accuracy = train.Meter(0.98), train.Meter(0.98)
+
+-- A checkpoint holds the state of each of these. With --resume, this is where they get it back.
+run:start({
+  model = model,
+  loader = loader,
+  criterion = criterion,
+  optimizer = optimizer,
+  center_optimizer = center_optimizer,
+  mean_loss = mean_loss,
+  mean_accuracy = mean_accuracy,
+}, classes)
+
+---One update of the network and the centers.
+---@param images torch.Tensor
+---@param labels torch.Tensor
+---@return number loss
+---@return number accuracy the share of the batch whose identity was guessed
+local function step(images, labels)
+  model:zeroGradParameters()
+  criterion:zeroGradParameters()
+  local output = model:forward(images)
+  local value = criterion:forward(output, labels)
+  model:backward(images, criterion:backward(output, labels))
+  run:checkFinite(value)
+
+  optimizer:step()
+  if center_optimizer then
+    -- The loss's small weight is meant for the network; the centers move as if it were 1.
+    criterion.center:gradients().centers:mul(1 / cfg.SOLVER.CENTER_LOSS_WEIGHT)
+    center_optimizer:step()
+  end
+
+  local _, guesses = output[1]:max(2)
+  return value, guesses:view(labels:size(1)):eq(labels):sum() / labels:size(1)
+end
+
+---Trains on what is left of an epoch.
+---@param epoch integer
+local function train_epoch(epoch)
+  model:training()
+  optimizer:setRateFactor(schedule(epoch))
+  local rate = optimizer:rate(1)
+  for images, labels in run:batches() do
+    local value, accuracy = step(images, labels)
+    mean_loss:add(value)
+    mean_accuracy:add(accuracy)
+    if run.position % cfg.SOLVER.LOG_PERIOD == 0 then
+      local line = "Epoch[%d] Iteration[%d/%d] Loss: %.3f, Acc: %.3f, Base Lr: %.2e"
+      run.log:info(line, epoch, run.position, run.length, mean_loss.mean, mean_accuracy.mean, rate)
+    end
+    run:record { loss = value, accuracy = accuracy, lr = rate }
+  end
+end
+
+---@param epoch integer
+local function log_speed(epoch)
+  local seconds, speed = run.seconds.mean, cfg.SOLVER.IMS_PER_BATCH / run.seconds.mean
+  run.log:info("Epoch %d done. Time per batch: %.3f[s] Speed: %.1f[samples/s]", epoch, seconds, speed)
+  run.log:info("Epoch %d total time: %.3f[s]", epoch, seconds * run.seconds.count)
+  run.log:info("----------")
+end
+
+local last = cfg.SOLVER.MAX_EPOCHS
+for epoch in run:epochs(last) do
+  train_epoch(epoch)
+  if run.paused then break end
+  if run.seconds.count > 0 then log_speed(epoch) end
+  mean_loss:reset()
+  mean_accuracy:reset()
+
+  if epoch % cfg.SOLVER.CHECKPOINT_PERIOD == 0 or epoch == last then run:checkpoint(epoch) end
+  if set and (epoch % cfg.SOLVER.EVAL_PERIOD == 0 or epoch == last) then features.evaluate(run, model, set, epoch) end
+end
+run:finish()

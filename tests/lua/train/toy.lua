@@ -1,0 +1,46 @@
+-- The least recipe, for the tests of `train`. Its loss is what its random number generator and its batch make it.
+local data = require "data"
+local nn = require "nn"
+local torch = require "torch"
+local train = require "train"
+
+local options = train.options({
+  name = "toy",
+  summary = "A recipe for tests.",
+  keys = {
+    { "epochs", 3 },
+    { "width", 2, carried = true, fixed = true },
+    { "fail_at", 0 },
+    { "fail_in", "loss" },
+    { "weights", "" },
+    { "pretrained", "none" },
+    { "parent", "" },
+  },
+  aliases = { parent = "parent" },
+}, arg)
+local cfg, run = options.config, train.Run(options)
+torch.manualSeed(cfg.seed)
+
+local model = nn.Linear(cfg.width, 1)
+train.weights.pretrain(model, cfg.pretrained, run.log)
+local loader = data.Loader {
+  samples = 4,
+  sampler = data.ShuffleSampler { batchSize = 1 },
+  transform = function(sample) return torch.Tensor { sample } end,
+}
+
+run:start({ model = model, loader = loader }, { "only" })
+for epoch in run:epochs(cfg.epochs) do
+  for batch in run:batches() do
+    local loss, failing = batch:sum() + torch.uniform(0, 1), run.step + 1 == cfg.fail_at and cfg.fail_in
+    if failing == "crash" then os.execute("kill -9 $PPID") end
+    if failing == "gradient" then model:gradients().bias:fill(math.huge) end
+    run:checkFinite(failing == "loss" and 0 / 0 or loss)
+    model:state().bias:add(failing == "weight" and math.huge or loss)
+    run:record { loss = loss }
+  end
+  if run.paused then break end
+  run:checkpoint(epoch)
+  run:recordScores({ score = epoch == 2 and 1 or 0 }, "score")
+end
+run:finish()
