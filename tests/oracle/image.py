@@ -84,9 +84,8 @@ def scaled(height, width, new_height, new_width):
 
 SIZES = [(8, 6, 16, 12), (37, 53, 11, 17), (9, 40, 23, 7), (12, 12, 12, 5), (12, 12, 31, 12), (1, 1, 3, 4),
          (50, 70, 1, 1), (5, 5, 5, 5), (30, 25, 20, 20), (30, 25, 19, 20), (150, 9, 150, 20)]  # fmt: skip
-evaluation = transforms.Compose(
-    [transforms.Resize((16, 8)), transforms.ToTensor(), transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])]
-)
+normalize = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+evaluation = transforms.Compose([transforms.Resize((16, 8)), transforms.ToTensor(), normalize])
 answers = {
     "files": [decoded(name, file) for name, file in files()],
     "scaled": [scaled(*sizes) for sizes in SIZES],
