@@ -49,10 +49,10 @@ static inline int64_t nl_load_pitch(int64_t channels) {
 nl_grid nl_load_into(float *buffer, const nl_loader *loader, const nl_grid *map, const nl_box *box, nl_range channels)
     NL_PER_ISA(nl_load_into);
 
-/* The same, but gives the map's own pixels if the loader changes nothing and all of their channels are wanted. */
+/* The same, but gives the map's own pixels if the loader changes nothing. */
 static inline nl_grid nl_load_box(float *buffer, const nl_loader *loader, const nl_grid *map, const nl_box *box,
                                   nl_range channels) {
-  if (!loader->changes && channels.end - channels.start == map->channels) return nl_grid_part(map, box, channels);
+  if (!loader->changes) return nl_grid_part(map, box, channels);
   return nl_load_into(buffer, loader, map, box, channels);
 }
 

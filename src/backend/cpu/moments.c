@@ -6,40 +6,17 @@
 enum {
   PIXELS_IN_FLOAT = 8, /* summed before going into the doubles */
   CHANNELS_PER_TASK = 128,
-  COUNT_PITCH = NL_ALIGNMENT / sizeof(int64_t), /* each chunk's count has a cache line to itself */
 };
 
 nl_tally nl_tally_new(nl_scratch *scratch, int64_t chunks, int64_t channels) {
   int64_t count = chunks * channels;
-  size_t zeroed = 2 * count * sizeof(double) + chunks * COUNT_PITCH * sizeof(int64_t);
+  size_t zeroed = 2 * count * sizeof(double) + chunks * sizeof(nl_pixel_count);
   double *sums = nl_scratch_take(scratch, 1, zeroed + count * sizeof(float));
   if (!sums) return (nl_tally){0};
   void *origins = (char *)sums + zeroed;
   memset(sums, 0, zeroed);
   memset(origins, 0xff, count * sizeof(float));
   return (nl_tally){chunks, channels, origins, sums, sums + count, (void *)(sums + 2 * count)};
-}
-
-void nl_tally_add(const nl_tally *tally, int64_t chunk, nl_range channels, const float *values, int64_t pitch,
-                  int64_t pixels) {
-  int64_t first = chunk * tally->channels + channels.start, width = channels.end - channels.start;
-  float *origins = tally->origins + first;
-  double *sums = tally->sums + first, *squares = tally->squares + first;
-  if (channels.start == 0) tally->pixels[chunk * COUNT_PITCH] += pixels;
-  if (__builtin_isnan(origins[0]))
-    for (int64_t c = 0; c < width; c++)
-      if (__builtin_isnan(origins[c])) origins[c] = values[c];
-
-  for (int64_t c = 0; c < width; c += LANES) {
-    vec origin = vec_load(origins + c, width - c), sum = {0}, square = {0};
-    for (int64_t p = 0; p < pixels; p++) {
-      vec difference = vec_load(values + p * pitch + c, width - c) - origin;
-      sum += difference;
-      square = vec_fma(difference, difference, square);
-    }
-    vec_accumulate(sums + c, sum, width - c);
-    vec_accumulate(squares + c, square, width - c);
-  }
 }
 
 typedef struct {
@@ -56,7 +33,7 @@ static void merge_channels(void *context, int64_t task, int thread) {
   double seen = 0;
   for (int64_t c = start; c < end; c++) m->mean[c] = m->variance[c] = 0;
   for (int64_t chunk = 0; chunk < t->chunks; chunk++) {
-    double pixels = (double)t->pixels[chunk * COUNT_PITCH], each = 1 / pixels, share = pixels / (seen + pixels);
+    double pixels = (double)t->counts[chunk].pixels, each = 1 / pixels, share = pixels / (seen + pixels);
     for (int64_t c = start, i = chunk * t->channels + start; c < end; c++, i++) {
       double shift = t->sums[i] * each, gap = t->origins[i] + shift - m->mean[c];
       m->mean[c] += gap * share;
@@ -85,8 +62,7 @@ static void tally_chunk(void *context, int64_t chunk, int thread) {
   int64_t channels = t->tally.channels;
   nl_range pixels = nl_part(t->pixels, t->tally.chunks, chunk);
   for (int64_t p = pixels.start; p < pixels.end; p += PIXELS_IN_FLOAT)
-    nl_tally_add(&t->tally, chunk, (nl_range){0, channels}, t->x + p * channels, channels,
-                 nl_min(PIXELS_IN_FLOAT, pixels.end - p));
+    nl_tally_add(&t->tally, chunk, 0, channels, t->x + p * channels, channels, nl_min(PIXELS_IN_FLOAT, pixels.end - p));
 }
 
 static nl_status moments(const nl_tensor *out, const nl_tensor *x) {

@@ -14,13 +14,6 @@ static bool streams(const nl_storer *storer, nl_range channels) {
   return storer->streams && nl_fills_lines(channels.start) && nl_fills_lines(channels.end);
 }
 
-void nl_store_expect(const nl_storer *storer, const nl_results *results) {
-  if (streams(storer, results->channels)) return;
-  for (int p = 0; p < results->count; p++)
-    for (int64_t c = results->channels.start; c < results->channels.end; c += NL_ALIGNMENT / sizeof(float))
-      __builtin_prefetch(results->pixels[p] + c, 1);
-}
-
 static void add_bias_and_activate(const nl_storer *storer, nl_results r) {
   nl_bounds bounds = storer->bounds;
   for (int64_t c = r.channels.start; c < r.channels.end; c += LANES) {
@@ -31,19 +24,31 @@ static void add_bias_and_activate(const nl_storer *storer, nl_results r) {
   }
 }
 
-NL_INLINE void write_pixels(nl_results r, int64_t width, bool streaming) {
-  for (int p = 0; p < r.count; p++) {
-    float *to = r.pixels[p] + r.channels.start;
-    for (int64_t c = 0; c < width; c += LANES)
-      nl_write(to + c, vec_load(r.values + p * r.pitch + c, LANES), width - c, streaming);
+NL_INLINE void write_pixels(const nl_results *r, int count, int64_t width, bool streaming) {
+  const float *values = r->values;
+  int64_t pitch = r->pitch, channel = r->channels.start;
+  for (int p = 0; p < count; p++, values += pitch) {
+    float *to = r->pixels[p] + channel;
+    NL_UNROLL for (int64_t c = 0; c < width; c += LANES)
+        nl_write(to + c, vec_load(values + c, LANES), width - c, streaming);
   }
 }
 
+NL_INLINE void tally_and_write(const nl_storer *storer, const nl_results *r, int count, int64_t width) {
+  if (storer->moments) nl_tally_add(&storer->tally, r->chunk, r->channels.start, width, r->values, r->pitch, count);
+  if (streams(storer, r->channels))
+    write_pixels(r, count, width, true);
+  else
+    write_pixels(r, count, width, false);
+}
+
 void nl_store_results(const nl_storer *storer, const nl_results *results) {
-  const nl_results r = *results;
-  if (storer->changes) add_bias_and_activate(storer, r);
-  if (storer->moments) nl_tally_add(&storer->tally, r.chunk, r.channels, r.values, r.pitch, r.count);
-  write_pixels(r, r.channels.end - r.channels.start, streams(storer, r.channels));
+  int64_t width = results->channels.end - results->channels.start;
+  if (storer->changes) add_bias_and_activate(storer, *results);
+  if (results->count == TILE_ROWS && width == TILE_VECTORS * LANES) /* the usual size, as constants */
+    tally_and_write(storer, results, TILE_ROWS, TILE_VECTORS * LANES);
+  else
+    tally_and_write(storer, results, results->count, width);
 }
 
 void nl_storer_finish(const nl_storer *storer) {

@@ -40,8 +40,6 @@ typedef struct {
   int64_t chunk;
 } nl_results;
 
-/* Says that the results are on their way. */
-void nl_store_expect(const nl_storer *storer, const nl_results *results) NL_PER_ISA(nl_store_expect);
 /* A task that stores ends with vec_end_streams. */
 void nl_store_results(const nl_storer *storer, const nl_results *results) NL_PER_ISA(nl_store_results);
 void nl_storer_finish(const nl_storer *storer) NL_PER_ISA(nl_storer_finish);

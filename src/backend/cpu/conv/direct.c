@@ -7,9 +7,10 @@
 #include "backend/cpu/table.h"
 
 enum {
-  BOX_PIXELS = 256,
-  SLICE_STEPS = 576,   /* taps times channels, which is the depth of one tile's sums */
-  TASK_CHANNELS = 512, /* of the target, when their sums wait between slices */
+  BOX_PIXELS = 256,       /* enough that the pixels along each border fill tiles */
+  POINT_BOX_PIXELS = 120, /* with a single tap, which has no borders */
+  SLICE_STEPS = 1152,     /* taps times channels, which is the depth of one tile's sums */
+  TASK_CHANNELS = 512,    /* of the target, when their sums wait between slices */
 };
 
 typedef struct {
@@ -17,7 +18,7 @@ typedef struct {
   nl_loader loader;
   nl_storer storer;
   float *weights;
-  nl_per_thread loaded, sums, spans, runs, lines;
+  nl_per_thread loaded, sums, spans, runs, pieces;
 } pass;
 
 /* What one thread has in hand. */
@@ -27,6 +28,8 @@ typedef struct {
   nl_grid source;
   nl_tile tile;
   nl_results results;
+  int64_t to_next_panel; /* in the weights */
+  int64_t tiles;         /* done in this panel */
 } worker;
 
 static void list_runs(worker *w, const nl_span *rows, const nl_span *columns) {
@@ -50,7 +53,8 @@ static void finish_tile(worker *w, float *const *pixels) {
   w->results.values = w->tile.c;
   w->results.pixels = pixels;
   w->results.count = w->tile.rows;
-  if (is_last) nl_store_expect(&p->storer, &w->results);
+  /* Of the lines between two fetches, each tile takes a different one. */
+  w->tile.b_ahead = w->to_next_panel + w->tiles++ % (TILE_STEPS * TILE_WIDTH / NL_LINE) * NL_LINE;
   nl_tile_multiply(&w->tile);
   if (is_last) nl_store_results(&p->storer, &w->results);
   if (p->plan.packing.slices > 1) w->tile.c += w->tile.rows * w->tile.c_pitch;
@@ -85,7 +89,12 @@ static void multiply_spans(worker *w, const nl_span *rows, const nl_span *column
     }
 }
 
-static void run_stage(worker *w, int thread) {
+static int64_t panel_after(const nl_packing *packing, const nl_stage *stage, int64_t panel, const nl_stage *next) {
+  return panel + 1 < stage->panels.end ? nl_packed_offset(packing, stage->bundle, stage->slice, panel + 1)
+                                       : nl_packed_offset(packing, next->bundle, next->slice, next->panels.start);
+}
+
+static void run_stage(worker *w, const nl_stage *next, int thread) {
   const pass *p = w->pass;
   const nl_plan *plan = &p->plan;
   const nl_stage *stage = &w->stage;
@@ -100,7 +109,10 @@ static void run_stage(worker *w, int thread) {
   for (int64_t panel = stage->panels.start; panel < stage->panels.end; panel++) {
     w->results.channels = nl_panel_channels(&plan->packing, stage->bundle, panel);
     w->tile.vectors = (int)nl_ceil_div(w->results.channels.end - w->results.channels.start, LANES);
-    w->tile.b = p->weights + nl_packed_offset(&plan->packing, stage->bundle, stage->slice, panel);
+    int64_t weights = nl_packed_offset(&plan->packing, stage->bundle, stage->slice, panel);
+    w->tile.b = p->weights + weights;
+    w->to_next_panel = panel_after(&plan->packing, stage, panel, next) - weights;
+    w->tiles = 0;
     for (const nl_span *r = rows; r < columns; r++)
       for (const nl_span *c = columns; c < end; c++) multiply_spans(w, r, c);
   }
@@ -116,12 +128,12 @@ static void run_task(void *context, int64_t task, int thread) {
   bool more = nl_plan_stage(&p->plan, task, 0, &next);
   for (int64_t index = 1; more; index++) {
     w.stage = next;
-    w.tile.ahead = (nl_lookahead){.lines = nl_of_thread(p->lines, thread)};
+    w.tile.ahead = (nl_lookahead){.pieces = nl_of_thread(p->pieces, thread)};
     more = nl_plan_stage(&p->plan, task, index, &next);
     if (more) nl_lookahead_add(&w.tile.ahead, nl_grid_part(&p->plan.source, &next.source, next.channels));
     nl_lookahead_spread(&w.tile.ahead, (w.stage.panels.end - w.stage.panels.start) *
                                            nl_ceil_div(nl_box_pixels(&w.stage.target), TILE_ROWS));
-    run_stage(&w, thread);
+    run_stage(&w, more ? &next : &w.stage, thread);
   }
   vec_end_streams();
 }
@@ -129,7 +141,10 @@ static void run_task(void *context, int64_t task, int thread) {
 static void divide_work(nl_plan *plan) {
   nl_packing *packing = &plan->packing;
   nl_packing_slice(packing, SLICE_STEPS / packing->taps);
-  plan->boxes = nl_cut_into_boxes(plan->target.box, BOX_PIXELS);
+  /* Going back through strides, neighbouring pixels meet different taps, so it takes more of them to fill tiles. */
+  bool is_interleaved = nl_target_step(&plan->rows) * nl_target_step(&plan->columns) > 1;
+  int64_t pixels = packing->taps > 1 ? BOX_PIXELS : POINT_BOX_PIXELS;
+  plan->boxes = nl_cut_into_boxes(plan->target.box, is_interleaved ? 2 * pixels : pixels);
   plan->chunks = nl_min(plan->boxes.count, NL_MOST_CHUNKS);
   plan->slices_per_task = packing->slices;
   plan->panels_per_task = packing->bundles * packing->panels;
@@ -150,7 +165,7 @@ static nl_status run_pass(nl_plan plan, const nl_store *target, const nl_load *s
   p.sums = nl_scratch_per_thread(&scratch, sum_rows * packing->panel_width, sizeof(float));
   p.spans = nl_scratch_per_thread(&scratch, box->size[NL_ROWS] + box->size[NL_COLUMNS], sizeof(nl_span));
   p.runs = nl_scratch_per_thread(&scratch, packing->taps, sizeof(nl_run));
-  p.lines = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_LINES, sizeof(float *));
+  p.pieces = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_PIECES, sizeof(float *));
   if (scratch.failed) return nl_scratch_free(&scratch);
 
   nl_pack_weights(p.weights, weight, packing);

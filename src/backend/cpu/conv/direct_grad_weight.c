@@ -7,8 +7,9 @@
 #include "backend/cpu/table.h"
 
 enum {
-  BOX_PIXELS = 128,
-  SLICE_ROWS = 576, /* taps times channels */
+  BOX_PIXELS = 256,
+  POINT_BOX_PIXELS = 64, /* with a single tap, which loads more for each pixel */
+  SLICE_ROWS = 576,      /* taps times channels */
   SLICE_CHANNELS = 256,
   TASK_SUMS = 80 << 10, /* floats, which stay in the second-level cache */
   CHUNK_PIXELS = 2048,  /* at least, to repay adding the chunk's gradient to the others */
@@ -19,12 +20,19 @@ typedef struct {
   nl_plan plan;
   nl_loader loader;
   float *sums;
-  nl_per_thread inputs, gradients, runs, lines;
+  nl_per_thread inputs, gradients, runs, pieces;
 } pass;
 
-static void list_runs(nl_tile *tile, const nl_plan *plan, const nl_grid *x, const nl_grid *dy, int64_t tap) {
-  nl_pairs rows = nl_pairs_of_tap(&plan->rows, tap / plan->columns.taps, nl_box_range(&dy->box, NL_ROWS));
-  nl_pairs columns = nl_pairs_of_tap(&plan->columns, tap % plan->columns.taps, nl_box_range(&dy->box, NL_COLUMNS));
+/* A tile steps from pixel to pixel. If they lie far apart they crowd a few of the cache's sets, and a copy is faster.
+ */
+static bool is_scattered(const nl_grid *map, nl_range channels) {
+  enum { FARTHEST = 512, NARROWEST = TILE_WIDTH };
+  int64_t width = channels.end - channels.start;
+  return map->stride[NL_COLUMNS] > FARTHEST || width < nl_min(NARROWEST, map->channels);
+}
+
+static void list_runs(nl_tile *tile, const nl_plan *plan, const nl_grid *x, const nl_grid *dy, nl_pairs rows,
+                      nl_pairs columns) {
   nl_range images = nl_box_range(&dy->box, NL_IMAGES);
   tile->run_count = 0;
   for (int64_t image = images.start; columns.count > 0 && image < images.end; image++)
@@ -33,7 +41,7 @@ static void list_runs(nl_tile *tile, const nl_plan *plan, const nl_grid *x, cons
                                      nl_grid_offset(dy, image, rows.target + i, columns.target), columns.count});
 }
 
-static void multiply_tap(nl_tile *tile, const float *x, int64_t channels) {
+static void multiply_channels(nl_tile *tile, const float *x, int64_t channels) {
   for (; channels > 0; channels -= tile->rows, tile->c += tile->rows * tile->c_pitch) {
     tile->rows = nl_tile_rows(channels);
     for (int m = 0; m < tile->rows; m++) tile->a[m] = x++;
@@ -41,29 +49,51 @@ static void multiply_tap(nl_tile *tile, const float *x, int64_t channels) {
   }
 }
 
+/* How many taps from `tap` on reach just these targets. */
+static int64_t taps_alike(const nl_axis *axis, int64_t tap, nl_range targets, nl_pairs pairs) {
+  int64_t end = tap + 1;
+  for (; end < axis->taps; end++) {
+    nl_pairs next = nl_pairs_of_tap(axis, end, targets);
+    if (next.target != pairs.target || next.count != pairs.count) break;
+  }
+  return end - tap;
+}
+
+static void multiply_taps(nl_tile *tile, const nl_plan *plan, const nl_grid *x, const nl_grid *dy, float *sums) {
+  /* Where one tap's channels follow another's, in the input as in the sums, they share tiles. An image's 3 need to. */
+  bool taps_adjoin = x->stride[NL_COLUMNS] * plan->columns.dilation == x->channels && plan->packing.slices == 1;
+  nl_range targets = nl_box_range(&dy->box, NL_COLUMNS);
+  for (int64_t s = 0, taps; s < plan->columns.taps; s += taps) {
+    nl_pairs columns = nl_pairs_of_tap(&plan->columns, s, targets);
+    taps = taps_adjoin ? taps_alike(&plan->columns, s, targets, columns) : 1;
+    for (int64_t r = 0; r < plan->rows.taps; r++) {
+      list_runs(tile, plan, x, dy, nl_pairs_of_tap(&plan->rows, r, nl_box_range(&dy->box, NL_ROWS)), columns);
+      tile->c = sums + (r * plan->columns.taps + s) * nl_packed_tap_floats(&plan->packing);
+      multiply_channels(tile, x->data, taps * x->channels);
+    }
+  }
+}
+
 static void run_stage(const pass *p, const nl_stage *stage, nl_tile *tile, int thread) {
   const nl_plan *plan = &p->plan;
   const nl_packing *packing = &plan->packing;
   const nl_loader plain = nl_loader_of(NULL);
-  nl_grid x = nl_load_box(nl_of_thread(p->inputs, thread), &p->loader, &plan->source, &stage->source, stage->channels);
+  nl_grid x = (is_scattered(&plan->source, stage->channels) ? nl_load_into : nl_load_box)(
+      nl_of_thread(p->inputs, thread), &p->loader, &plan->source, &stage->source, stage->channels);
   tile->a_step = x.stride[NL_COLUMNS] * plan->columns.stride;
   tile->adds = !stage->opens_chunk;
 
   for (int64_t panel = stage->panels.start; panel < stage->panels.end; panel++) {
     nl_range filters = nl_panel_channels(packing, stage->bundle, panel);
-    bool fills_vectors = plan->target.channels % LANES == 0; /* or the tile would read past the map's end */
-    nl_grid dy = (fills_vectors ? nl_load_box : nl_load_into)(nl_of_thread(p->gradients, thread), &plain, &plan->target,
-                                                              &stage->target, filters);
+    bool is_ragged = (filters.end - filters.start) % LANES != 0; /* the tile reads whole vectors */
+    nl_grid dy = (is_ragged || is_scattered(&plan->target, filters) ? nl_load_into : nl_load_box)(
+        nl_of_thread(p->gradients, thread), &plain, &plan->target, &stage->target, filters);
     tile->b = dy.data;
     tile->b_step = dy.stride[NL_COLUMNS];
-    tile->vectors = (int)nl_ceil_div(filters.end - filters.start, LANES);
-    float *sums = p->sums + stage->chunk * nl_packed_floats(packing) +
-                  nl_packed_offset(packing, stage->bundle, stage->slice, panel);
-    for (int64_t tap = 0; tap < packing->taps; tap++) {
-      list_runs(tile, plan, &x, &dy, tap);
-      tile->c = sums + tap * nl_packed_tap_floats(packing);
-      multiply_tap(tile, x.data, stage->channels.end - stage->channels.start);
-    }
+    tile->vectors = (int)nl_ceil_div(dy.channels, LANES);
+    multiply_taps(tile, plan, &x, &dy,
+                  p->sums + stage->chunk * nl_packed_floats(packing) +
+                      nl_packed_offset(packing, stage->bundle, stage->slice, panel));
   }
 }
 
@@ -82,18 +112,18 @@ static void run_task(void *context, int64_t task, int thread) {
   bool more = nl_plan_stage(&p->plan, task, 0, &next);
   for (int64_t index = 1; more; index++) {
     nl_stage stage = next;
-    tile.ahead = (nl_lookahead){.lines = nl_of_thread(p->lines, thread)};
+    tile.ahead = (nl_lookahead){.pieces = nl_of_thread(p->pieces, thread)};
     more = nl_plan_stage(&p->plan, task, index, &next);
     if (more) look_ahead(&tile.ahead, &p->plan, &next);
-    nl_lookahead_spread(&tile.ahead, (stage.panels.end - stage.panels.start) * packing->taps *
-                                         nl_ceil_div(stage.channels.end - stage.channels.start, TILE_ROWS));
+    int64_t rows = packing->taps * (stage.channels.end - stage.channels.start);
+    nl_lookahead_spread(&tile.ahead, (stage.panels.end - stage.panels.start) * nl_ceil_div(rows, TILE_ROWS));
     run_stage(p, &stage, &tile, thread);
   }
 }
 
 static void divide_work(nl_plan *plan) {
   nl_packing *packing = &plan->packing;
-  plan->boxes = nl_cut_into_boxes(plan->target.box, BOX_PIXELS);
+  plan->boxes = nl_cut_into_boxes(plan->target.box, packing->taps > 1 ? BOX_PIXELS : POINT_BOX_PIXELS);
   plan->chunks = nl_min(nl_box_pixels(&plan->target.box) / CHUNK_PIXELS, ALL_SUMS / nl_packed_floats(packing));
   plan->chunks = nl_max(1, nl_min(plan->chunks, nl_min(plan->boxes.count, NL_MOST_CHUNKS)));
 
@@ -124,7 +154,7 @@ static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_tensor *dy,
   p.inputs = nl_scratch_per_thread(&scratch, nl_plan_source_floats(&p.plan), sizeof(float));
   p.gradients = nl_scratch_per_thread(&scratch, nl_box_pixels(box) * nl_load_pitch(TILE_WIDTH), sizeof(float));
   p.runs = nl_scratch_per_thread(&scratch, box->size[NL_IMAGES] * box->size[NL_ROWS], sizeof(nl_run));
-  p.lines = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_LINES, sizeof(float *));
+  p.pieces = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_PIECES, sizeof(float *));
   if (scratch.failed) return nl_scratch_free(&scratch);
 
   nl_parallel_for(nl_plan_tasks(&p.plan), run_task, &p);

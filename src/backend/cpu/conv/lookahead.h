@@ -3,21 +3,30 @@
 #ifndef NL_LOOKAHEAD_H
 #define NL_LOOKAHEAD_H
 #include "backend/cpu/box.h"
+#include "backend/cpu/vector.h"
 
-enum { NL_LOOKAHEAD_LINES = 8192 }; /* more would push what is in use out of the second-level cache */
+enum {
+  NL_LINE = NL_ALIGNMENT / sizeof(float),
+  NL_PIECE = 4 * NL_LINE,
+  NL_LOOKAHEAD_PIECES = 2048, /* more would push what is in use out of the second-level cache */
+};
 
 typedef struct {
-  const float **lines; /* room for NL_LOOKAHEAD_LINES */
+  const float **pieces; /* room for NL_LOOKAHEAD_PIECES */
   int64_t count, fetched;
   int64_t per_tile;
 } nl_lookahead;
 
+/* Into the second-level cache. The line need not exist. */
+NL_INLINE void nl_fetch_line(const float *base, int64_t offset) { __builtin_prefetch(base + offset, 0, 2); }
+
+NL_INLINE void nl_fetch_piece(const float *piece) {
+  NL_UNROLL for (int offset = 0; offset < NL_PIECE; offset += NL_LINE) nl_fetch_line(piece, offset);
+}
+
 static inline void nl_lookahead_add_run(nl_lookahead *ahead, const float *start, int64_t floats) {
-  enum { LINE = NL_ALIGNMENT / sizeof(float) };
-  int64_t count = nl_min(nl_ceil_div(floats, LINE), NL_LOOKAHEAD_LINES - ahead->count);
-  const float **lines = ahead->lines + ahead->count;
-  for (int64_t i = 0; i < count; i++) lines[i] = start + i * LINE;
-  ahead->count += count;
+  for (int64_t i = 0; i < floats && ahead->count < NL_LOOKAHEAD_PIECES; i += NL_PIECE)
+    ahead->pieces[ahead->count++] = start + i;
 }
 
 static inline void nl_lookahead_add(nl_lookahead *ahead, nl_grid grid) {
@@ -30,7 +39,7 @@ static inline void nl_lookahead_add(nl_lookahead *ahead, nl_grid grid) {
     }
 }
 
-/* Spreads the lines over the next `tiles` tiles. */
+/* Spreads the pieces over the next `tiles` tiles. */
 static inline void nl_lookahead_spread(nl_lookahead *ahead, int64_t tiles) {
   ahead->per_tile = nl_ceil_div(ahead->count, tiles);
 }

@@ -1,27 +1,36 @@
 #include "backend/cpu/conv/tile.h"
 
-/* `rows` and `vectors` are constants wherever this is inlined, so the sums live in registers. */
-NL_INLINE void multiply(nl_tile *t, const int rows, const int vectors) {
-  vec sums[TILE_ROWS][TILE_VECTORS];
+typedef vec tile_sums[TILE_ROWS][TILE_VECTORS];
+
+/* `rows` and `vectors` are constants wherever these are inlined, so the sums live in registers. */
+NL_INLINE void add_step(tile_sums sums, const float *const *a, int64_t i, const float *b, int rows, int vectors) {
+  NL_UNROLL for (int m = 0; m < rows; m++) {
+    vec factor = vec_all(a[m][i]);
+    NL_UNROLL for (int v = 0; v < vectors; v++) sums[m][v] =
+        vec_fma(factor, vec_load(b + v * LANES, LANES), sums[m][v]);
+  }
+}
+
+NL_INLINE void multiply(nl_tile *t, int rows, int vectors) {
+  tile_sums sums;
   NL_UNROLL for (int m = 0; m < rows; m++) { NL_UNROLL for (int v = 0; v < vectors; v++) sums[m][v] = vec_all(0); }
-  const float **line = t->ahead.lines + t->ahead.fetched;
-  const float **last_line = t->ahead.lines + nl_min(t->ahead.fetched + t->ahead.per_tile, t->ahead.count);
+  const float **piece = t->ahead.pieces + t->ahead.fetched;
+  const float **last_piece = t->ahead.pieces + nl_min(t->ahead.fetched + t->ahead.per_tile, t->ahead.count);
 
   for (const nl_run *run = t->runs; run < t->runs + t->run_count; run++) {
-    int64_t i = run->a, end = i + run->steps * t->a_step;
+    int64_t i = run->a, left = run->steps;
     const float *b = t->b + run->b;
-    do {
-      if (line < last_line) __builtin_prefetch(*line++, 0, 2);
-      NL_UNROLL for (int m = 0; m < rows; m++) {
-        vec a = vec_all(t->a[m][i]);
-        NL_UNROLL for (int v = 0; v < vectors; v++) sums[m][v] = vec_fma(a, vec_load(b + v * LANES, LANES), sums[m][v]);
+    for (; left >= TILE_STEPS; left -= TILE_STEPS) {
+      if (piece < last_piece) nl_fetch_piece(*piece++);
+      nl_fetch_line(b, t->b_ahead);
+      NL_UNROLL for (int step = 0; step < TILE_STEPS; step++, i += t->a_step, b += t->b_step) {
+        add_step(sums, t->a, i, b, rows, vectors);
       }
-      b += t->b_step;
-      i += t->a_step;
-    } while (i != end);
+    }
+    for (; left > 0; left--, i += t->a_step, b += t->b_step) add_step(sums, t->a, i, b, rows, vectors);
   }
 
-  t->ahead.fetched = line - t->ahead.lines;
+  t->ahead.fetched = piece - t->ahead.pieces;
   float *c = t->c;
   const int64_t pitch = t->c_pitch;
   const bool adds = t->adds;
@@ -32,7 +41,7 @@ NL_INLINE void multiply(nl_tile *t, const int rows, const int vectors) {
   }
 }
 
-NL_INLINE void multiply_rows(nl_tile *t, const int rows) {
+NL_INLINE void multiply_rows(nl_tile *t, int rows) {
   _Static_assert(TILE_VECTORS <= 4, "each width needs a line here");
   if (t->vectors == TILE_VECTORS)
     multiply(t, rows, TILE_VECTORS);

@@ -4,7 +4,10 @@
 #include "backend/cpu/conv/lookahead.h"
 #include "backend/cpu/vector.h"
 
-enum { TILE_WIDTH = TILE_VECTORS * LANES };
+enum {
+  TILE_WIDTH = TILE_VECTORS * LANES,
+  TILE_STEPS = 4, /* between two fetches */
+};
 
 /* `steps` consecutive terms of the sums, which start at these offsets in the two operands. */
 typedef struct {
@@ -22,6 +25,7 @@ typedef struct {
   int64_t c_pitch;
   bool adds; /* to what c holds */
   nl_lookahead ahead;
+  int64_t b_ahead; /* every TILE_STEPS steps, the line this many floats from the place in b is fetched too */
 } nl_tile;
 
 void nl_tile_multiply(nl_tile *tile) NL_PER_ISA(nl_tile_multiply);

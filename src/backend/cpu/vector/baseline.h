@@ -16,7 +16,7 @@ NL_INLINE void vec_end_streams(void) {}
 #else
 #include <emmintrin.h>
 
-enum { LANES = 4, TILE_ROWS = 3, TILE_VECTORS = 4 };
+enum { LANES = 4, TILE_ROWS = 5, TILE_VECTORS = 2 };
 
 NL_INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
 NL_INLINE vec vec_at_least(vec x, vec low) { return _mm_max_ps(low, x); }
