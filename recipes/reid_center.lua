@@ -44,7 +44,7 @@ local model = network.fresh(run, classes)
 model.gradInput = nil
 
 -- The centers belong to the criterion, and have an optimizer of their own that follows no schedule.
-local criterion = loss.Criterion(cfg, #classes, model.width)
+local criterion = loss.Loss(cfg, #classes, model.width)
 local optimizer, schedule = solver.optimizer(model, cfg), solver.schedule(cfg)
 local center_optimizer = criterion.center and optim.SGD(criterion.center, { lr = cfg.SOLVER.CENTER_LR })
 local mean_loss, mean_accuracy = train.Meter(0.98), train.Meter(0.98)

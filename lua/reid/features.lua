@@ -17,7 +17,7 @@ local BATCH_PIXELS = 16 * 256 * 128
 local QUIET_SECONDS = 5
 
 ---@param run train.Run
----@param model nn.Module
+---@param model reid.Baseline
 ---@param samples data.List with a column of paths
 ---@param title string
 ---@return torch.Tensor features a row for each sample
@@ -48,7 +48,7 @@ end
 
 ---Scores the queries against the gallery, and logs and records the result.
 ---@param run train.Run
----@param model nn.Module
+---@param model reid.Baseline
 ---@param set reid.Dataset
 ---@param epoch integer? nil outside training, which is the only time that re-ranking is used
 function features.evaluate(run, model, set, epoch)
@@ -87,7 +87,7 @@ end
 
 ---Writes features.safetensors, with a row for each image, and features.json, with each row's path.
 ---@param run train.Run
----@param model nn.Module
+---@param model reid.Baseline
 ---@param path string an image or a folder
 function features.predict(run, model, path)
   if not lfs.attributes(path) then mistake.raise("there is no image or folder %s", path) end

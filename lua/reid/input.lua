@@ -50,7 +50,7 @@ end
 
 ---@param run train.Run
 ---@param set reid.Dataset
----@return data.Loader
+---@return data.Source
 function input.loader(run, set)
   local cfg = run.options.config
   return data.Loader {
@@ -71,7 +71,7 @@ end
 
 ---Epochs as long as Market-1501's, of one random batch that is made once, so that it takes no time.
 ---@param cfg table
----@return data.Loader loader
+---@return data.Source loader
 ---@return string[] classes
 function input.synthetic(cfg)
   local instances = cfg.DATALOADER.SAMPLER == "softmax" and 1 or cfg.DATALOADER.NUM_INSTANCE

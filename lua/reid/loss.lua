@@ -2,6 +2,8 @@
 local nn = require "nn"
 local torch = require "torch"
 
+---@class reid.loss
+---@field Loss fun(cfg: table, classes: integer, width: integer): reid.Loss
 local loss = {}
 
 ---@class reid.Loss: nn.Criterion
@@ -9,7 +11,7 @@ local loss = {}
 ---@field triplet nn.Criterion?
 ---@field center nn.Criterion?
 ---@field center_weight number
-local Loss, parent = torch.class("reid.Loss", "nn.Criterion", {})
+local Loss, parent = torch.class("reid.Loss", "nn.Criterion", loss)
 
 ---Which terms the settings ask for. As in the original, without centers it is the sampler that decides.
 ---@param cfg table
@@ -46,8 +48,5 @@ function Loss:updateOutput(output, labels)
   if self.center then total = total + self.center:forward(features, labels) * self.center_weight end
   return total
 end
-
----@type fun(cfg: table, classes: integer, width: integer): reid.Loss
-loss.Criterion = Loss
 
 return loss

@@ -25,7 +25,7 @@ local IMAGENET = {
 
 ---@param cfg table
 ---@param classes integer
----@return nn.Module
+---@return reid.Baseline
 local function build(cfg, classes)
   return reid_model {
     classes = classes,
@@ -50,7 +50,7 @@ end
 ---A network to train: fine-tuned from whole-model weights, or else with a pretrained backbone.
 ---@param run train.Run
 ---@param classes string[]
----@return nn.Module
+---@return reid.Baseline
 function network.fresh(run, classes)
   local options = run.options
   local model, file = build(options.config, #classes), options.weights
@@ -68,7 +68,7 @@ end
 
 ---The network in the weights file, to evaluate, predict with or export.
 ---@param run train.Run
----@return nn.Module
+---@return reid.Baseline
 function network.trained(run)
   local file = assert(run.options.weights)
   local head = file.state["classifier.weight"]

@@ -15,7 +15,7 @@ local CONFIG_HEADING = "# The settings of this nnlua run. Resuming reads them fr
 ---@field lines integer in metrics.jsonl
 ---@field private options train.Options
 ---@field private log train.Log
----@field private fresh boolean? whether the name was made up, and must be one that is not taken
+---@field package fresh boolean? whether the name was made up, and must be one that is not taken
 ---@field private lock file*?
 ---@field private metrics file*?
 local Folder = {}
@@ -38,7 +38,7 @@ local function is_continued_by(path, resumed)
 end
 
 ---Training may not overwrite anything but the run that it continues. The other tasks only add to a folder.
----@private
+---@package
 function Folder:checkFree()
   local path = self.path
   if not self.options.training or is_continued_by(path, self.options.checkpoint) then return end

@@ -16,7 +16,7 @@ local BEST = "/best.safetensors"
 
 ---@class train.Parts everything that training changes, by name; each has the methods `state` and `loadState`
 ---@field model nn.Module
----@field loader data.Loader
+---@field loader data.Source
 ---@field [string] any
 
 ---@class train.Run
@@ -33,7 +33,7 @@ local BEST = "/best.safetensors"
 ---@field saved string? the latest checkpoint
 ---@field private parts train.Parts
 ---@field private classes string[]?
----@field private progress train.Progress
+---@field package progress train.Progress
 ---@field private last_epoch integer
 ---@field private samples integer in the latest batch
 ---@field private step_began number
