@@ -11,7 +11,8 @@ local function ascending(steps)
   end
 end
 
-local MAX_SIDE, MAX_BATCH, MAX_WORKERS = 1 << 14, 1 << 20, 256
+local MIN_SIDE = 8 -- every backbone's stem takes this
+local MAX_SIDE, MAX_BATCH, MAX_EPOCHS, MAX_WORKERS = 1 << 14, 1 << 20, 1000000, 256
 
 ---@type train.Key[]
 return {
@@ -27,13 +28,13 @@ return {
   { "MODEL.METRIC_LOSS_TYPE", "triplet", choices = { "triplet", "center", "triplet_center" } },
   { "MODEL.IF_LABELSMOOTH", true },
 
-  { "INPUT.SIZE_TRAIN", { 384, 128 }, count = 2, min = 1, max = MAX_SIDE, carried = true },
-  { "INPUT.SIZE_TEST", { 384, 128 }, count = 2, min = 1, max = MAX_SIDE, carried = true },
+  { "INPUT.SIZE_TRAIN", { 384, 128 }, count = 2, min = MIN_SIDE, max = MAX_SIDE, carried = true },
+  { "INPUT.SIZE_TEST", { 384, 128 }, count = 2, min = MIN_SIDE, max = MAX_SIDE, carried = true },
   { "INPUT.PROB", 0.5, min = 0, max = 1 },
   { "INPUT.RE_PROB", 0.5, min = 0, max = 1 },
   { "INPUT.PADDING", 10, min = 0, max = MAX_SIDE },
   { "INPUT.PIXEL_MEAN", { 0.485, 0.456, 0.406 }, count = 3, carried = true },
-  { "INPUT.PIXEL_STD", { 0.229, 0.224, 0.225 }, count = 3, above = 0, carried = true },
+  { "INPUT.PIXEL_STD", { 0.229, 0.224, 0.225 }, count = 3, min = 1e-6, carried = true },
 
   { "DATASETS.NAMES", "market1501", choices = datasets.names },
   { "DATASETS.ROOT_DIR", "./data" },
@@ -45,7 +46,7 @@ return {
   { "SOLVER.IMS_PER_BATCH", 64, min = 2, max = MAX_BATCH },
   { "SOLVER.OPTIMIZER_NAME", "Adam", choices = optim.names(), fixed = true },
   { "SOLVER.MOMENTUM", 0.9, min = 0, max = 1 },
-  { "SOLVER.MAX_EPOCHS", 50, min = 1 },
+  { "SOLVER.MAX_EPOCHS", 50, min = 1, max = MAX_EPOCHS },
   { "SOLVER.BASE_LR", 3e-4, min = 0 },
   { "SOLVER.BIAS_LR_FACTOR", 2.0, min = 0 },
   { "SOLVER.WEIGHT_DECAY", 5e-4, min = 0 },
