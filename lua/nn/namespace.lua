@@ -3,6 +3,7 @@ local core = require "nn.core"
 require "torch"
 
 ---@class nn
+---@field [string] any the classes
 local nn = {}
 
 ---Makes a tensor trainable, under the name of whichever module field it is assigned to. Fields named `weight` and `bias`

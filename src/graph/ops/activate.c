@@ -47,6 +47,11 @@ static void lower_activate(nl_step *step) {
     nl_read_through_load(step, x->inputs[1], true);
   } else {
     nl_read_through_load(step, x, true);
+    nl_node *source = step->operands[0].node, *affine = step->operands[1].node;
+    if (affine && step->node->kept) { /* backward can make it again from what normalisation keeps anyway */
+      step->node->kept = false;
+      source->kept = affine->kept = true;
+    }
   }
 }
 

@@ -1,0 +1,142 @@
+---@meta torch.core
+-- What C implements of torch. docs/torch.md is the manual.
+
+---@alias torch.dtype "float"|"double"|"long"|"int"|"byte"
+---@alias torch.Operand torch.Tensor|number
+
+---@class torch: torch.Maths
+---@field empty fun(dtype: string, ...: integer|integer[]): torch.Tensor
+---@field tensor fun(values: table|number, dtype: string?): torch.Tensor
+---@field isTensor fun(value: any): boolean
+---@field uniform fun(low: number?, high: number?): number
+---@field normal fun(mean: number?, deviation: number?): number
+---@field random fun(low: integer?, high: integer?): integer
+---@field shuffle fun(array: table): table
+---@field manualSeed fun(seed: integer)
+---@field getRNGState fun(): integer[]
+---@field setRNGState fun(state: integer[])
+---@field Generator fun(seed: integer?, first: integer?, second: integer?): torch.Generator
+---@field info fun(): {version: string, kernels: string, threads: integer, blas: string}
+---@field memory fun(reset_peak: boolean?): {used: integer, peak: integer, mapped: integer}
+---@field getnumthreads fun(): integer
+---@field setnumthreads fun(count: integer)
+---@field fail fun(message: string)
+local torch = {}
+
+---@class torch.Tensor: torch.Maths
+---@operator add(torch.Operand): torch.Tensor
+---@operator sub(torch.Operand): torch.Tensor
+---@operator mul(torch.Operand): torch.Tensor
+---@operator div(torch.Operand): torch.Tensor
+---@operator mod(torch.Operand): torch.Tensor
+---@operator pow(torch.Operand): torch.Tensor
+---@operator unm: torch.Tensor
+---@field [integer|table|torch.Tensor] any
+---@field size fun(self: torch.Tensor, dim: integer?): any # one size, or an array of all
+---@field stride fun(self: torch.Tensor, dim: integer?): any
+---@field dim fun(self: torch.Tensor): integer
+---@field nElement fun(self: torch.Tensor): integer
+---@field storageOffset fun(self: torch.Tensor): integer
+---@field dtype fun(self: torch.Tensor): torch.dtype
+---@field isContiguous fun(self: torch.Tensor): boolean
+---@field isSetTo fun(self: torch.Tensor, other: torch.Tensor): boolean
+---@field item fun(self: torch.Tensor): number
+---@field totable fun(self: torch.Tensor): any
+---@field detach fun(self: torch.Tensor): torch.Tensor # the value, outside the graph
+---@field resize fun(self: torch.Tensor, ...: integer|integer[]): torch.Tensor
+---@field set fun(self: torch.Tensor, other: torch.Tensor): torch.Tensor
+---@field narrow fun(self: torch.Tensor, dim: integer, first: integer, length: integer): torch.Tensor
+---@field select fun(self: torch.Tensor, dim: integer, index: integer): torch.Tensor
+---@field transpose fun(self: torch.Tensor, first: integer, second: integer): torch.Tensor
+---@field permute fun(self: torch.Tensor, ...: integer): torch.Tensor
+---@field expand fun(self: torch.Tensor, ...: integer|integer[]): torch.Tensor
+---@field view fun(self: torch.Tensor, ...: integer|integer[]): torch.Tensor
+---@field reshape fun(self: torch.Tensor, ...: integer|integer[]): torch.Tensor # a copy
+---@field squeeze fun(self: torch.Tensor, dim: integer?): torch.Tensor
+---@field unsqueeze fun(self: torch.Tensor, dim: integer): torch.Tensor
+---@field clone fun(self: torch.Tensor): torch.Tensor
+---@field to fun(self: torch.Tensor, dtype: string): torch.Tensor
+---@field copy fun(self: torch.Tensor, source: torch.Tensor): torch.Tensor
+---@field fill fun(self: torch.Tensor, value: torch.Operand): torch.Tensor
+---@field uniform fun(self: torch.Tensor, ...: number|torch.Generator): torch.Tensor
+---@field normal fun(self: torch.Tensor, ...: number|torch.Generator): torch.Tensor
+---@field bernoulli fun(self: torch.Tensor, ...: number|torch.Generator): torch.Tensor
+---@field random fun(self: torch.Tensor, ...: integer|torch.Generator): torch.Tensor
+local Tensor = {}
+
+-- These are both functions and methods. A reduction over no dimension gives a number, or a tensor inside `forward`.
+---@alias torch.Unary fun(x: torch.Tensor, ...: torch.Tensor): torch.Tensor
+---@alias torch.Arithmetic fun(a: torch.Operand, ...: torch.Operand?): torch.Tensor
+---@alias torch.Reduction fun(x: torch.Tensor, ...: any): any
+---@alias torch.Ranking fun(x: torch.Tensor, ...: any): any, torch.Tensor
+---@alias torch.Along fun(x: torch.Tensor, ...: any): torch.Tensor
+
+---@class torch.Maths
+---@field neg torch.Unary
+---@field abs torch.Unary
+---@field sign torch.Unary
+---@field floor torch.Unary
+---@field ceil torch.Unary
+---@field round torch.Unary
+---@field exp torch.Unary
+---@field log torch.Unary
+---@field log1p torch.Unary
+---@field sqrt torch.Unary
+---@field rsqrt torch.Unary
+---@field erf torch.Unary
+---@field sin torch.Unary
+---@field cos torch.Unary
+---@field tanh torch.Unary
+---@field sigmoid torch.Unary
+---@field add torch.Arithmetic
+---@field csub torch.Arithmetic
+---@field mul torch.Arithmetic
+---@field cmul torch.Arithmetic
+---@field div torch.Arithmetic
+---@field cdiv torch.Arithmetic
+---@field pow torch.Arithmetic
+---@field cpow torch.Arithmetic
+---@field cmax torch.Arithmetic
+---@field cmin torch.Arithmetic
+---@field remainder torch.Arithmetic
+---@field clamp torch.Arithmetic
+---@field where torch.Arithmetic
+---@field eq torch.Arithmetic
+---@field ne torch.Arithmetic
+---@field lt torch.Arithmetic
+---@field le torch.Arithmetic
+---@field gt torch.Arithmetic
+---@field ge torch.Arithmetic
+---@field mm torch.Arithmetic
+---@field sum torch.Reduction
+---@field prod torch.Reduction
+---@field mean torch.Reduction
+---@field var torch.Reduction
+---@field std torch.Reduction
+---@field norm torch.Reduction
+---@field max torch.Ranking
+---@field min torch.Ranking
+---@field sort torch.Ranking
+---@field topk torch.Ranking
+---@field cumsum torch.Along
+---@field softmax torch.Along
+---@field logSoftmax torch.Along
+---@field gather torch.Along
+---@field index torch.Along
+---@field scatter torch.Along
+---@field scatterAdd torch.Along
+---@field indexCopy torch.Along
+---@field indexAdd torch.Along
+---@field indexFill torch.Along
+
+---@class torch.Generator
+---@field uniform fun(self: torch.Generator, low: number?, high: number?): number
+---@field normal fun(self: torch.Generator, mean: number?, deviation: number?): number
+---@field random fun(self: torch.Generator, low: integer?, high: integer?): integer
+---@field shuffle fun(self: torch.Generator, array: table): table
+---@field manualSeed fun(self: torch.Generator, seed: integer)
+
+---@type table
+local metatable = {}
+
+return { functions = torch, methods = Tensor, metatable = metatable }

@@ -1,0 +1,35 @@
+local numbers = require "tests.support.numbers"
+local trial = require "tests.support.reid_trial"
+local torch = require "torch"
+
+local function joined(results, group)
+  local parts = {}
+  for _, name in ipairs(require("nn.nested").keys(results)) do
+    if name:find("^" .. group) then parts[#parts + 1] = results[name] end
+  end
+  return torch.cat(parts, 1)
+end
+
+describe("a whole float32 model", function()
+  for _, backbone in ipairs { "resnet50", "se_resnext50" } do
+    it("agrees with float64, which matches PyTorch: " .. backbone, function()
+      local size = { 4, 3, 48, 32 }
+      local exact, fast = trial(backbone, "SGD", "double", size, 1), trial(backbone, "SGD", "float", size, 1)
+      numbers.assertClose(joined(exact, "outputs"), joined(fast, "outputs"), 1e-3, "outputs")
+      numbers.assertClose(joined(exact, "evaluation"), joined(fast, "evaluation"), 1e-3, "evaluation")
+      local a, b = joined(exact, "gradients"), joined(fast, "gradients")
+      assert.is_true(a:dot(b) / (a:norm() * b:norm()) > 0.999)
+    end)
+  end
+
+  it("has the same bits at any thread count", function()
+    local threads, first = torch.getnumthreads(), nil
+    finally(function() torch.setnumthreads(threads) end)
+    for _, count in ipairs { 1, 2, 5 } do
+      torch.setnumthreads(count)
+      local steps = joined(trial("tiny", "Adam", "float", { 16, 3, 96, 48 }, 2), "steps")
+      first = first or steps
+      assert.is_true(first:equal(steps))
+    end
+  end)
+end)

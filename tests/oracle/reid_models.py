@@ -1,0 +1,100 @@
+"""Three training steps of each backbone family in PyTorch; tests/support/reid_trial.lua is the other side.
+
+  python tests/oracle/reid_models.py             records sketches of the float64 results in reid_models.safetensors
+  python tests/oracle/reid_models.py --compare   runs nnlua too, and compares whole tensors in float64 and float32
+"""
+import pathlib
+import subprocess
+import sys
+import tempfile
+
+import torch
+from safetensors.torch import load_file, save_file
+
+import reid_peer as peer
+from philox import uniform
+
+HERE = pathlib.Path(__file__).resolve().parent
+CLASSES = 5
+RECORDED = [("resnet50", "Adam"), ("resnet18", "SGD"), ("se_resnet50", "SGD"), ("se_resnext50", "Adam"),
+            ("resnet50_ibn_a", "Adam")]
+
+
+def starting_value(name, shape, seed):
+    if len(shape) > 1:
+        bound = (3 / shape[1:].numel()) ** 0.5
+        return uniform(seed, shape, -bound, bound)
+    if "bn3.weight" in name:
+        return uniform(seed, shape, 0.1, 0.3)
+    return uniform(seed, shape, 0.5, 1.5) if name.endswith(("weight", "var")) else uniform(seed, shape, -0.2, 0.2)
+
+
+def trial(backbone, optimizer_name, dtype, size, steps):
+    model = peer.Baseline(backbone, CLASSES).double()
+    for seed, (name, tensor) in enumerate(sorted(model.state_dict().items()), 1):
+        if tensor.is_floating_point():
+            tensor.copy_(starting_value(name, tensor.shape, seed))
+    model.to(dtype)
+    centers = uniform(10000, (CLASSES, model.width)).to(dtype).requires_grad_()
+    settings = {"momentum": 0.9} if optimizer_name == "SGD" else {}
+    optimizer = getattr(torch.optim, optimizer_name)(model.parameters(), lr=3.5e-4, weight_decay=5e-4, **settings)
+    center_optimizer = torch.optim.SGD([centers], lr=peer.CENTER_LR)
+    before = {name: tensor.clone() for name, tensor in model.state_dict().items()} | {"centers": centers.clone()}
+
+    results, labels = {}, torch.arange(size[0]) // 2 % CLASSES
+    for step in range(1, steps + 1):
+        images = uniform(20000 + step, size, -2, 2).to(dtype)
+        logits, features, losses = peer.backward(model, centers, images, labels)
+        results[f"losses/{step}"] = torch.stack(losses)
+        if step == 1:
+            results |= {"outputs/logits": logits, "outputs/features": features}
+            results |= {f"gradients/{name}": p.grad.clone() for name, p in model.named_parameters() if p.requires_grad}
+            results["gradients/centers"] = centers.grad.clone()
+        peer.update(optimizer, center_optimizer, centers)
+    after = model.state_dict() | {"centers": centers}
+    results |= {f"steps/{name}": after[name] - before[name] for name in before}
+    results["evaluation/features"] = model.eval()(images)
+    return {name: tensor.detach().double().flatten() for name, tensor in results.items()}
+
+
+def record():
+    """Each tensor's length and its products with two random vectors: enough to tell its relative error."""
+    probe, answers = uniform(30000, (2400001,)), {}
+    for backbone, optimizer in RECORDED:
+        results = sorted(trial(backbone, optimizer, torch.float64, (4, 3, 48, 32), 3).items())
+        rows = [[x.norm(), x @ probe[:len(x)], x @ probe[1:len(x) + 1]] for _, x in results]
+        answers[f"{backbone} {optimizer}"] = torch.tensor(rows, dtype=torch.float64)
+    save_file(answers, HERE / "reid_models.safetensors")
+
+
+def both_sides(backbone, optimizer, dtype, size, steps):
+    """Each group of results, concatenated: nnlua's and PyTorch's."""
+    with tempfile.NamedTemporaryFile(suffix=".safetensors") as file:
+        arguments = f"'{backbone}', '{optimizer}', '{dtype}', {{{', '.join(map(str, size))}}}, {steps}"
+        chunk = f"torch.save(os.getenv'OUT', require'tests.support.reid_trial'({arguments}))"
+        subprocess.run(["env", f"OUT={file.name}", HERE.parent.parent / "run", "-e", chunk], check=True)
+        ours = load_file(file.name)
+    theirs = trial(backbone, optimizer, getattr(torch, dtype), size, steps)
+    assert ours.keys() == theirs.keys(), ours.keys() ^ theirs.keys()
+    groups = ["outputs", "losses", "gradients", "steps", "evaluation"]
+    names = {group: [name for name in theirs if name.startswith(group) and "num_batches" not in name] for group in groups}
+    return {group: [torch.cat([side[name] for name in names[group]]) for side in (ours, theirs)] for group in groups}
+
+
+def compare():
+    def error(a, b):
+        return ((a - b).norm() / b.norm()).item()
+
+    passed = True
+    for backbone, optimizer in RECORDED + [("resnet50", "SGD"), ("senet154", "Adam")]:
+        exact = {group: error(*pair) for group, pair in both_sides(backbone, optimizer, "double", (4, 3, 48, 32), 3).items()}
+        fast = both_sides(backbone, optimizer, "float", (8, 3, 256, 128), 1)
+        outputs, cosine = error(*fast["outputs"]), torch.cosine_similarity(*fast["gradients"], dim=0).item()
+        print(f"{backbone}, {optimizer}. float64:", ", ".join(f"{group} {value:.0e}" for group, value in exact.items()),
+              f"| float32: outputs {outputs:.0e}, gradient cosine {cosine:.6f}", flush=True)
+        passed &= max(exact.values()) < 1e-7 and outputs < 1e-3 and cosine > 0.999
+    sys.exit(0 if passed else "a limit was passed")
+
+
+if __name__ == "__main__":
+    compare() if "--compare" in sys.argv else record()

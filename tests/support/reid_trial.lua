@@ -1,0 +1,65 @@
+-- Training steps of the re-identification model from reproducible weights; tests/oracle/reid_models.py is the other side.
+local nn = require "nn"
+local optim = require "optim"
+local torch = require "torch"
+
+local CLASSES, CENTER_WEIGHT, CENTER_LR = 5, 5e-4, 0.5
+
+local function uniform(seed, size, low, high)
+  torch.manualSeed(seed)
+  return torch.empty("double", size):uniform(low, high)
+end
+
+local function starting_range(name, tensor)
+  if tensor:dim() > 1 then
+    local bound = (3 / tensor[1]:nElement()) ^ 0.5
+    return -bound, bound
+  end
+  if name:find "bn3.weight" then return 0.1, 0.3 end
+  if name:find "weight$" or name:find "var$" then return 0.5, 1.5 end
+  return -0.2, 0.2
+end
+
+local function set_starting_values(state)
+  for seed, name in ipairs(require("nn.nested").keys(state)) do
+    local tensor = state[name]
+    if tensor:dtype() ~= "long" then tensor:copy(uniform(seed, tensor:size(), starting_range(name, tensor))) end
+  end
+end
+
+-- Returns flat double tensors by name.
+return function(backbone, optimizer_name, dtype, size, steps)
+  local model = require "models.reid" { backbone = backbone, classes = CLASSES }:type(dtype)
+  local identity, triplet = nn.CrossEntropyCriterion { smoothing = 0.1 }, nn.TripletCriterion { margin = 0.3 }
+  local center = nn.CenterCriterion(CLASSES, model.width):type(dtype)
+  local state, before, results = model:state(), {}, {}
+  set_starting_values(state)
+  state.centers = center.centers:copy(uniform(10000, center.centers:size(), -1, 1))
+  for name, tensor in pairs(state) do before[name] = tensor:clone() end
+  local optimizer = optim[optimizer_name](model, { lr = 3.5e-4, weightDecay = 5e-4, momentum = optimizer_name == "SGD" and 0.9 or nil })
+  local center_optimizer = optim.SGD(center, { lr = CENTER_LR })
+  model.gradInput = nil
+
+  local function keep(name, tensor) results[name] = tensor:reshape(tensor:nElement()):double() end
+  local labels, images = torch.range(0, size[1] - 1):long():div(2):remainder(CLASSES):add(1), nil
+  for step = 1, steps do
+    images = uniform(20000 + step, size, -2, 2):to(dtype)
+    local logits, features = table.unpack(model:forward(images))
+    keep("losses/" .. step, torch.DoubleTensor { identity(logits, labels), triplet(features, labels), center(features, labels) })
+    model:zeroGradParameters()
+    center:zeroGradParameters()
+    local to_features = triplet:backward(features, labels):add(CENTER_WEIGHT, center:backward(features, labels))
+    model:backward(images, { identity:backward(logits, labels), to_features })
+    if step == 1 then
+      keep("outputs/logits", logits)
+      keep("outputs/features", features)
+      keep("gradients/centers", center.centers:grad() * CENTER_WEIGHT)
+      for name, gradient in pairs(model:gradients()) do keep("gradients/" .. name, gradient) end
+    end
+    optimizer:step()
+    center_optimizer:step()
+  end
+  for name, tensor in pairs(state) do keep("steps/" .. name, tensor - before[name]) end
+  keep("evaluation/features", model:evaluate():forward(images))
+  return results
+end
