@@ -11,7 +11,7 @@ import sys
 
 HERE = pathlib.Path(__file__).resolve().parent
 WARM_UP_STEPS = 3  # PyTorch's heap grows for this long
-FAST_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=68719476736"}
+TUNABLES = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=68719476736"
 
 
 def measure(command, environment):
@@ -38,16 +38,17 @@ def main():
 
     our_seconds, peer_seconds, our_peaks, ratios = [], [], [], []
     for number in range(1, options.rounds + 1):
-        (mine, peak), (theirs, _) = measure(ours, {}), measure(peer, FAST_MALLOC)
+        (mine, peak), (theirs, _) = measure(ours, {}), measure(peer, {"GLIBC_TUNABLES": TUNABLES})
         our_seconds, peer_seconds, our_peaks = our_seconds + mine, peer_seconds + theirs, our_peaks + [peak]
         ratios.append(statistics.median(theirs) / statistics.median(mine))
         print(f"round {number}: {ratios[-1]:.2f} times PyTorch's speed", flush=True)
     _, peer_peak = measure(peer, {})  # the default allocator is slower, but uses less
 
     our_step, peer_step = statistics.median(our_seconds), statistics.median(peer_seconds)
+    our_peak = max(our_peaks)
     print(f"step: nnlua {our_step:.3f} s, PyTorch {peer_step:.3f} s; "
           f"speed ratio {peer_step / our_step:.2f} (rounds {min(ratios):.2f} to {max(ratios):.2f})")
-    print(f"peak: nnlua {max(our_peaks):.0f} MB, PyTorch {peer_peak:.0f} MB; memory ratio {max(our_peaks) / peer_peak:.2f}")
+    print(f"peak: nnlua {our_peak:.0f} MB, PyTorch {peer_peak:.0f} MB; memory ratio {our_peak / peer_peak:.2f}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The same step as reid_step.lua, in PyTorch at its best on a CPU: channels-last, fused optimizers, denormals flushed."""
+"""The step of reid_step.lua in PyTorch at its best on a CPU: channels-last, fused optimizers, denormals flushed."""
 import pathlib
 import sys
 import time

@@ -34,7 +34,9 @@ end
 ---@return nn.Sequential # with the channels of its output as `width`
 function backbones.build(name, opts)
   local design = by_name[name]
-  if not design then torch.fail(("no backbone is named '%s'; there are %s"):format(name, table.concat(backbones.names, ", "))) end
+  if not design then
+    torch.fail("no backbone is named '%s'; there are %s", name, table.concat(backbones.names, ", "))
+  end
   local planes = design.planes or 64
   local stem = design.stem and senet.stem(design.stem) or resnet.stem(planes, design.stem_relu or opts.stem_relu)
   local body = resnet.addStages(stem, {
@@ -44,7 +46,8 @@ function backbones.build(name, opts)
     planes = planes,
     last_stride = opts.last_stride,
   })
-  return design.initialise and body:apply(design.initialise) or body
+  if design.initialise then body:apply(design.initialise) end
+  return body
 end
 
 return backbones

@@ -1,4 +1,4 @@
--- IBN-Net, variant a (Pan, Luo, Shi and Tang, 2018): a ResNet whose early blocks normalise half their channels by instance.
+-- IBN-Net, variant a (Pan, Luo, Shi and Tang, 2018): early blocks normalise half their channels by instance.
 local nn = require "nn"
 local resnet = require "models.resnet"
 local torch = require "torch"
@@ -23,7 +23,7 @@ end
 
 ---@type resnet.MakeBlock
 function ibn.block(from, planes, stride, stage)
-  return resnet.bottleneckWith(from, planes, stride, stage < 4 and Norm or nil)
+  return resnet.bottleneckWith(from, planes, stride, stage < 4 and Norm --[[@as function]] or nil)
 end
 
 ---@param module nn.Module

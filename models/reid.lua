@@ -31,16 +31,25 @@ function Baseline:updateOutput(images)
   return self.neck_feat == "after" and necked or features
 end
 
-local DEFAULTS = { classes = false, backbone = "resnet50", last_stride = 1, neck = "bnneck", neck_feat = "after", stem_relu = false }
+---@class reid.ModelOptions
+---@field classes integer
+---@field backbone string?
+---@field last_stride integer?
+---@field neck ("bnneck"|"no")?
+---@field neck_feat ("after"|"before")? which side of the neck evaluation takes its features from
+---@field stem_relu boolean? the published plain ResNets lack that ReLU
+
+local DEFAULTS =
+  { classes = false, backbone = "resnet50", last_stride = 1, neck = "bnneck", neck_feat = "after", stem_relu = false }
 
 ---Images N x 3 x H x W to {logits, features} in training, and to features in evaluation.
----@param opts {classes: integer, backbone: string?, last_stride: integer?, neck: ("bnneck"|"no")?, neck_feat: ("after"|"before")?, stem_relu: boolean?}
+---@param opts reid.ModelOptions
 ---@return reid.Baseline
 return function(opts)
   opts = options("models.reid", opts, DEFAULTS)
-  if opts.neck ~= "bnneck" and opts.neck ~= "no" then torch.fail(("neck is 'bnneck' or 'no', not '%s'"):format(opts.neck)) end
+  if opts.neck ~= "bnneck" and opts.neck ~= "no" then torch.fail("neck is 'bnneck' or 'no', not '%s'", opts.neck) end
   if opts.neck_feat ~= "after" and opts.neck_feat ~= "before" then
-    torch.fail(("neck_feat is 'after' or 'before', not '%s'"):format(opts.neck_feat))
+    torch.fail("neck_feat is 'after' or 'before', not '%s'", opts.neck_feat)
   end
   return Baseline(opts)
 end

@@ -1,4 +1,4 @@
--- The convolutional body of the ResNet family, with torchvision's key names: N x 3 x H x W to a map of `width` channels.
+-- The body of the ResNet family, with torchvision's key names: N x 3 x H x W to a map of `width` channels.
 local nn = require "nn"
 local torch = require "torch"
 
@@ -12,7 +12,8 @@ local resnet = {}
 ---@param groups integer?
 ---@return nn.Module
 function resnet.conv(from, to, kernel, stride, groups)
-  return nn.SpatialConvolution(from, to, { kernel = kernel, stride = stride, pad = kernel // 2, groups = groups, bias = false })
+  local options = { kernel = kernel, stride = stride, pad = kernel // 2, groups = groups, bias = false }
+  return nn.SpatialConvolution(from, to, options)
 end
 
 ---@class resnet.Layer
@@ -82,7 +83,9 @@ function resnet.bottleneck(from, planes, stride) return resnet.bottleneckWith(fr
 ---@param relu boolean
 ---@return nn.Sequential
 function resnet.stem(channels, relu)
-  local stem = nn.Sequential():add("conv1", resnet.conv(3, channels, 7, 2)):add("bn1", nn.SpatialBatchNormalization(channels))
+  local stem = nn.Sequential()
+    :add("conv1", resnet.conv(3, channels, 7, 2))
+    :add("bn1", nn.SpatialBatchNormalization(channels))
   if relu then stem:add("relu", nn.ReLU()) end
   return stem:add("maxpool", nn.SpatialMaxPooling { kernel = 3, stride = 2, pad = 1 })
 end

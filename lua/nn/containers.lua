@@ -41,7 +41,7 @@ end
 function Container:add(name, module)
   if type(name) ~= "string" then return self:insert(name, #self.modules + 1) end
   for _, taken in pairs(self.childNames) do
-    if taken == name then torch.fail(("there is already a child named '%s'"):format(name)) end
+    if taken == name then torch.fail("there is already a child named '%s'", name) end
   end
   self:insert(module, #self.modules + 1).childNames[#self.modules] = name
   return self
@@ -51,7 +51,9 @@ end
 ---@param place integer? the end
 ---@return self
 function Container:insert(module, place)
-  if not torch.isTypeOf(module, "nn.Module") then torch.fail("a container holds modules, not a " .. torch.type(module)) end
+  if not torch.isTypeOf(module, "nn.Module") then
+    torch.fail("a container holds modules, not a " .. torch.type(module))
+  end
   place = place or #self.modules + 1
   table.insert(self.modules, place, module)
   table.move(self.childNames, place, #self.modules - 1, place + 1)[place] = nil

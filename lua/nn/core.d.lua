@@ -8,7 +8,7 @@
 ---@field newModule fun(class: table): nn.Module
 ---@field fields fun(module: nn.Module): table
 ---@field isRecording fun(): boolean
----@field forward fun(module: nn.Module, inputs: table, body: function, wants_input: boolean, training: boolean): any, any
+---@field forward fun(module: nn.Module, inputs: table, body: function, wants: boolean, training: boolean): any, any
 ---@field isCurrent fun(module: nn.Module): boolean
 ---@field backward fun(module: nn.Module, gradients: table, wants_input: boolean, scale: number?): torch.Tensor[]
 ---@field foreign fun(inputs: torch.Tensor[], forward: function, backward: function): torch.Tensor[]

@@ -8,7 +8,7 @@ local torch = require "torch"
 ---@class nn.ClassNLLCriterion: nn.Criterion
 local ClassNLL = define.class("ClassNLLCriterion", "Criterion")
 
----@param options (torch.Tensor|{weights: torch.Tensor?, smoothing: number?, average: boolean?})? or Torch7's weights
+---@param options any a table with `weights`, `smoothing` and `average`; or Torch7's tensor of weights
 ---@param average boolean?
 function ClassNLL:__init(options, average)
   if type(options) ~= "table" then options = { weights = options, average = average } end

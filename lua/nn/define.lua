@@ -18,7 +18,7 @@ define.options = require "torch.options"
 ---@return integer
 function define.count(name, value)
   local count = type(value) == "number" and math.tointeger(value)
-  if not count or count < 1 then torch.fail(("%s must be a positive whole number, not %s"):format(name, value)) end
+  if not count or count < 1 then torch.fail("%s must be a positive whole number, not %s", name, value) end
   return count --[[@as integer]]
 end
 

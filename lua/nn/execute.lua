@@ -125,9 +125,8 @@ function execute.forward(module, input, target)
     error(type(problem) == "string" and depth == 0 and problem .. describe_place(module, failed) or problem, 0)
   end
 
-  local function same(tensor) return tensor end
   local output = nested.refill(result, outputs)
-  fields[LATEST] = { input = nested.map(input, same), target = nested.map(target, same), output = nested.map(output, same) }
+  fields[LATEST] = { input = nested.copy(input), target = nested.copy(target), output = nested.copy(output) }
   if not is_hand_written(module) then module.output = output end
   return output
 end

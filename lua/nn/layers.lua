@@ -47,7 +47,7 @@ define.class("Flatten").updateOutput = function(_, input) return input:contiguou
 ---@class nn.View: nn.Module
 local View = define.class "View"
 
----@param ... integer
+---@param ... any sizes, or a table of them
 function View:__init(...) self.size = type(...) == "table" and ... or { ... } end
 
 ---@param count integer the dimensions of one sample; any before them are the batch

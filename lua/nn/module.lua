@@ -36,7 +36,7 @@ end
 local function check_backward(self, input, gradient)
   if gradient == nil then torch.fail "backward takes the input and the gradient of the output" end
   if not execute.isLatest(self, input) then
-    torch.fail(("backward needs the input of the latest forward that was called on this %s itself"):format(torch.type(self)))
+    torch.fail("backward needs the input of the latest forward that was called on this %s itself", torch.type(self))
   end
 end
 
@@ -73,7 +73,9 @@ end
 function Module:listModules()
   local modules, seen = { self }, {}
   for _, member in ipairs(members.all(self)) do
-    if member.kind == "child" and not seen[member.value] then modules[#modules + 1], seen[member.value] = member.value, true end
+    if member.kind == "child" and not seen[member.value] then
+      modules[#modules + 1], seen[member.value] = member.value, true
+    end
   end
   return modules
 end
@@ -135,7 +137,7 @@ function Criterion:forward(input, target)
   if core.isRecording() then return loss end
   if not torch.isTensor(loss) or loss:nElement() ~= 1 then
     local got = torch.isTensor(loss) and "size " .. table.concat(loss:size(), "x") or "a " .. type(loss)
-    torch.fail(("%s:updateOutput must return a tensor of one element, not %s"):format(torch.type(self), got))
+    torch.fail("%s:updateOutput must return a tensor of one element, not %s", torch.type(self), got)
   end
   self.output = loss:item()
   return self.output

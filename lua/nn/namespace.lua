@@ -6,8 +6,8 @@ require "torch"
 ---@field [string] any the classes
 local nn = {}
 
----Makes a tensor trainable, under the name of whichever module field it is assigned to. Fields named `weight` and `bias`
----need no such call.
+---Makes a tensor trainable, under the name of whichever module field it is assigned to. Fields named `weight` and
+---`bias` need no such call.
 ---@param tensor torch.Tensor
 ---@return torch.Tensor
 function nn.Parameter(tensor) return core.makeParameter(tensor:contiguous()) end

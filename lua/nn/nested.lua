@@ -28,12 +28,21 @@ function nested.isPlainTable(value) return type(value) == "table" and getmetatab
 function nested.map(value, fn, other)
   if torch.isTensor(value) then return fn(value, other) end
   if not nested.isPlainTable(value) then return value end
-  if other ~= nil and type(other) ~= "table" then torch.fail("expected a table of tensors, not a " .. torch.type(other)) end
+  if other ~= nil and type(other) ~= "table" then
+    torch.fail("expected a table of tensors, not a " .. torch.type(other))
+  end
   local copy = {}
   for _, key in ipairs(nested.keys(value)) do
     copy[key] = nested.map(value[key], fn, other and other[key] or nil)
   end
   return copy
+end
+
+---New tables around the same tensors.
+---@param value any
+---@return any
+function nested.copy(value)
+  return nested.map(value, function(tensor) return tensor end)
 end
 
 ---The tensors of `value`, in order.
@@ -52,7 +61,9 @@ end
 function nested.counterparts(value, other)
   local found = {}
   nested.map(value, function(_, counterpart)
-    if counterpart and not torch.isTensor(counterpart) then torch.fail("expected a tensor, not a " .. type(counterpart)) end
+    if counterpart and not torch.isTensor(counterpart) then
+      torch.fail("expected a tensor, not a " .. type(counterpart))
+    end
     found[#found + 1] = counterpart or false
   end, other)
   return found

@@ -45,18 +45,19 @@ local CONVOLUTION_DEFAULTS = { kernel = false, stride = 1, pad = 0, dilation = 1
 ---Takes a table of options, or Torch7's kW, kH, dW, dH, padW, padH and groups.
 ---@param inputs integer
 ---@param outputs integer
----@param options integer|{kernel: nn.Pair, stride: nn.Pair?, pad: nn.Pair?, dilation: nn.Pair?, groups: integer?, bias: boolean?}
+---@param options integer|table kernel, stride, pad and dilation, each an nn.Pair; groups; bias
 ---@param ... integer
 function Convolution:__init(inputs, outputs, options, ...)
   if type(options) ~= "table" then
     local kH, dW, dH, padW, padH, groups = ...
-    options = { kernel = { kH, options }, stride = { dH or 1, dW or 1 }, pad = { padH or padW or 0, padW or 0 }, groups = groups }
+    local pad = { padH or padW or 0, padW or 0 }
+    options = { kernel = { kH, options }, stride = { dH or 1, dW or 1 }, pad = pad, groups = groups }
   end
   options = define.options("nn.SpatialConvolution", options, CONVOLUTION_DEFAULTS)
   self.nInputPlane, self.nOutputPlane = define.count("inputs", inputs), define.count("outputs", outputs)
   self.groups = define.count("groups", options.groups)
   if inputs % self.groups ~= 0 or outputs % self.groups ~= 0 then
-    torch.fail(("%d groups do not divide %d inputs and %d outputs"):format(self.groups, inputs, outputs))
+    torch.fail("%d groups do not divide %d inputs and %d outputs", self.groups, inputs, outputs)
   end
   set_window(self, options)
   self.dilationH, self.dilationW = sides(options.dilation)
@@ -77,7 +78,9 @@ function Convolution:updateOutput(input) return on_batch(input, core.conv, self.
 
 function Convolution:describe()
   local parts = { ("%d -> %d, %s"):format(self.nInputPlane, self.nOutputPlane, describe_window(self)) }
-  if self.dilationH ~= 1 or self.dilationW ~= 1 then parts[2] = ("dilation %sx%s"):format(self.dilationH, self.dilationW) end
+  if self.dilationH ~= 1 or self.dilationW ~= 1 then
+    parts[2] = ("dilation %sx%s"):format(self.dilationH, self.dilationW)
+  end
   parts[#parts + 1] = self.groups > 1 and self.groups .. " groups" or nil
   parts[#parts + 1] = not self.bias and "no bias" or nil
   return table.concat(parts, ", ")

@@ -54,7 +54,7 @@ function Module:freeze(pattern, frozen)
       matched = true
     end
   end
-  if pattern and not matched then torch.fail(("no parameter's name matches '%s'"):format(pattern)) end
+  if pattern and not matched then torch.fail("no parameter's name matches '%s'", pattern) end
   return self
 end
 
@@ -95,7 +95,7 @@ end
 ---@param names string[]
 local function refuse_any(what, names)
   if #names == 0 then return end
-  torch.fail(("loadState: '%s' is %s%s"):format(names[1], what, #names > 1 and (", as are %d more"):format(#names - 1) or ""))
+  torch.fail("loadState: '%s' is %s%s", names[1], what, #names > 1 and (", as are %d more"):format(#names - 1) or "")
 end
 
 ---@param value any
@@ -120,8 +120,9 @@ function Module:loadState(state, options)
   local loaded = {}
   for _, member in ipairs(members.all(self)) do
     local value = member.kind ~= "child" and state[member.name]
-    if value and describe_size(value) ~= describe_size(member.value) then
-      torch.fail(("loadState: '%s' is %s, but the model's is %s"):format(member.name, describe_size(value), describe_size(member.value)))
+    local wanted = value and describe_size(member.value)
+    if value and describe_size(value) ~= wanted then
+      torch.fail("loadState: '%s' is %s, but the model's is %s", member.name, describe_size(value), wanted)
     end
     loaded[#loaded + 1] = value and member or nil
   end

@@ -14,7 +14,7 @@ end
 ---The optimizer that PyTorch has under this name, if there is one here.
 ---@param name string
 ---@return (fun(parameters: optim.Parameters, settings: table?): optim.Optimizer)?
-function optim.named(name) return rules[name] and optim[name] end
+function optim.named(name) return rules[name] and optim[name] or nil end
 
 ---@return string[]
 function optim.names()

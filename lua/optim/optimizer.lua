@@ -31,7 +31,7 @@ local function parameters_of(source)
   end
   for i, item in ipairs(is_module and source:namedParameters() or source) do
     list[i] = is_module and item.value or item
-    if not nn.isParameter(list[i]) then torch.fail(("item %d is not a parameter; make it one with nn.Parameter"):format(i)) end
+    if not nn.isParameter(list[i]) then torch.fail("item %d is not a parameter; make it one with nn.Parameter", i) end
   end
   return list
 end
@@ -43,7 +43,7 @@ local function check_settings(name, group, defaults)
   for key, default in pairs(defaults) do
     local value = group[key]
     local fits = type(value) == type(default) and (type(value) ~= "number" or value >= 0 and value < math.huge)
-    if not fits or (key:find "^beta%d" and value >= 1) then torch.fail(("%s: %s cannot be %s"):format(name, key, value)) end
+    if not fits or (key:find "^beta%d" and value >= 1) then torch.fail("%s: %s cannot be %s", name, key, value) end
   end
 end
 
@@ -121,16 +121,16 @@ end
 ---@param state table
 local function check_state(self, state)
   local name = torch.type(self)
-  if state.rule ~= name then torch.fail(("the state is of %s, not of %s"):format(state.rule, name)) end
+  if state.rule ~= name then torch.fail("the state is of %s, not of %s", state.rule, name) end
   local count = each_parameter(self, function(slot, parameter)
     for _, key in ipairs(self.rule.tensors) do
       local saved = (state.slots[slot] or {})[key]
       if saved and not saved:isSameSizeAs(parameter) then
-        torch.fail(("%s: the saved %s of parameter %d has another size"):format(name, key, slot))
+        torch.fail("%s: the saved %s of parameter %d has another size", name, key, slot)
       end
     end
   end)
-  if count ~= #state.slots then torch.fail(("%s has %d parameters, but the state has %d"):format(name, count, #state.slots)) end
+  if count ~= #state.slots then torch.fail("%s has %d parameters, but the state has %d", name, count, #state.slots) end
 end
 
 ---@param state {rule: string, factor: number, slots: table[]}

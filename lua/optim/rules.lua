@@ -10,6 +10,8 @@ local torch = require "torch"
 ---@type table<string, optim.Rule>
 local rules = {}
 
+local MOMENTS = { "exp_avg", "exp_avg_sq" }
+
 rules.SGD = {
   defaults = { lr = 1e-3, weightDecay = 0, momentum = 0, dampening = 0, nesterov = false },
   tensors = { "momentum_buffer" },
@@ -24,7 +26,7 @@ rules.SGD = {
 local function adam(decay, decoupled)
   return {
     defaults = { lr = 1e-3, weightDecay = decay, beta1 = 0.9, beta2 = 0.999, eps = 1e-8 },
-    tensors = { "exp_avg", "exp_avg_sq" },
+    tensors = MOMENTS,
     update = function(optimizer, slot, x, lr, s)
       core.adam(optimizer, slot, x, lr, s.weightDecay, s.beta1, s.beta2, s.eps, decoupled)
     end,
@@ -81,7 +83,7 @@ rules.Adamax = rule({ lr = 2e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8 }, { "ex
     x:addcdiv(-lr / (1 - s.beta1 ^ step), blend(mean, s.beta1, g), largest)
   end)
 
-rules.NAdam = rule({ lr = 2e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8, momentumDecay = 4e-3 }, { "exp_avg", "exp_avg_sq" },
+rules.NAdam = rule({ lr = 2e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8, momentumDecay = 4e-3 }, MOMENTS,
   function(x, g, lr, step, s, mean, squares)
     local function mu(t) return s.beta1 * (1 - 0.5 * 0.96 ^ (t * s.momentumDecay)) end
     local product = 1
@@ -93,11 +95,12 @@ rules.NAdam = rule({ lr = 2e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8, momentum
     x:addcdiv(-lr * mu(step + 1) / (1 - product * mu(step + 1)), blend(mean, s.beta1, g), divisor)
   end)
 
-rules.RAdam = rule({ lr = 1e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8 }, { "exp_avg", "exp_avg_sq" },
+rules.RAdam = rule({ lr = 1e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8 }, MOMENTS,
   function(x, g, lr, step, s, mean, squares)
     local limit, correction = 2 / (1 - s.beta2) - 1, 1 - s.beta2 ^ step
     local length = limit - 2 * step * s.beta2 ^ step / correction
-    local direction, deviation = blend(mean, s.beta1, g) / (1 - s.beta1 ^ step), torch.sqrt(blend(squares, s.beta2, square(g)))
+    local direction = blend(mean, s.beta1, g) / (1 - s.beta1 ^ step)
+    local deviation = torch.sqrt(blend(squares, s.beta2, square(g)))
     if length > 5 then
       local rectifier = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
       direction:mul(math.sqrt(rectifier * correction)):cdiv(deviation:add(s.eps))

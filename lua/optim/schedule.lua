@@ -26,7 +26,7 @@ end
 ---@return optim.Schedule
 function schedule.warmup(length, factor, method)
   if method and method ~= "linear" and method ~= "constant" then
-    torch.fail(("a warm-up is 'linear' or 'constant', not '%s'"):format(method))
+    torch.fail("a warm-up is 'linear' or 'constant', not '%s'", method)
   end
   return function(t)
     if t >= length then return 1 end

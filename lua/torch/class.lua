@@ -25,7 +25,7 @@ local function home_of(name)
   local package_name, short = name:match "^(.*)%.([^.]+)$"
   if not package_name then return _G, name end
   local home = package.loaded[package_name] or _G[package_name]
-  if type(home) ~= "table" then torch.fail(("class %s: no table is named '%s'"):format(name, package_name)) end
+  if type(home) ~= "table" then torch.fail("class %s: no table is named '%s'", name, package_name) end
   return home, short
 end
 
@@ -40,7 +40,7 @@ function torch.class(name, parent_name, home)
   if not home then home, short = home_of(name) end
   if parent_name and not classes[parent_name] and parent_name:find "%." then home_of(parent_name) end -- may load it
   local parent = classes[parent_name]
-  if parent_name and not parent then torch.fail(("class %s: no class is named '%s'"):format(name, parent_name)) end
+  if parent_name and not parent then torch.fail("class %s: no class is named '%s'", name, parent_name) end
 
   local class = {}
   for key, value in pairs(parent or {}) do -- Lua looks metamethods up raw, so they must be copied

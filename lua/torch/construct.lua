@@ -22,6 +22,7 @@ local function constructor(dtype)
     if type(first) == "table" then return torch.tensor(first, dtype) end
     if first == nil then return torch.empty(dtype, 0) end
     if not torch.isTensor(first) then torch.fail("expected sizes, a table or a tensor, not a " .. type(first)) end
+    ---@cast first torch.Tensor
     return torch.empty(dtype, 0):set(first:to(dtype))
   end
 end

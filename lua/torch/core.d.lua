@@ -20,7 +20,7 @@
 ---@field memory fun(reset_peak: boolean?): {used: integer, peak: integer, mapped: integer}
 ---@field getnumthreads fun(): integer
 ---@field setnumthreads fun(count: integer)
----@field fail fun(message: string)
+---@field fail fun(format: any, ...: any)
 local torch = {}
 
 ---@class torch.Tensor: torch.Maths

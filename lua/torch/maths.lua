@@ -2,7 +2,13 @@
 local core = require "torch.core"
 ---@class torch
 local torch = core.functions
+---@alias torch.AddProduct fun(self: torch.Tensor, ...: torch.Operand): torch.Tensor
 ---@class torch.Tensor
+---@field addcmul torch.AddProduct
+---@field addcdiv torch.AddProduct
+---@field addmm torch.AddProduct
+---@field addmv torch.AddProduct
+---@field addr torch.AddProduct
 local Tensor = core.methods
 
 ---Whether no element is 0.
@@ -46,7 +52,7 @@ function torch.ger(a, b) return torch.mm(a:unsqueeze(2), b:unsqueeze(1)) end
 ---@param b torch.Tensor
 ---@return torch.Tensor
 function torch.bmm(a, b)
-  if a:size(1) ~= b:size(1) then torch.fail(("bmm: batches of %d and %d differ"):format(a:size(1), b:size(1))) end
+  if a:size(1) ~= b:size(1) then torch.fail("bmm: batches of %d and %d differ", a:size(1), b:size(1)) end
   local products = {}
   for i = 1, a:size(1) do
     products[i] = torch.mm(a[i], b[i])

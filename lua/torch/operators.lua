@@ -16,7 +16,7 @@ function metatable.__mul(a, b)
   return a:dot(b)
 end
 
----@param x number|torch.Tensor
+---@param x any a number, or a tensor of one
 ---@return number
 local function number(x)
   return type(x) == "number" and x or x:item()

@@ -7,7 +7,7 @@ local torch = require "torch"
 ---@param defaults table
 ---@return table
 return function(owner, given, defaults)
-  if given ~= nil and type(given) ~= "table" then torch.fail(("%s: options are a table, not %s"):format(owner, given)) end
+  if given ~= nil and type(given) ~= "table" then torch.fail("%s: options are a table, not %s", owner, given) end
   local options, names, unknown = {}, {}, {}
   for name, default in pairs(defaults) do
     options[name], names[#names + 1] = default, name
@@ -19,7 +19,7 @@ return function(owner, given, defaults)
   if #unknown > 0 then
     table.sort(names)
     table.sort(unknown)
-    torch.fail(("%s has no option '%s'; it takes %s"):format(owner, unknown[1], table.concat(names, ", ")))
+    torch.fail("%s has no option '%s'; it takes %s", owner, unknown[1], table.concat(names, ", "))
   end
   return options
 end

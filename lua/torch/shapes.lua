@@ -29,7 +29,7 @@ function Tensor:contiguous() return self:isContiguous() and self or self:clone()
 
 ---@return torch.Tensor
 function Tensor:t()
-  if self:dim() ~= 2 then torch.fail(("t: expected a matrix, but got %d dimensions"):format(self:dim())) end
+  if self:dim() ~= 2 then torch.fail("t: expected a matrix, but got %d dimensions", self:dim()) end
   return self:transpose(1, 2)
 end
 

@@ -60,7 +60,8 @@ CASES = {
     "writes into a buffer": ([M, M], into_buffer),
     "linear": ([(2, 3, 4), (5, 4), (5,)], F.linear),
     "convolution": ([MAP, (3, 4, 3, 3), (3,)], lambda x, w, b: F.conv2d(x, w, b, 1, 1).relu()),
-    "strided convolution": ([(2, 4, 8, 7), (6, 2, 3, 2), (6,)], lambda x, w, b: F.conv2d(x, w, b, (2, 3), (2, 1), (2, 1), 2)),
+    "strided convolution": ([(2, 4, 8, 7), (6, 2, 3, 2), (6,)], lambda x, w, b: F.conv2d(
+        x, w, b, (2, 3), (2, 1), (2, 1), 2)),
     "depthwise convolution": ([MAP, (4, 1, 3, 3)], lambda x, w: F.conv2d(x, w, None, 2, 1, 1, 4)),
     "max pooling": ([MAP], lambda x: F.max_pool2d(x, 3, 2, 1)),
     "max pooling, rounded up": ([MAP], lambda x: F.max_pool2d(x, (2, 3), 2, ceil_mode=True)),

@@ -77,7 +77,7 @@ def both_sides(backbone, optimizer, dtype, size, steps):
     theirs = trial(backbone, optimizer, getattr(torch, dtype), size, steps)
     assert ours.keys() == theirs.keys(), ours.keys() ^ theirs.keys()
     groups = ["outputs", "losses", "gradients", "steps", "evaluation"]
-    names = {group: [name for name in theirs if name.startswith(group) and "num_batches" not in name] for group in groups}
+    names = {group: [name for name in theirs if name.startswith(group) and "tracked" not in name] for group in groups}
     return {group: [torch.cat([side[name] for name in names[group]]) for side in (ours, theirs)] for group in groups}
 
 
@@ -87,7 +87,8 @@ def compare():
 
     passed = True
     for backbone, optimizer in RECORDED + [("resnet50", "SGD"), ("senet154", "Adam")]:
-        exact = {group: error(*pair) for group, pair in both_sides(backbone, optimizer, "double", (4, 3, 48, 32), 3).items()}
+        pairs = both_sides(backbone, optimizer, "double", (4, 3, 48, 32), 3)
+        exact = {group: error(*pair) for group, pair in pairs.items()}
         fast = both_sides(backbone, optimizer, "float", (8, 3, 256, 128), 1)
         outputs, cosine = error(*fast["outputs"]), torch.cosine_similarity(*fast["gradients"], dim=0).item()
         print(f"{backbone}, {optimizer}. float64:", ", ".join(f"{group} {value:.0e}" for group, value in exact.items()),

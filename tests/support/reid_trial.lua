@@ -1,4 +1,4 @@
--- Training steps of the re-identification model from reproducible weights; tests/oracle/reid_models.py is the other side.
+-- Training steps of the ReID model from reproducible weights; tests/oracle/reid_models.py is the other side.
 local nn = require "nn"
 local optim = require "optim"
 local torch = require "torch"
@@ -36,7 +36,8 @@ return function(backbone, optimizer_name, dtype, size, steps)
   set_starting_values(state)
   state.centers = center.centers:copy(uniform(10000, center.centers:size(), -1, 1))
   for name, tensor in pairs(state) do before[name] = tensor:clone() end
-  local optimizer = optim[optimizer_name](model, { lr = 3.5e-4, weightDecay = 5e-4, momentum = optimizer_name == "SGD" and 0.9 or nil })
+  local momentum = optimizer_name == "SGD" and 0.9 or nil
+  local optimizer = optim[optimizer_name](model, { lr = 3.5e-4, weightDecay = 5e-4, momentum = momentum })
   local center_optimizer = optim.SGD(center, { lr = CENTER_LR })
   model.gradInput = nil
 
@@ -45,7 +46,8 @@ return function(backbone, optimizer_name, dtype, size, steps)
   for step = 1, steps do
     images = uniform(20000 + step, size, -2, 2):to(dtype)
     local logits, features = table.unpack(model:forward(images))
-    keep("losses/" .. step, torch.DoubleTensor { identity(logits, labels), triplet(features, labels), center(features, labels) })
+    local losses = { identity(logits, labels), triplet(features, labels), center(features, labels) }
+    keep("losses/" .. step, torch.DoubleTensor(losses))
     model:zeroGradParameters()
     center:zeroGradParameters()
     local to_features = triplet:backward(features, labels):add(CENTER_WEIGHT, center:backward(features, labels))

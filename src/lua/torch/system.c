@@ -47,8 +47,16 @@ static int set_threads(lua_State *L) {
   return 0;
 }
 
-/* torch.fail(message): an error at the user's line, for the libraries' Lua halves. */
-static int fail(lua_State *L) { nlua_raise(L, "%s", luaL_checkstring(L, 1)); }
+/* torch.fail(message) or torch.fail(format, ...): an error at the user's line, for the libraries' Lua halves. */
+static int fail(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TSTRING);
+  if (lua_gettop(L) > 1) {
+    lua_getfield(L, 1, "format");
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, 1);
+  }
+  nlua_raise(L, "%s", luaL_checkstring(L, 1));
+}
 
 void nlua_add_system(lua_State *L, int functions) {
   static const luaL_Reg list[] = {

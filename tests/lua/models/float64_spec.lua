@@ -15,7 +15,8 @@ describe("three float64 steps match PyTorch:", function()
       assert.equal(answers[case]:size(1), #names)
       for row, name in ipairs(names) do
         local x, expected = results[name], answers[case][row]
-        local sketch = torch.DoubleTensor { x:norm(), x:dot(probe:narrow(1, 1, x:size(1))), x:dot(probe:narrow(1, 2, x:size(1))) }
+        local function product(first) return x:dot(probe:narrow(1, first, x:size(1))) end
+        local sketch = torch.DoubleTensor { x:norm(), product(1), product(2) }
         -- The floor is for gradients that are 0 but for rounding, such as a bias's before a batch norm.
         assert(sketch:dist(expected) <= 1e-7 * expected[1] + 1e-10, name)
       end

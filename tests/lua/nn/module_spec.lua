@@ -48,7 +48,8 @@ describe("a module", function()
     local before, extra = model:get(1).weight:clone(), { ["0.weight"] = state["0.weight"], extra = torch.ones(1) }
     assert.error_matches(function() model:loadState(extra) end, "'0.bias' is missing, as are 6 more")
     extra["4.weight"] = torch.ones(3, 4)
-    assert.error_matches(function() model:loadState(extra, { strict = false }) end, "'4.weight' is 3x4, but the model's is 2x4")
+    assert.error_matches(function() model:loadState(extra, { strict = false }) end,
+      "'4.weight' is 3x4, but the model's is 2x4")
     assert.is_true(before:equal(model:get(1).weight))
     extra["4.weight"] = nil
     local missing, unexpected = model:loadState(extra, { strict = false })
@@ -79,17 +80,22 @@ describe("a module", function()
   it("names a wrong label with its sample", function()
     local x = torch.randn(3, 4)
     for _, criterion in ipairs { nn.CrossEntropyCriterion(), nn.CenterCriterion(4, 4) } do
-      assert.error_matches(function() criterion(x, torch.LongTensor { 1, 0, 2 }) end, "sample 2 has label 0, but labels run from 1 to 4")
+      assert.error_matches(function() criterion(x, torch.LongTensor { 1, 0, 2 }) end,
+        "sample 2 has label 0, but labels run from 1 to 4")
       assert.error_matches(function() criterion(x, torch.Tensor { 1, 2, 2.5 }) end, "sample 3 has label 2.5")
-      assert.error_matches(function() criterion(x, torch.LongTensor { 1 }) end, "expected labels of size 3, but got size 1")
+      assert.error_matches(function() criterion(x, torch.LongTensor { 1 }) end,
+        "expected labels of size 3, but got size 1")
     end
   end)
 
   it("refuses settings that make no layer", function()
-    assert.error_matches(function() nn.SpatialConvolution(3, 4, { kernel = 3, padding = 1 }) end, "has no option 'padding'")
-    assert.error_matches(function() nn.SpatialConvolution(3, 4, { kernel = 3, groups = 2 }) end, "2 groups do not divide")
+    assert.error_matches(function() nn.SpatialConvolution(3, 4, { kernel = 3, padding = 1 }) end,
+      "has no option 'padding'")
+    assert.error_matches(function() nn.SpatialConvolution(3, 4, { kernel = 3, groups = 2 }) end,
+      "2 groups do not divide")
     assert.error_matches(function() nn.Linear(0, 4) end, "inputs must be a positive whole number, not 0")
-    assert.error_matches(function() nn.SpatialMaxPooling(5, 5)(torch.ones(1, 1, 2, 2)) end, "too small for a 5x5 window")
+    assert.error_matches(function() nn.SpatialMaxPooling(5, 5)(torch.ones(1, 1, 2, 2)) end,
+      "too small for a 5x5 window")
     assert.error_matches(function() nn.BatchNormalization(2)(torch.ones(1, 2)) end, "more than one value")
   end)
 
@@ -97,8 +103,8 @@ describe("a module", function()
     local x = torch.range(1, 8):view(2, 4)
     local pair = nn.ConcatTable():add(nn.Identity()):add(Lambda(function(y) return y * 2 end))
     for combiner, expected in pairs {
-      [nn.CAddTable()] = x * 3, [nn.CSubTable()] = -x, [nn.CMulTable()] = torch.cmul(x, x * 2), [nn.SelectTable(-1)] = x * 2,
-      [nn.JoinTable(1, 1)] = torch.cat(x, x * 2, 2),
+      [nn.CAddTable()] = x * 3, [nn.CSubTable()] = -x, [nn.CMulTable()] = torch.cmul(x, x * 2),
+      [nn.SelectTable(-1)] = x * 2, [nn.JoinTable(1, 1)] = torch.cat(x, x * 2, 2),
     } do
       assert.is_true(expected:equal(nn.Sequential():add(pair):add(combiner):forward(x)), torch.type(combiner))
     end
@@ -148,7 +154,8 @@ describe("written in Lua alone,", function()
   it("a loss that returns a number is refused, since it has no gradient", function()
     local Lost = torch.class("tests.Lost", "nn.Criterion", {})
     function Lost.updateOutput(_, x) return x:sum():item() end
-    assert.error_matches(function() Lost():forward(torch.ones(2)) end, "must return a tensor of one element, not a number")
+    assert.error_matches(function() Lost():forward(torch.ones(2)) end,
+      "must return a tensor of one element, not a number")
   end)
 end)
 
@@ -160,8 +167,12 @@ describe("a hand-written backward", function()
     self.weight, self.gradWeight = torch.Tensor { value }, torch.Tensor(1)
   end
   function Scale:updateOutput(input) return self.output:resizeAs(input):copy(input):mul(self.weight[1]) end
-  function Scale:updateGradInput(input, gradient) return self.gradInput:resizeAs(input):copy(gradient):mul(self.weight[1]) end
-  function Scale:accGradParameters(input, gradient, scale) self.gradWeight[1] = self.gradWeight[1] + scale * input:dot(gradient) end
+  function Scale:updateGradInput(input, gradient)
+    return self.gradInput:resizeAs(input):copy(gradient):mul(self.weight[1])
+  end
+  function Scale:accGradParameters(input, gradient, scale)
+    self.gradWeight[1] = self.gradWeight[1] + scale * input:dot(gradient)
+  end
 
   it("is used as written, among derived modules", function()
     local results, x = {}, numbers.uniform(1, { 4, 3 }):float()

@@ -1,4 +1,4 @@
--- Every op's value and gradient, against PyTorch (tests/oracle/ops.py has the same cases) and against finite differences.
+-- Every op's value and gradient, against PyTorch (tests/oracle/ops.py has the same cases) and finite differences.
 local Lambda = require "tests.support.lambda"
 local nn = require "nn"
 local numbers = require "tests.support.numbers"
@@ -19,7 +19,9 @@ local function batch_norm(x, w, b) return with(nn.BatchNormalization(4), w, b)(x
 local cases = {
   ["arithmetic"] = function(x, y) return torch.cmul(x + y, x) - x / (y + 2) + 3 - -x * 2 end,
   ["add with a factor"] = function(x, y) return torch.add(x, 0.5, y) + torch.addcmul(x, 2, x, y) end,
-  ["exponentials"] = function(x) return torch.exp(x) + (x + 2):log() + (x + 2):sqrt() + (x + 2):rsqrt() + (x / 2):log1p() end,
+  ["exponentials"] = function(x)
+    return torch.exp(x) + (x + 2):log() + (x + 2):sqrt() + (x + 2):rsqrt() + (x / 2):log1p()
+  end,
   ["curves"] = function(x)
     return torch.sin(x) + torch.cos(x):cmul(torch.tanh(x)) + torch.sigmoid(x) + torch.erf(x) + torch.abs(x)
   end,
@@ -35,10 +37,14 @@ local cases = {
   ["cumsum"] = function(x) return x:cumsum(2) + x:cumsum() end,
   ["softmax"] = function(x) return nn.SoftMax()(x) + x:logSoftmax() end,
   ["gather"] = function(x) return torch.cat(x:gather(2, INDEX), x:index(2, torch.LongTensor { 4, 4, 1 }), 2) end,
-  ["scatter"] = function(x, y) return torch.scatterAdd(x, 2, INDEX, y) + x:clone():indexCopy(2, torch.LongTensor { 3, 1 }, y) end,
+  ["scatter"] = function(x, y)
+    return torch.scatterAdd(x, 2, INDEX, y) + x:clone():indexCopy(2, torch.LongTensor { 3, 1 }, y)
+  end,
   ["masked select"] = function(x) return x[x:gt(0)] end,
   ["products"] = function(x, y, v) return x * y + (x * v):unsqueeze(2) + v * v end,
-  ["views"] = function(x) return x:permute(1, 3, 4, 2)[{ {}, { 2, 4 } }]:reshape(6, 16):t()[3]:expand(2, 6):repeatTensor(1, 2) end,
+  ["views"] = function(x)
+    return x:permute(1, 3, 4, 2)[{ {}, { 2, 4 } }]:reshape(6, 16):t()[3]:expand(2, 6):repeatTensor(1, 2)
+  end,
   ["joins"] = function(x, y) return torch.cat({ torch.stack({ x, y }, 2):view(3, 8), x }) end,
   ["writes in place"] = function(x, y)
     local z = x:clone()
@@ -77,13 +83,17 @@ local cases = {
   end,
   ["batch norm, add and ReLU"] = function(x, y, w, b) return relu(batch_norm(x, w, b) + batch_norm(y, b, w)) end,
   ["instance norm"] = function(x, w, b) return with(nn.SpatialInstanceNormalization(4), w, b)(x) end,
-  ["activations"] = function(x) return nn.ReLU6()(x * 9) + nn.HardTanh()(x * 2) + nn.LeakyReLU(0.1)(x) + nn.SoftPlus()(x) end,
+  ["activations"] = function(x)
+    return nn.ReLU6()(x * 9) + nn.HardTanh()(x * 2) + nn.LeakyReLU(0.1)(x) + nn.SoftPlus()(x)
+  end,
   ["cross-entropy"] = function(x) return nn.CrossEntropyCriterion()(x, LABELS) end,
   ["cross-entropy, smoothed and weighted"] = function(x)
     return nn.CrossEntropyCriterion { smoothing = 0.1, weights = numbers.uniform(7, { 4 }, 1, 2) }(x, LABELS)
   end,
   ["cross-entropy of maps"] = function(x) return nn.CrossEntropyCriterion(nil, false)(x, LABELS:view(1, 2, 3)) end,
-  ["triplet"] = function(x) return nn.TripletCriterion { margin = 0.3 }(x, LABELS) + 2 * nn.TripletCriterion()(x, LABELS) end,
+  ["triplet"] = function(x)
+    return nn.TripletCriterion { margin = 0.3 }(x, LABELS) + 2 * nn.TripletCriterion()(x, LABELS)
+  end,
   ["center"] = function(x, centers)
     local criterion = nn.CenterCriterion(5, 4)
     criterion.centers = centers

@@ -99,7 +99,8 @@ describe("the record", function()
     end)
     model.level, model.total = torch.Tensor { 2 }, torch.Tensor { 10 }
     local input = torch.Tensor { 1, 3 }
-    assert.same({ { 2, 6 }, { 2, 2 } }, { model:forward(input):totable(), model:backward(input, torch.ones(2)):totable() })
+    assert.same({ 2, 6 }, model:forward(input):totable())
+    assert.same({ 2, 2 }, model:backward(input, torch.ones(2)):totable())
     assert.same({ 3, 14 }, { model.level[1], model.total[1] })
   end)
 

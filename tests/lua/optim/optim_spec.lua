@@ -11,7 +11,8 @@ local VARIANTS = {
 }
 
 local function start(case, dtype)
-  local x, settings = nn.Parameter(numbers.uniform(1, { 3, 4 }):to(dtype)), { weightDecay = case ~= "Rprop" and 0.1 or nil }
+  local x = nn.Parameter(numbers.uniform(1, { 3, 4 }):to(dtype))
+  local settings = { weightDecay = case ~= "Rprop" and 0.1 or nil }
   for key, value in pairs(VARIANTS[case] or {}) do settings[key] = value end
   return x, optim.named(case:match "%S+")({ x }, settings)
 end

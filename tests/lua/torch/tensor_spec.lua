@@ -72,7 +72,8 @@ describe("a tensor", function()
   it("promotes types as PyTorch does", function()
     local n = torch.LongTensor { 7, -7 }
     assert.same({ "long", "float", "float", "double", "byte", "float" }, {
-      (n * 2):dtype(), (n * 0.5):dtype(), (n / n):dtype(), (n + n:double()):dtype(), n:gt(0):dtype(), torch.exp(n):dtype(),
+      (n * 2):dtype(), (n * 0.5):dtype(), (n / n):dtype(), (n + n:double()):dtype(),
+      n:gt(0):dtype(), torch.exp(n):dtype(),
     })
     holds({ 3.5, -3.5 }, n / 2)
     holds({ 1, 2 }, n % 3)
@@ -107,7 +108,8 @@ describe("a tensor", function()
 
   it("prints readably", function()
     assert.equal(" 1  2  3\n 4  5  6\n[torch.FloatTensor of size 2x3]", tostring(grid()))
-    assert.equal("   0.5000       nan  -10.2500\n[torch.FloatTensor of size 3]", tostring(torch.Tensor { 0.5, 0 / 0, -10.25 }))
+    assert.equal("   0.5000       nan  -10.2500\n[torch.FloatTensor of size 3]",
+      tostring(torch.Tensor { 0.5, 0 / 0, -10.25 }))
     assert.equal(" 1.0000e-06\n[torch.DoubleTensor scalar]", tostring(torch.tensor(1e-6, "double")))
     assert.matches("^%(1,%.,%.%) =\n 1  2  3\n%(2,", tostring(grid():view(2, 1, 3)))
     assert.is_true(#tostring(torch.randn(50, 50, 50)) < 4000)
@@ -189,7 +191,8 @@ describe("a class", function()
     function Animal:__tostring() return self.name end
     torch.class("zoo.Cat", "zoo.Animal", home)
     local cat = home.Cat "Tom"
-    assert.same({ "Tom", "zoo.Cat", true, false }, { tostring(cat), torch.type(cat), torch.isTypeOf(cat, Animal), torch.isTypeOf(cat, "nn.Module") })
+    assert.same({ "Tom", "zoo.Cat", true, false },
+      { tostring(cat), torch.type(cat), torch.isTypeOf(cat, Animal), torch.isTypeOf(cat, "nn.Module") })
     assert.error_matches(function() torch.class("zoo.Dog", "Wolf", home) end, "no class is named 'Wolf'")
   end)
 end)
