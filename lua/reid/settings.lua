@@ -78,6 +78,16 @@ local function check_hardware(options)
   if options.given["MODEL.DEVICE_ID"] then notice("MODEL.DEVICE_ID %s is ignored on the CPU", model.DEVICE_ID) end
 end
 
+---Instance norm needs more than one pixel, at a sixteenth of the image's size.
+---@param cfg table
+local function check_sizes(cfg)
+  for _, key in ipairs { "SIZE_TRAIN", "SIZE_TEST" } do
+    if cfg.MODEL.NAME == "resnet50_ibn_a" and math.max(table.unpack(cfg.INPUT[key])) <= 16 then
+      mistake.raise("INPUT.%s is too small for resnet50_ibn_a: a side must be over 16", key)
+    end
+  end
+end
+
 ---@param cfg table
 local function check_training(cfg)
   local batch, instances = cfg.SOLVER.IMS_PER_BATCH, cfg.DATALOADER.NUM_INSTANCE
@@ -118,6 +128,7 @@ return {
   translate = translate,
   check = function(options)
     check_hardware(options)
+    check_sizes(options.config)
     if options.training then check_training(options.config) end
   end,
 }
