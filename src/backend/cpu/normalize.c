@@ -78,20 +78,41 @@ static void gate_part(void *context, int64_t task, int thread) {
   (void)thread;
   const gating k = *(const gating *)context;
   nl_range part = floats_of_task(&k.sweep, task);
-  double *sums = k.sums ? memset(k.sums + 2 * task * k.sweep.width, 0, 2 * k.sweep.width * sizeof *sums) : NULL;
-  for (int64_t i = part.start; i < part.end;) {
-    int64_t width = nl_min(k.sweep.width, part.end - i);
-    for (int64_t c = 0; c < width; c += LANES) {
-      vec g = gated(&k, i + c, c, width - c);
-      if (sums) {
-        vec_accumulate(sums + c, g, width - c);
-        vec centred = vec_load(k.x + i + c, width - c) - vec_load(k.mean + c, width - c);
-        vec_accumulate(sums + width + c, g * centred, width - c);
-      }
-      if (k.g) nl_write(k.g + i + c, g, width - c, k.sweep.streams);
-    }
-    i += width;
+  for (int64_t i = part.start; i < part.end; i += k.sweep.width)
+    for (int64_t c = 0, count = nl_min(k.sweep.width, part.end - i); count > 0; c += LANES, count -= LANES)
+      nl_write(k.g + i + c, gated(&k, i + c, c, count), count, k.sweep.streams);
+  vec_end_streams();
+}
+
+/* One vector of channels of a few pixels, which are summed in float before they go into the doubles. */
+NL_INLINE void gate_and_sum_vector(const gating *k, double *sums, int64_t first, int pixels, int64_t c, int64_t count) {
+  vec mean = vec_load(k->mean + c, count), sum = {0}, moment = {0};
+  NL_UNROLL for (int p = 0; p < pixels; p++) {
+    int64_t i = first + p * k->sweep.width + c;
+    vec g = gated(k, i, c, count);
+    sum += g;
+    moment = vec_fma(g, vec_load(k->x + i, count) - mean, moment);
+    if (k->g) nl_write(k->g + i, g, count, k->sweep.streams);
   }
+  vec_accumulate(sums + c, sum, count);
+  vec_accumulate(sums + k->sweep.width + c, moment, count);
+}
+
+NL_INLINE void gate_and_sum_pixels(const gating *k, double *sums, int64_t first, int pixels) {
+  int64_t c = 0, width = k->sweep.width;
+  for (; c + LANES <= width; c += LANES) gate_and_sum_vector(k, sums, first, pixels, c, LANES);
+  if (c < width) gate_and_sum_vector(k, sums, first, pixels, c, width - c);
+}
+
+static void gate_and_sum_chunk(void *context, int64_t chunk, int thread) {
+  (void)thread;
+  enum { PIXELS = 4 };
+  const gating k = *(const gating *)context;
+  nl_range part = floats_of_task(&k.sweep, chunk);
+  int64_t width = k.sweep.width, i = part.start;
+  double *sums = memset(k.sums + 2 * chunk * width, 0, 2 * width * sizeof *sums);
+  for (; i + PIXELS * width <= part.end; i += PIXELS * width) gate_and_sum_pixels(&k, sums, i, PIXELS);
+  for (; i < part.end; i += width) gate_and_sum_pixels(&k, sums, i, 1);
   vec_end_streams();
 }
 
@@ -104,7 +125,7 @@ static nl_status gate_and_sum(gating *k, const double *mean, double *sums) {
   if (scratch.failed) return nl_scratch_free(&scratch);
 
   for (int64_t c = 0; c < channels; c++) k->mean[c] = (float)mean[c];
-  nl_parallel_for(k->sweep.tasks, gate_part, k);
+  nl_parallel_for(k->sweep.tasks, gate_and_sum_chunk, k);
   memset(sums, 0, 2 * channels * sizeof *sums);
   for (int64_t task = 0; task < k->sweep.tasks; task++)
     for (int64_t c = 0; c < 2 * channels; c++) sums[c] += k->sums[2 * task * channels + c];
@@ -122,7 +143,7 @@ static nl_status gate_grad(const nl_gate_grad *pass) {
   k.sweep.streams = streams_to(pass->g, &k.sweep, k.dy, k.dy_other);
   if (k.g == k.dy && !k.dy_other && !k.gate.data) k.g = NULL; /* it would be written back unchanged */
   if (pass->sums) return gate_and_sum(&k, nl_tensor_data(pass->moments), nl_tensor_data(pass->sums));
-  nl_parallel_for(k.sweep.tasks, gate_part, &k);
+  if (k.g) nl_parallel_for(k.sweep.tasks, gate_part, &k);
   return NL_OK;
 }
 

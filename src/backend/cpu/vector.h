@@ -14,7 +14,11 @@
 #include <string.h>
 
 #define NL_INLINE static inline __attribute__((always_inline))
+#ifdef __SANITIZE_ADDRESS__ /* unrolled and instrumented, the tile takes minutes to compile */
+#define NL_UNROLL
+#else
 #define NL_UNROLL _Pragma("GCC unroll 16")
+#endif
 /* Ends the declaration of a function that files share, to give each set's copy a symbol of its own. */
 #define NL_PER_ISA(name) __asm__(#name "_" NL_ISA)
 

@@ -16,9 +16,13 @@ NL_INLINE void vec_end_streams(void) {}
 #else
 #include <emmintrin.h>
 
-enum { LANES = 4, TILE_ROWS = 5, TILE_VECTORS = 2 };
+enum { LANES = 4, TILE_ROWS = 6, TILE_VECTORS = 2 };
 
-NL_INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
+NL_INLINE vec vec_fma(vec a, vec b, vec c) {
+  vec sum = a * b + c;
+  __asm__ volatile("" : "+x"(sum)); /* or gcc puts off the tile's additions, and spills their terms */
+  return sum;
+}
 NL_INLINE vec vec_at_least(vec x, vec low) { return _mm_max_ps(low, x); }
 NL_INLINE vec vec_at_most(vec x, vec high) { return _mm_min_ps(high, x); }
 NL_INLINE vec vec_sqrt(vec x) { return _mm_sqrt_ps(x); }
