@@ -29,8 +29,9 @@ NL_INLINE void write_pixels(const nl_results *r, int count, int64_t width, bool 
   int64_t pitch = r->pitch, channel = r->channels.start;
   for (int p = 0; p < count; p++, values += pitch) {
     float *to = r->pixels[p] + channel;
-    NL_UNROLL for (int64_t c = 0; c < width; c += LANES)
-        nl_write(to + c, vec_load(values + c, LANES), width - c, streaming);
+    NL_UNROLL for (int64_t c = 0; c < width; c += LANES) {
+      nl_write(to + c, vec_load(values + c, LANES), width - c, streaming);
+    }
   }
 }
 

@@ -18,6 +18,7 @@ typedef struct {
 /* With a single slice. */
 nl_packing nl_packing_of(const nl_tensor *weight, int groups, bool backward) NL_PER_ISA(nl_packing_of);
 
+/* Into nearly equal slices of whole vectors: of at most `deepest` channels, or of one vector. */
 static inline void nl_packing_slice(nl_packing *p, int64_t deepest) {
   p->slice_depth = nl_min(p->sources, nl_even_piece(nl_ceil_div(p->sources, LANES), deepest / LANES) * LANES);
   p->slices = nl_ceil_div(p->sources, p->slice_depth);
