@@ -30,10 +30,11 @@ pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng zlib)
 
 # The core, which knows nothing of Lua.
 file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/tensor/*.c src/backend/*.c src/backend/reference/*.c
-     src/graph/*.c src/graph/ops/*.c src/nn/*.c src/optim/*.c src/image/*.c src/vision/*.c)
+     src/graph/*.c src/graph/ops/*.c src/nn/*.c src/optim/*.c src/dist/*.c src/image/*.c src/vision/*.c)
 add_library(nnlua_core STATIC ${core_sources})
-target_link_libraries(nnlua_core PUBLIC PkgConfig::BLAS PkgConfig::CODECS Threads::Threads m)
+target_link_libraries(nnlua_core PUBLIC PkgConfig::BLAS PkgConfig::CODECS Threads::Threads m ${CMAKE_DL_LIBS})
 add_subdirectory(src/backend/cpu)
+add_subdirectory(src/dist/mpich)
 
 # The bindings. Each folder src/lua/NAME defines luaopen_NAME_core, the Lua module "NAME.core".
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS src/lua/*.c)

@@ -3,6 +3,7 @@
 
 ---@class nnlua.core
 ---@field version string
+---@field mpi string the MPI library's name and version
 ---@field home string the folder that holds lua/, models/ and recipes/
 ---@field maxThreads integer
 ---@field readsTerminal boolean whether standard input is a terminal
@@ -20,7 +21,9 @@ function core.call(handler, f, ...) end
 ---@return string? problem why those kernels cannot be used
 function core.chooseKernels(name) end
 
----@param count integer
+---Every rank calls this once, as the ranks of a host divide its cores.
+---@param count integer? this rank's share if nil
+---@return string? problem
 function core.setThreads(count) end
 
 ---@class nnlua.Editor

@@ -13,6 +13,7 @@ end
 local function print_info()
   local info = require("torch").info()
   for _, name in ipairs { "version", "kernels", "threads", "blas" } do print(("%-8s %s"):format(name, info[name])) end
+  print(("%-8s %s"):format("mpi", core.mpi))
 end
 
 local function compiled(chunk, problem) return chunk or mistake.raise("%s", problem) end
@@ -29,8 +30,9 @@ end
 local function plan(words)
   local chosen = options.parse(words)
   if chosen.wants.help then return { { print_help } } end
-  if chosen.threads then core.setThreads(chosen.threads) end
-  local problem = core.chooseKernels(os.getenv("NNLUA_ISA"))
+  local problem = core.setThreads(chosen.threads)
+  if problem then mistake.raise("%s", problem) end
+  problem = core.chooseKernels(os.getenv("NNLUA_ISA"))
   if problem then mistake.raise("NNLUA_ISA: %s", problem) end
 
   -- As in stock Lua, the script's name is arg[0], or the program's if there is no script.
@@ -49,20 +51,14 @@ local function plan(words)
   return steps
 end
 
-local function fail(message)
-  io.stdout:flush()
-  io.stderr:write("nnlua: ", tostring(message), "\n")
-  return false
-end
-
 ---@param words string[] the command line, with the program's name at 0
----@return boolean succeeded
+---@return string? problem
 return function(words)
   local planned, steps = guard(plan, words)
-  if not planned then return fail(steps) end
+  if not planned then return tostring(steps) end
   for _, step in ipairs(steps) do
     local succeeded, problem = guard(table.unpack(step))
-    if not succeeded then return fail(problem) end
+    if not succeeded then return tostring(problem) end
   end
-  return true
+  return nil
 end

@@ -12,13 +12,14 @@ With nothing to run, starts the REPL, or runs standard input if that is not a te
 
   -e CODE        run CODE, before FILE
   -i             start the REPL afterwards
-  --threads N    compute on N threads (default: the cores this process may use)
-  --info         show the version, kernels, threads and BLAS
+  --threads N    compute on N threads (default: this process's share of the cores it may use)
+  --info         show the version, kernels, threads, BLAS and MPI
   -v, --version  show the version
   -h, --help     show this
   --             end the options
 
-NNLUA_ISA chooses the kernels: avx512, avx2, baseline or reference.]=]
+NNLUA_ISA chooses the kernels: avx512, avx2, baseline or reference.
+Under mpiexec, NNLUA_TIMEOUT is how many seconds a rank waits for the others (default: 600).]=]
 
 local switches = {
   ["-i"] = "repl", ["--info"] = "info",

@@ -9,10 +9,12 @@ const char *nl_isa_name(nl_isa isa) {
   return names[isa];
 }
 
+int nl_core_quota(void) { return nl_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup"); }
+
 int nl_usable_cores(void) {
   cpu_set_t mask;
   int cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : (int)sysconf(_SC_NPROCESSORS_ONLN);
-  int quota = nl_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup");
+  int quota = nl_core_quota();
   if (quota > 0 && quota < cores) cores = quota;
   return cores > 1 ? cores : 1;
 }

@@ -9,6 +9,8 @@ typedef enum { NL_ISA_BASELINE, NL_ISA_AVX2, NL_ISA_AVX512, NL_ISA_COUNT } nl_is
 const char *nl_isa_name(nl_isa isa); /* "baseline", "avx2" or "avx512" */
 bool nl_cpu_has(nl_isa isa);
 
+/* The cgroup's CPU quota in cores, or 0 if there is none. */
+int nl_core_quota(void);
 /* The smaller of the affinity mask and the cgroup's CPU quota, and at least 1. */
 int nl_usable_cores(void);
 

@@ -3,6 +3,9 @@
 #include "backend/kernels.h"
 #include "base/pool.h"
 #include "cli/editor.h"
+#include "dist/comm.h"
+#include "dist/cores.h"
+#include "dist/job.h"
 #include "lua/state.h"
 #include <lauxlib.h>
 #include <lualib.h>
@@ -53,10 +56,12 @@ static int choose_kernels(lua_State *L) {
 }
 
 static int set_threads(lua_State *L) {
-  lua_Integer count = luaL_checkinteger(L, 1);
-  luaL_argcheck(L, 1 <= count && count <= NL_MAX_THREADS, 1, "out of range");
-  nl_pool_set_threads((int)count);
-  return 0;
+  lua_Integer count = luaL_optinteger(L, 1, 0);
+  luaL_argcheck(L, 0 <= count && count <= NL_MAX_THREADS, 1, "out of range");
+  nl_error err;
+  if (nl_share_cores((int)count, &err) == NL_OK) return 0;
+  lua_pushstring(L, err.text);
+  return 1;
 }
 
 static int open_core(lua_State *L) {
@@ -68,6 +73,8 @@ static int open_core(lua_State *L) {
   luaL_newlib(L, functions);
   lua_pushliteral(L, NNLUA_VERSION);
   lua_setfield(L, -2, "version");
+  lua_pushstring(L, nl_job_library());
+  lua_setfield(L, -2, "mpi");
   lua_pushstring(L, nlua_home());
   lua_setfield(L, -2, "home");
   lua_pushinteger(L, NL_MAX_THREADS);
@@ -77,7 +84,7 @@ static int open_core(lua_State *L) {
   return 1;
 }
 
-/* start(argv) -> whether all went well */
+/* start(argv) -> what went wrong, or nil */
 static int start(lua_State *L) {
   char **argv = lua_touserdata(L, 1);
   luaL_openlibs(L);
@@ -98,16 +105,21 @@ static int start(lua_State *L) {
 }
 
 static bool complain(const char *message) {
-  fprintf(stderr, "nnlua: %s\n", message ? message : "unknown error");
+  if (!message) message = "unknown error";
+  if (nl_comm_size(nl_world()) > 1) nl_job_fail(message, EXIT_FAILURE);
+  fflush(stdout);
+  fprintf(stderr, "nnlua: %s\n", message);
   return false;
 }
 
 static bool run(char **argv) {
+  nl_error err;
+  if (nl_job_start(&err) != NL_OK) return complain(err.text);
   lua_State *L = luaL_newstate();
   if (!L) return complain("not enough memory");
   lua_pushcfunction(L, start);
   lua_pushlightuserdata(L, argv);
-  bool succeeded = lua_pcall(L, 1, 1, 0) == LUA_OK ? lua_toboolean(L, -1) : complain(lua_tostring(L, -1));
+  bool succeeded = (lua_pcall(L, 1, 1, 0) == LUA_OK && lua_isnil(L, -1)) || complain(lua_tostring(L, -1));
   lua_close(L);
   if (fflush(stdout) != 0 || ferror(stdout)) return complain("cannot write to standard output");
   return succeeded;

@@ -9,7 +9,7 @@
 NLUA_EACH_CORE(DECLARE)
 static const luaL_Reg cores[] = {NLUA_EACH_CORE(LIST){NULL, NULL}};
 
-static const char *const libraries[] = {"torch", "nn", "optim", "image", "data", "train", NULL};
+static const char *const libraries[] = {"torch", "nn", "optim", "image", "data", "dist", "train", NULL};
 
 const char *nlua_home(void) { return NNLUA_HOME; }
 

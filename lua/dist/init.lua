@@ -1,0 +1,22 @@
+-- Collectives between the processes that mpiexec has started. Without a launcher the world has one rank.
+local core = require "dist.core"
+require "dist.communicator"
+
+local dist = {
+  world = core.world,
+  timeout = core.timeout,
+  setTimeout = core.setTimeout,
+  patiently = require "dist.patiently",
+}
+
+local function counted(count, noun) return ("%d %s%s"):format(count, noun, count == 1 and "" or "s") end
+
+---A line such as "4 ranks on 2 hosts, 8 threads each". It is not a collective.
+---@return string
+function dist.layout()
+  local ranks, hosts, fewest, most = dist.world:size(), core.layout()
+  return ("%s on %s, %s%s%s"):format(counted(ranks, "rank"), counted(hosts, "host"),
+    fewest < most and fewest .. " to " or "", counted(most, "thread"), ranks > 1 and " each" or "")
+end
+
+return dist

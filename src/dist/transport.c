@@ -1,0 +1,16 @@
+#include "dist/transport.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+const nl_transport *nl_mpi;
+
+nl_status nl_transport_load(nl_error *err) {
+  setenv("UCX_DEBUG_SIGNO", "0", false); /* or UCX, beneath MPICH, swallows SIGHUP */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  setenv("UCX_MEM_EVENTS", "no", false); /* it would patch the functions that sanitizers replace */
+#endif
+  void *module = dlopen(NNLUA_MPI_MODULE, RTLD_NOW | RTLD_GLOBAL);
+  nl_mpi = module ? dlsym(module, "nl_mpich") : NULL;
+  return nl_mpi ? NL_OK : nl_fail(err, NL_BAD_FILE, "cannot load MPI: %s", dlerror());
+}
