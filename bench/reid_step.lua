@@ -1,4 +1,6 @@
 -- Times the re-identification training step on random tensors: nnlua bench/reid_step.lua BACKBONE HEIGHT WIDTH STEPS
+-- Under mpiexec it is data-parallel, with a batch for each rank.
+local dist = require "dist"
 local nn = require "nn"
 local optim = require "optim"
 local sys = require "sys"
@@ -13,6 +15,7 @@ local center = nn.CenterCriterion(CLASSES, model.width)
 local adam, sgd = optim.Adam(model, { lr = 3.5e-4, weightDecay = 5e-4 }), optim.SGD(center, { lr = 0.5 })
 local images, labels = torch.randn(BATCH, 3, height, width), torch.range(0, BATCH - 1):long():div(4):add(1)
 model.gradInput = nil
+dist.parallelize { model, center }
 
 for _ = 1, steps do
   local start = sys.clock()
@@ -24,5 +27,5 @@ for _ = 1, steps do
   model:backward(images, { identity:backward(logits, labels), to_features })
   adam:step()
   sgd:step()
-  print(sys.clock() - start, loss)
+  if dist.world:rank() == 0 then print(sys.clock() - start, loss) end
 end

@@ -1,4 +1,5 @@
 """The step of reid_step.lua in PyTorch at its best on a CPU: channels-last, fused optimizers, denormals flushed."""
+import os
 import pathlib
 import sys
 import time
@@ -11,9 +12,13 @@ import reid_peer as peer  # noqa: E402
 CLASSES, BATCH = 751, 64
 backbone, (height, width, steps) = sys.argv[1], map(int, sys.argv[2:])
 
+if "MEETING_PLACE" in os.environ:
+    rank = int(os.environ["RANK"])
+    torch.distributed.init_process_group("gloo", os.environ["MEETING_PLACE"], rank=rank, world_size=2)
 torch.set_flush_denormal(True)
 model = peer.Baseline(backbone, CLASSES).to(memory_format=torch.channels_last)
-centers = torch.randn(CLASSES, model.width, requires_grad=True)
+centers = torch.nn.Parameter(torch.randn(CLASSES, model.width))
+whole = peer.objective(model, centers)
 adam = torch.optim.Adam(model.parameters(), lr=3.5e-4, weight_decay=5e-4, fused=True)
 sgd = torch.optim.SGD([centers], lr=peer.CENTER_LR, fused=True)
 images = torch.randn(BATCH, 3, height, width).contiguous(memory_format=torch.channels_last)
@@ -21,6 +26,6 @@ labels = torch.arange(BATCH) // 4
 
 for _ in range(steps):
     start = time.perf_counter()
-    loss = sum(peer.backward(model, centers, images, labels)[2]).item()
+    loss = sum(peer.backward(whole, images, labels)[2]).item()
     peer.update(adam, sgd, centers)
     print(time.perf_counter() - start, loss, sep="\t")

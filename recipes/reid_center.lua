@@ -2,6 +2,7 @@
 --
 --   nnlua recipes/reid_center.lua                          a demo on generated images
 --   nnlua recipes/reid_center.lua --data Market-1501       train, checkpoint and score
+--   mpiexec -n 4 nnlua recipes/reid_center.lua --data ...  the same, data-parallel
 --   nnlua recipes/reid_center.lua --help                   every flag and key
 local features = require "reid.features"
 local input = require "reid.input"
@@ -33,7 +34,7 @@ end
 -- Batches of P identities with K images each, unless the sampler is a plain shuffle.
 local set, loader, classes
 if cfg.synthetic then
-  loader, classes = input.synthetic(cfg)
+  loader, classes = input.synthetic(run)
 else
   set = input.dataset(run)
   loader, classes = input.loader(run, set), set.classes
@@ -49,7 +50,8 @@ local optimizer, schedule = solver.optimizer(model, cfg), solver.schedule(cfg)
 local center_optimizer = criterion.center and optim.SGD(criterion.center, { lr = cfg.SOLVER.CENTER_LR })
 local mean_loss, mean_accuracy = train.Meter(0.98), train.Meter(0.98)
 
--- A checkpoint holds the state of each of these. With --resume, this is where they get it back.
+-- A checkpoint holds the state of each of these. With --resume, this is where they get it back. From here on,
+-- backward leaves every rank with the mean gradient of all ranks' samples.
 run:start({
   model = model,
   loader = loader,
@@ -61,27 +63,27 @@ run:start({
 }, classes)
 
 ---One update of the network and the centers.
----@param images torch.Tensor
----@param labels torch.Tensor
----@return number loss
----@return number accuracy the share of the batch whose identity was guessed
-local function step(images, labels)
+---@param batches fun(): torch.Tensor, torch.Tensor this rank's images and labels: one batch, or --accumulate of them
+---@return table<string, number> means the loss, and the share of images whose identity was guessed
+local function step(batches)
   model:zeroGradParameters()
   criterion:zeroGradParameters()
-  local output = model:forward(images)
-  local value = criterion:forward(output, labels)
-  model:backward(images, criterion:backward(output, labels))
-  run:checkFinite(value)
+  for images, labels in batches do
+    local output = model:forward(images)
+    local value = criterion:forward(output, labels)
+    model:backward(images, criterion:backward(output, labels))
+    local _, guesses = output[1]:max(2)
+    run:measure { loss = value, accuracy = guesses:view(-1):eq(labels):mean() }
+  end
+  local means = run:reduce()
 
   optimizer:step()
   if center_optimizer then
     -- The loss's small weight is meant for the network; the centers move as if it were 1.
-    criterion.center:gradients().centers:mul(1 / cfg.SOLVER.CENTER_LOSS_WEIGHT)
+    criterion.center.centers:grad():mul(1 / cfg.SOLVER.CENTER_LOSS_WEIGHT)
     center_optimizer:step()
   end
-
-  local _, guesses = output[1]:max(2)
-  return value, guesses:view(labels:size(1)):eq(labels):sum() / labels:size(1)
+  return means
 end
 
 ---Trains on what is left of an epoch.
@@ -90,21 +92,21 @@ local function train_epoch(epoch)
   model:training()
   optimizer:setRateFactor(schedule(epoch))
   local rate = optimizer:rate(1)
-  for images, labels in run:batches() do
-    local value, accuracy = step(images, labels)
-    mean_loss:add(value)
-    mean_accuracy:add(accuracy)
+  for batches in run:updates() do
+    local means = step(batches)
+    mean_loss:add(means.loss)
+    mean_accuracy:add(means.accuracy)
     if run.position % cfg.SOLVER.LOG_PERIOD == 0 then
       local line = "Epoch[%d] Iteration[%d/%d] Loss: %.3f, Acc: %.3f, Base Lr: %.2e"
       run.log:info(line, epoch, run.position, run.length, mean_loss.mean, mean_accuracy.mean, rate)
     end
-    run:record { loss = value, accuracy = accuracy, lr = rate }
+    run:record { lr = rate }
   end
 end
 
 ---@param epoch integer
 local function log_speed(epoch)
-  local seconds, speed = run.seconds.mean, cfg.SOLVER.IMS_PER_BATCH / run.seconds.mean
+  local seconds, speed = run.seconds.mean, run.batching.size / run.seconds.mean
   run.log:info("Epoch %d done. Time per batch: %.3f[s] Speed: %.1f[samples/s]", epoch, seconds, speed)
   run.log:info("Epoch %d total time: %.3f[s]", epoch, seconds * run.seconds.count)
   run.log:info("----------")

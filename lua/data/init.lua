@@ -8,6 +8,7 @@ return {
   SequentialSampler = samplers.SequentialSampler,
   ShuffleSampler = samplers.ShuffleSampler,
   IdentitySampler = samplers.IdentitySampler,
+  ShareSampler = require("data.shares").ShareSampler,
   Loader = require "data.loader",
   SyntheticLoader = (require "data.synthetic"),
 }

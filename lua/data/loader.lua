@@ -9,7 +9,7 @@ local AHEAD = 2 -- batches that workers prepare while the caller has one
 
 ---@class data.Plan
 ---@field epoch integer
----@field batches integer[][]
+---@field batches table[] arrays of sample numbers, which a ShareSampler gives a `share` and a `place`
 ---@field first_places integer[] where each batch starts in the epoch's order
 ---@field largest integer
 
@@ -45,7 +45,7 @@ function Loader:plan(epoch)
   local plan, place = { epoch = epoch, batches = batches, first_places = {}, largest = 0 }, 1
   for number, samples in ipairs(batches) do
     check_batch(samples, number, self.count)
-    plan.first_places[number], place = place, place + #samples
+    plan.first_places[number], place = samples.place or place, place + #samples
     plan.largest = math.max(plan.largest, #samples)
   end
   self.planned = plan
@@ -53,6 +53,8 @@ function Loader:plan(epoch)
 end
 
 function Loader:length(epoch) return #self:plan(epoch).batches end
+
+function Loader:shareOf(epoch, number) return self:plan(epoch).batches[number].share end
 
 local function new_batch(self, plan, number)
   return core.Batch(plan.batches[number], self.seed, plan.epoch, plan.first_places[number])

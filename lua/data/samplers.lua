@@ -24,13 +24,20 @@ local function cut(numbers, size, drop_last)
   return parts
 end
 
----Every sample once, in order. The last batch may be short.
----@param given {batchSize: integer}
+---Every sample once, in order. The last batch may be short. Several ranks each take a run of the same batches, so
+---their results in rank order are those of one.
+---@param given {batchSize: integer, rank: integer?, ranks: integer?}
 ---@return data.Sampler
 function samplers.SequentialSampler(given)
-  options.check(given, { "batchSize" })
+  options.check(given, { "batchSize", "rank", "ranks" })
   local size = options.integer(given, "batchSize", 1)
-  return { plan = function(_, count) return cut(numbers_to(count), size) end }
+  local rank, ranks = options.integer(given, "rank", 0, 0), options.integer(given, "ranks", 1, 1)
+  return {
+    plan = function(_, count)
+      local batches = cut(numbers_to(count), size)
+      return table.move(batches, #batches * rank // ranks + 1, #batches * (rank + 1) // ranks, 1, {})
+    end,
+  }
 end
 
 ---Every sample once, in a new order each epoch. `dropLast` leaves out a short last batch.

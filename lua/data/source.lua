@@ -5,11 +5,13 @@ local mistake = require "nnlua.mistake"
 ---@field epoch integer from 1
 ---@field position integer batches handed out in it
 
----A kind of loader adds `length` and `fetch`, and `discard` if it works ahead. `#loader` is this epoch's length.
+---A kind of loader adds `length`, `fetch` and `shareOf`, and `discard` if it works ahead. `#loader` is this
+---epoch's length.
 ---@class data.Source
 ---@field protected current data.LoaderState
 ---@field protected length fun(self: data.Source, epoch: integer): integer
 ---@field protected fetch fun(self: data.Source, epoch: integer, number: integer): any
+---@field protected shareOf fun(self: data.Source, epoch: integer, number: integer): data.Share?
 ---@operator len: integer
 local Source = {}
 
@@ -20,6 +22,12 @@ function Source:epoch() return self.current.epoch end
 ---How many of this epoch's batches have been handed out.
 ---@return integer
 function Source:position() return self.current.position end
+
+---Which piece of an update the latest batch is, if it came through a ShareSampler.
+---@return data.Share?
+function Source:share()
+  return self.current.position > 0 and self:shareOf(self.current.epoch, self.current.position) or nil
+end
 
 ---@return data.LoaderState
 function Source:state() return { epoch = self.current.epoch, position = self.current.position } end

@@ -7,6 +7,7 @@ local dist = {
   timeout = core.timeout,
   setTimeout = core.setTimeout,
   patiently = require "dist.patiently",
+  parallelize = (require "dist.parallel"),
 }
 
 local function counted(count, noun) return ("%d %s%s"):format(count, noun, count == 1 and "" or "s") end

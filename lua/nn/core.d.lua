@@ -10,10 +10,11 @@
 ---@field isRecording fun(): boolean
 ---@field forward fun(module: nn.Module, inputs: table, body: function, wants: boolean, training: boolean): any, any
 ---@field isCurrent fun(module: nn.Module): boolean
----@field backward fun(module: nn.Module, gradients: table, wants_input: boolean, scale: number?): torch.Tensor[]
+---@field backward fun(module: nn.Module, gradients: table, wants: boolean, scale: number?, ready: function?): table
 ---@field foreign fun(inputs: torch.Tensor[], forward: function, backward: function): torch.Tensor[]
 ---@field makeParameter fun(tensor: torch.Tensor): torch.Tensor
 ---@field isParameter fun(value: any): boolean
+---@field identity fun(parameter: torch.Tensor): lightuserdata
 ---@field gradient fun(parameter: torch.Tensor): torch.Tensor
 ---@field setGradient fun(parameter: torch.Tensor, gradient: torch.Tensor)
 ---@field zeroGradient fun(parameter: torch.Tensor)

@@ -17,7 +17,7 @@ function ClassNLL:__init(options, average)
 end
 
 function ClassNLL:updateOutput(input, labels)
-  if type(labels) == "number" then labels = torch.DoubleTensor { labels } end
+  if type(labels) == "number" then labels = torch.tensor({ labels }, "double") end
   if input:dim() == 1 then input = input:unsqueeze(1) end
   return core.classLoss(input, labels, self.weights, self.smoothing, self.sizeAverage)
 end
@@ -41,7 +41,9 @@ function Triplet:__init(options)
   self.margin = define.options("nn.TripletCriterion", options, { margin = false }).margin or nil
 end
 
-function Triplet:updateOutput(features, labels) return core.tripletLoss(features, labels, self.margin) end
+function Triplet:updateOutput(features, labels)
+  return core.tripletLoss(features, labels, self.margin, self:syncedShare())
+end
 
 ---The mean squared distance of features N x D from the learnt centers of their classes.
 ---@class nn.CenterCriterion: nn.Criterion

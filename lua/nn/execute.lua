@@ -84,8 +84,9 @@ end
 ---@param input any
 ---@param target any
 local function record(module, input, target)
-  local depth, output = #running, nil
+  local depth = #running
   running[depth + 1] = module
+  local output
   if is_hand_written(module) then
     output = record_hand_written(module, input, target)
   else
@@ -115,6 +116,7 @@ function execute.forward(module, input, target)
   if core.isRecording() then return record(module, input, target) end
   local fields, depth, result = core.fields(module), #running, nil
   fields[LATEST] = nil
+  if module.parallel then module.parallel:noteInput(module, input) end
   local outputs, problem = core.forward(module, nested.flatten(input), function(handles)
     result = record(module, nested.refill(input, handles), target)
     return nested.flatten(result)
@@ -153,12 +155,15 @@ function execute.latestOutput(module) return core.fields(module)[LATEST].output 
 function execute.backward(module, output_gradient, wants_input_gradient, scale)
   local latest = core.fields(module)[LATEST]
   local gradients = nested.counterparts(latest.output, output_gradient)
+  local parallel, when_ready = scale and module.parallel, nil
+  if parallel then scale, when_ready = parallel:beginBackward(module, scale) end
   local outer_scale, depth = parameter_scale, #running
   parameter_scale = scale
-  local ok, result = pcall(core.backward, module, gradients, wants_input_gradient, scale)
+  local ok, result = pcall(core.backward, module, gradients, wants_input_gradient, scale, when_ready)
   parameter_scale = outer_scale
   unwind_to(depth)
   if not ok then error(result, 0) end
+  if parallel then parallel:endBackward(module) end
   if not wants_input_gradient then return nil end
 
   local input_gradient = nested.refill(latest.input, result)

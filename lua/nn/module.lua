@@ -9,6 +9,8 @@ local torch = require "torch"
 ---@field output any the latest result; a child's is computed again when it is read
 ---@field gradInput any set it to nil to skip the input's gradient
 ---@field train boolean
+---@field parallel dist.Parallel? set by dist.parallelize on the modules that it is given
+---@field peers dist.Parallel? set by it on those and all below them, if batches are to span the ranks
 ---@field [string] any
 local Module = torch.class("nn.Module", nil, nn)
 Module.__factory, Module.__index, Module.__newindex = members.newModule, members.get, members.set
@@ -106,6 +108,10 @@ function Module:training() return switch_mode(self, "training") end
 
 ---@return self
 function Module:evaluate() return switch_mode(self, "evaluate") end
+
+---This rank's share of the batch, if statistics and mining are to span all ranks now.
+---@return dist.Share?
+function Module:syncedShare() return self.train and self.peers and self.peers:share() or nil end
 
 ---The settings to print after the class name.
 ---@return string?

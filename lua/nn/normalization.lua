@@ -29,8 +29,8 @@ function BatchNorm:__init(channels, options, momentum, affine)
 end
 
 function BatchNorm:updateOutput(input)
-  local mean, variance, batches = self.running_mean, self.running_var, self.num_batches_tracked
-  return core.batchNorm(input, self.weight, self.bias, self.eps, self.train, self.momentum, mean, variance, batches)
+  return core.batchNorm(input, self.weight, self.bias, self.eps, self.train, self.momentum,
+    self.running_mean, self.running_var, self.num_batches_tracked, self:syncedShare())
 end
 
 function BatchNorm:describe() return tostring(self.channels) end

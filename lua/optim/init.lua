@@ -13,7 +13,7 @@ end
 
 ---The optimizer that PyTorch has under this name, if there is one here.
 ---@param name string
----@return (fun(parameters: optim.Parameters, settings: table?): optim.Optimizer)?
+---@return any # its class, or nil
 function optim.named(name) return rules[name] and optim[name] or nil end
 
 ---@return string[]

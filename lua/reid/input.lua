@@ -1,6 +1,8 @@
 -- A run's dataset and its training batches: real, generated for the demo, or random for timing.
 local data = require "data"
 local datasets = require "reid.datasets"
+local dist = require "dist"
+local loss = require "reid.loss"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
 local torch = require "torch"
@@ -16,8 +18,11 @@ local MARKET = { identities = 751, images = 12936, images_drawn = 11712 } -- the
 function input.dataset(run)
   local options, settings = run.options, run.options.config.DATASETS
   if options.demo then
-    settings.NAMES, settings.ROOT_DIR = "market1501", run.folder:open() .. "/demo-data"
-    require("reid.demo").write(settings.ROOT_DIR)
+    settings.NAMES, settings.ROOT_DIR = "market1501", dist.world:onFirst(function()
+      local folder = run.folder:open() .. "/demo-data"
+      require("reid.demo").write(folder)
+      return folder
+    end)
   end
   if not sys.isFolder(settings.ROOT_DIR) then
     mistake.raise("there is no folder %s; name the dataset's folder with --data DIR", settings.ROOT_DIR)
@@ -30,12 +35,22 @@ function input.dataset(run)
   return set
 end
 
+---A rank's batch needs two images for batch norm; for triplets, two whole identities.
+---@param run train.Run
+---@return train.Batching
+local function divide(run)
+  local cfg = run.options.config
+  local unit = cfg.DATALOADER.SAMPLER == "softmax" and 1 or cfg.DATALOADER.NUM_INSTANCE
+  return run:divide { unit = unit, least = loss.terms(cfg).triplet and 2 * unit or 2 }
+end
+
 ---@param run train.Run
 ---@param set reid.Dataset
+---@param batch integer over all ranks
 ---@return data.Sampler
-local function sampler(run, set)
+local function sampler(run, set, batch)
   local cfg = run.options.config
-  local batch, instances = cfg.SOLVER.IMS_PER_BATCH, cfg.DATALOADER.NUM_INSTANCE
+  local instances = cfg.DATALOADER.NUM_INSTANCE
   if cfg.DATALOADER.SAMPLER == "softmax" then
     local lone = #set.train % batch == 1
     if lone then run.log:notice("Each epoch leaves out its last batch: one image is too few for batch norm") end
@@ -52,10 +67,10 @@ end
 ---@param set reid.Dataset
 ---@return data.Source
 function input.loader(run, set)
-  local cfg = run.options.config
+  local cfg, batching = run.options.config, divide(run)
   return data.Loader {
     samples = set.train,
-    sampler = sampler(run, set),
+    sampler = batching:sampler(sampler(run, set, batching.size)),
     transform = transforms.training {
       size = cfg.INPUT.SIZE_TRAIN,
       flip = cfg.INPUT.PROB,
@@ -70,19 +85,21 @@ function input.loader(run, set)
 end
 
 ---Epochs as long as Market-1501's, of one random batch that is made once, so that it takes no time.
----@param cfg table
+---@param run train.Run
 ---@return data.Source loader
 ---@return string[] classes
-function input.synthetic(cfg)
-  local instances = cfg.DATALOADER.SAMPLER == "softmax" and 1 or cfg.DATALOADER.NUM_INSTANCE
-  local size = cfg.SOLVER.IMS_PER_BATCH // instances * instances
+function input.synthetic(run)
+  local cfg, batching = run.options.config, divide(run)
+  local instances, shares = batching.division.part.unit, batching:shares()
+  local size = shares[#shares].held -- the largest
   local classes, labels, order = {}, {}, torch.randperm(MARKET.identities)
   for label = 1, MARKET.identities do classes[label] = tostring(label) end
-  for i = 1, size do labels[i] = order[(i - 1) // instances % MARKET.identities + 1] end
+  for i = 1, size do labels[i] = order[(shares[#shares].first + i - 1) // instances % #classes + 1] end
 
   local images, targets = torch.randn(size, 3, table.unpack(cfg.INPUT.SIZE_TRAIN)), torch.LongTensor(labels)
-  local length = math.ceil((instances == 1 and MARKET.images or MARKET.images_drawn) / size)
-  return data.SyntheticLoader { batch = function() return images, targets end, length = length }, classes
+  local length = math.ceil((instances == 1 and MARKET.images or MARKET.images_drawn) / batching.size)
+  local function batch(share) return images:narrow(1, 1, share.held), targets:narrow(1, 1, share.held) end
+  return data.SyntheticLoader { batch = batch, length = length, shares = shares }, classes
 end
 
 return input

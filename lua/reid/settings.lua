@@ -1,4 +1,5 @@
 -- The re-identification recipe's settings, as `train.options` takes them.
+local dist = require "dist"
 local loss = require "reid.loss"
 local mistake = require "nnlua.mistake"
 
@@ -48,8 +49,8 @@ end
 ---@type train.Flag[]
 local ORIGINAL_FLAGS = {
   { "--loss_scale", "ignored in float32", takes = "N", key = { "--loss_scale", "", check = check_loss_scale } },
-  { "-g --npus", "processes; only 1", takes = "N", key = { "--npus", 1, min = 1 } },
-  { "-r --local_rank", "this process's rank; only 0", takes = "N", key = { "--local_rank", 0, min = 0 } },
+  { "-g --npus", "processes; use mpiexec", takes = "N", key = { "--npus", 1, min = 1 }, process = "count" },
+  { "-r --local_rank", "rank; use mpiexec", takes = "N", key = { "--local_rank", 0, min = 0 }, process = "rank" },
 }
 
 ---Gives the original's ways of naming weights their meaning.
@@ -69,10 +70,6 @@ end
 local function check_hardware(options)
   local flags, model = options.flags, options.config.MODEL
   local function notice(format, ...) options.notices[#options.notices + 1] = format:format(...) end
-  if (flags.npus or 1) > 1 then mistake.raise("--npus %d is not supported: a run is one process", flags.npus) end
-  if (flags.local_rank or 0) > 0 then
-    mistake.raise("--local_rank %d is not supported: a run is one process, whose rank is 0", flags.local_rank)
-  end
   if flags.loss_scale then notice("--loss_scale %s is ignored: training in float32 needs none", flags.loss_scale) end
   if model.DEVICE ~= "cpu" then notice("MODEL.DEVICE %s is ignored: nnlua runs on the CPU", model.DEVICE) end
   if options.given["MODEL.DEVICE_ID"] then notice("MODEL.DEVICE_ID %s is ignored on the CPU", model.DEVICE_ID) end
@@ -98,7 +95,8 @@ local function check_training(cfg)
   if terms.center and cfg.SOLVER.CENTER_LOSS_WEIGHT == 0 then
     mistake.raise("SOLVER.CENTER_LOSS_WEIGHT must be above 0; MODEL.IF_WITH_CENTER no trains without centers")
   end
-  local identities = terms.triplet and 2 or 1
+  local spans_ranks = cfg.sync_bn and dist.world:size() > 1 -- then it is the global batch that must be large enough
+  local identities = terms.triplet and not spans_ranks and 2 or 1
   if cfg.DATALOADER.SAMPLER ~= "softmax" and batch < identities * instances then
     local problem = "SOLVER.IMS_PER_BATCH (--batch-size) is %d, less than %d times DATALOADER.NUM_INSTANCE (%d)"
     mistake.raise(problem, batch, identities, instances)

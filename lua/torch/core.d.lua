@@ -135,6 +135,7 @@ local Tensor = {}
 ---@field random fun(self: torch.Generator, low: integer?, high: integer?): integer
 ---@field shuffle fun(self: torch.Generator, array: table): table
 ---@field manualSeed fun(self: torch.Generator, seed: integer)
+---@field getRNGState fun(self: torch.Generator): integer[]
 
 ---@type table
 local metatable = {}

@@ -10,6 +10,7 @@ local flags = {}
 ---@field [2] string help
 ---@field takes string? what its value is called; without this, it takes none
 ---@field bare string? the value that it has when none follows
+---@field process ("count"|"rank")? marks an original's flag for starting one process on each device
 ---@field key train.Key? how to read its value, unless the flag stands for a key of the recipe
 
 ---@type train.Flag[]
@@ -18,7 +19,10 @@ flags.COMMON = {
   { "--data", "the dataset, or its parent folder", takes = "DIR" },
   { "--out", "the run folder (default: runs/<recipe>-<time>)", takes = "DIR" },
   { "--epochs", "epochs to train for", takes = "N" },
-  { "--batch-size", "samples in a training step", takes = "N" },
+  { "--batch-size", "samples in one process's batch", takes = "N" },
+  { "--accumulate", "batches in one update", takes = "K" },
+  { "--global-batch", "samples in one update, over all ranks; sets the shares and --accumulate", takes = "N" },
+  { "--sync-bn", "batch statistics and triplet mining span all ranks" },
   { "--lr", "learning rate", takes = "RATE" },
   { "--workers", "loader threads; 0 loads in the main one", takes = "N" },
   { "--seed", "seed of everything random", takes = "N" },

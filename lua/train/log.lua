@@ -4,6 +4,7 @@ local sys = require "sys"
 ---@class train.Log
 ---@field terminal boolean whether a status line can be shown
 ---@field private name string?
+---@field private silent boolean?
 ---@field private early string[] lines from before there was a file
 ---@field private file file*?
 ---@field private path string?
@@ -21,6 +22,7 @@ end
 ---Writes text with no prefix.
 ---@param text string
 function Log:print(text)
+  if self.silent then return end
   self:status(nil)
   io.stdout:write(text, "\n")
   io.stdout:flush()
@@ -60,8 +62,9 @@ function Log:close()
 end
 
 ---@param name string? for a prefix like that of Python's logging
+---@param silent boolean? on every rank but the first
 ---@return train.Log
-return function(name)
-  local terminal = sys.isatty(io.stderr) and os.getenv("TERM") ~= "dumb"
-  return setmetatable({ name = name, early = {}, terminal = terminal }, Log)
+return function(name, silent)
+  local terminal = not silent and sys.isatty(io.stderr) and os.getenv("TERM") ~= "dumb"
+  return setmetatable({ name = name, silent = silent, early = {}, terminal = terminal }, Log)
 end

@@ -3,6 +3,7 @@
 local Schema = require "train.schema"
 local checkpoint = require "train.checkpoint"
 local flags = require "train.flags"
+local launch = require "train.launch"
 local mistake = require "nnlua.mistake"
 local values = require "train.values"
 local weights = require "train.weights"
@@ -38,6 +39,9 @@ local yaml = require "train.yaml"
 local COMMON_KEYS = {
   { "seed", 1 },
   { "synthetic", false, fixed = true },
+  { "accumulate", 1, min = 1 },
+  { "global_batch", 0, min = 0 },
+  { "sync_bn", false },
   {
     "checkpoint_every",
     "15m",
@@ -145,6 +149,7 @@ return function(recipe, words)
   if options.demo then schema:merge(settings, recipe.demo or {}) end
   if options.checkpoint then check_unchanged(options) end
   options.config = schema:nest(schema:merge(settings, options.given))
+  launch.check(options)
   if recipe.check then recipe.check(options) end
   return options
 end

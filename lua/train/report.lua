@@ -1,4 +1,6 @@
 -- What a run says about itself at its start and its end.
+local dist = require "dist"
+local launch = require "train.launch"
 local sys = require "sys"
 local torch = require "torch"
 local yaml = require "train.yaml"
@@ -17,7 +19,7 @@ end
 ---@param options train.Options
 function report.opening(log, options)
   local info = torch.info()
-  log:info("nnlua %s, 1 process, %d threads, %s kernels", info.version, info.threads, info.kernels)
+  log:info("nnlua %s, %s kernels, %s", info.version, info.kernels, dist.layout())
   log:info("Arguments: %s", options.words[1] and command_line(options.words) or "none")
   if options.flags.config_file then log:info("Loaded configuration file %s", options.flags.config_file) end
   for _, notice in ipairs(options.notices) do log:notice("%s", notice) end
@@ -32,14 +34,12 @@ function report.settings(log, options) log:info("Running with config:\n%s", yaml
 
 ---@param run train.Run
 function report.ending(run)
-  local words, first = run.options.words, 0
-  while words[first - 1] do first = first - 1 end
-  local program = command_line { first < 0 and words[first] or "nnlua", words[0] or run.options.recipe.name }
-  local folder, weights = sys.quote(run.folder.path), sys.quote(run.folder.path .. "/model.safetensors")
+  local program = launch.command(run.options, 1)
+  local folder, weights = sys.quote(run.path), sys.quote(run.path .. "/model.safetensors")
 
   local ending = run.paused and "Paused" or "Finished"
   run.log:info("%s after step %d, with a peak of %d MB in memory", ending, run.step, sys.peakMemory() // 1000000)
-  run.log:print(("To resume:  %s --resume %s"):format(program, folder))
+  run.log:print(("To resume:  %s --resume %s"):format(launch.command(run.options, dist.world:size()), folder))
   run.log:print(("To predict: %s --weights %s --predict IMAGE_OR_FOLDER"):format(program, weights))
   run.log:print(("To export:  %s --weights %s --export exported.safetensors"):format(program, weights))
 end

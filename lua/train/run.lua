@@ -1,16 +1,20 @@
 -- One run of a recipe. The recipe writes the loop; the run counts its steps, records them, saves checkpoints, pauses
--- and resumes. Everything that a run writes goes through its folder and its log.
+-- and resumes. Every rank makes the same calls, and only the first has a folder to write to and a log that speaks.
+local Batching = require "train.batching"
 local Folder = require "train.folder"
 local Log = require "train.log"
 local Meter = require "train.meter"
 local Progress = require "train.progress"
 local checkpoint = require "train.checkpoint"
+local dist = require "dist"
+local finite = require "train.finite"
 local mistake = require "nnlua.mistake"
+local nested = require "nn.nested"
 local report = require "train.report"
+local resume = require "train.resume"
 local safetensors = require "torch.safetensors"
 local sys = require "sys"
 local torch = require "torch"
-local weights = require "train.weights"
 
 local BEST = "/best.safetensors"
 
@@ -22,20 +26,26 @@ local BEST = "/best.safetensors"
 ---@class train.Run
 ---@field options train.Options
 ---@field log train.Log
----@field folder train.Folder
----@field step integer steps taken, over all epochs
+---@field folder train.Folder? on the first rank
+---@field path string of the folder, once it is open
+---@field batching train.Batching
+---@field parts train.Parts
+---@field classes string[]?
+---@field step integer updates made, over all epochs
 ---@field epoch integer the first epoch that the recipe has not finished with, from 1
----@field position integer the latest batch's place in its epoch
----@field length integer batches in this epoch
+---@field position integer the latest update's place in its epoch
+---@field length integer updates in this epoch
 ---@field best number? the best score so far
 ---@field paused boolean whether --max-steps has ended the loops
 ---@field seconds train.Meter the time of a step, in this epoch and this process
 ---@field saved string? the latest checkpoint
----@field private parts train.Parts
----@field private classes string[]?
 ---@field package progress train.Progress
+---@field private parallel dist.Parallel
+---@field private share data.Share of the latest batch
+---@field private measured table<string, number> this rank's part of the update's means
+---@field private means table<string, number>?
+---@field private overdue boolean whether it is time for a checkpoint, by the first rank's clock
 ---@field private last_epoch integer
----@field private samples integer in the latest batch
 ---@field private step_began number
 ---@field private saved_at number
 local Run = {}
@@ -52,38 +62,41 @@ function Run:describe(kind)
   return checkpoint.describe(kind, options.recipe.name, self.classes, settings)
 end
 
----@private
----@param resumed train.Checkpoint
-function Run:restore(resumed)
-  if not weights.hasClasses(resumed.about, self.classes) then
-    mistake.raise("the data's classes are not those of %s; to fine-tune it, give --weights", resumed.path)
-  end
-  for name, part in pairs(self.parts) do
-    local loaded, problem = pcall(part.loadState, part, resumed.state[name])
-    if not loaded then mistake.raise("cannot resume the %s in %s: %s", name, resumed.path, problem) end
-    resumed.state[name] = nil -- or a second copy would stay in memory
-  end
-  local own = resumed.state.run
-  self.step, self.epoch, self.best, self.saved = own.step, own.epoch, own.best, resumed.path
-  torch.setRNGState(own.random)
-  self.log:info("Resuming after step %d from %s", self.step, resumed.path)
-end
-
 ---Opens the run folder, and records the settings there and in the log. `start` does this for training.
 ---@return string path
 function Run:open()
-  self.folder:saveConfig(self.options.config)
-  report.settings(self.log, self.options)
-  return self.folder.path
+  self.path = dist.world:onFirst(function()
+    self.folder:saveConfig(self.options.config)
+    report.settings(self.log, self.options)
+    return self.folder.path
+  end)
+  return self.path
 end
 
----Names what checkpoints must hold. If the run is being resumed, restores all of it.
+---Works out the size of an update, and this rank's shares of it. The loader's sampler must go through the result.
+---@param grain data.Grain? what one rank's batch must be, for its statistics and mining to work alone
+---@return train.Batching
+function Run:divide(grain)
+  self.batching = Batching(self.options, grain or { unit = 1, least = 1 })
+  self.log:info("%s", self.batching:describe())
+  return self.batching
+end
+
+---Names what checkpoints must hold, and restores all of it if the run is being resumed. The modules among the parts
+---become data-parallel.
 ---@param parts train.Parts
 ---@param classes string[]? the name of each label
 function Run:start(parts, classes)
   if not (parts.model and parts.loader) or parts.run then error("parts need a model and a loader, and no run", 2) end
+  if not self.batching then error("the loader's sampler must come from run:divide", 2) end
   self.parts, self.classes, self.saved_at = parts, classes, sys.clock()
-  if self.options.checkpoint then self:restore(self.options.checkpoint) end
+  local modules = { parts.model }
+  for _, name in ipairs(nested.keys(parts)) do
+    if name ~= "model" and torch.isTypeOf(parts[name], "nn.Module") then modules[#modules + 1] = parts[name] end
+  end
+  self.parallel = dist.parallelize(modules, { syncBatchNorm = self.options.config.sync_bn })
+  if self.options.checkpoint then resume.restore(self, self.options.checkpoint) end
+  dist.world:agree("the data", { classes = classes, batches = #parts.loader, step = self.step })
   if not sys.isFile(self:open() .. BEST) then self.best = nil end -- a run resumed in a new folder needs its own
 end
 
@@ -102,23 +115,49 @@ function Run:epochs(last)
   end
 end
 
----The rest of this epoch's batches, or as many as --max-steps allows. Call `record` once for each.
+---The batches of one update.
+---@private
+---@param next_batch function
 ---@return fun(): any, any, any, any
-function Run:batches()
-  local loader = self.parts.loader
-  local next_batch = loader:epoch() == self.epoch and loader:batches() -- it is ahead if we resumed after the last batch
-  self.position, self.length = loader:position(), #loader
-  local function count(input, ...)
-    if input == nil then return nil end
-    self.position, self.samples = self.position + 1, input:size(1)
-    return input, ...
+function Run:batches(next_batch)
+  local ended = false
+  local function hand_out(...)
+    self.share = self.parts.loader:share() or error("the loader's sampler must come from run:divide", 0)
+    if self.share.total == 0 then return hand_out(next_batch()) end
+    ended = self.share.last
+    self.parallel:setShare(self.share)
+    return ...
   end
   return function()
-    self.paused = self.step >= (self.options.flags.max_steps or math.huge)
-    if self.paused or not next_batch then return nil end
-    self.step_began = sys.clock()
-    return count(next_batch())
+    if not ended then return hand_out(next_batch()) end
   end
+end
+
+---The rest of this epoch's updates, or as many as --max-steps allows. Each is an iterator over this rank's batches for
+---it. After those call `reduce`, update the weights, and call `record`.
+---@return fun(): (fun(): any, any, any, any)?
+function Run:updates()
+  local loader, parts = self.parts.loader, self.batching.division.parts
+  local next_batch = loader:epoch() == self.epoch and loader:batches() -- it is ahead if we resumed after the last batch
+  self.position, self.length = loader:position() // parts, #loader // parts
+  return function()
+    self.paused = self.step >= (self.options.flags.max_steps or math.huge)
+    if self.paused then return nil end
+    if next_batch and self.position < self.length then
+      self.position, self.step_began, self.measured, self.means = self.position + 1, sys.clock(), {}, nil
+      return self:batches(next_batch)
+    end
+    if next_batch and next_batch() then error("the loop over an update's batches must run to its end", 2) end
+    self.parallel:agreeOnBuffers() -- so that all ranks evaluate the same model
+    return nil
+  end
+end
+
+---Notes the means over the latest batch of the loss and of anything else worth recording.
+---@param means table<string, number>
+function Run:measure(means)
+  local weight = self.share.own / self.share.update
+  for name, mean in pairs(means) do self.measured[name] = (self.measured[name] or 0) + mean * weight end
 end
 
 ---@private
@@ -129,55 +168,51 @@ function Run:stop(step, what)
   mistake.raise("training stopped at step %d because %s; %s. A lower --lr may help", step, what, kept)
 end
 
----The first name, in sorted order, whose tensor holds NaN or an infinity.
----@param tensors table<string, torch.Tensor>
----@return string?
-local function first_not_finite(tensors)
-  local first
-  for name, tensor in pairs(tensors) do
-    local sum = tensor:sum()
-    if sum - sum ~= 0 and (not first or name < first) then first = name end
-  end
-  return first
-end
-
----Stops the run unless the loss and the model's gradients are finite. Call it before the update.
----@param loss number
-function Run:checkFinite(loss)
-  if loss - loss ~= 0 then self:stop(self.step + 1, "the loss is " .. (loss == loss and "infinite" or "NaN")) end
-  local name = first_not_finite(self.parts.model:gradients())
-  if name then self:stop(self.step + 1, ("the gradient of %s is not finite"):format(name)) end
+---What was measured, as means over all the update's samples on all ranks. Stops the run unless the loss and the model's
+---gradients are finite, so call it before changing the weights.
+---@return table<string, number>
+function Run:reduce()
+  local seconds = assert(checkpoint.period(self.options.config.checkpoint_every)).seconds or math.huge
+  local overdue = self.folder and sys.clock() - self.saved_at >= seconds
+  local all = dist.world:allreduce { means = self.measured, overdue = overdue and 1 or 0 }
+  self.means, self.overdue = all.means, all.overdue > 0
+  local fault = finite.checkLoss(all.means.loss or 0)
+    or finite.checkAll(self.parts.model:gradients(), "the gradient of ")
+  if fault then self:stop(self.step + 1, fault) end
+  return all.means
 end
 
 ---Ends a step: adds its line to metrics.jsonl, shows progress, and saves a checkpoint if one is due.
----@param fields table<string, number> loss, lr and any others
+---@param fields table<string, number> lr, and anything else beside what was measured
 function Run:record(fields)
+  for name, mean in pairs(self.means or error("run:reduce must come before run:record", 2)) do fields[name] = mean end
   local seconds = sys.clock() - self.step_began
   self.step = self.step + 1
   self.seconds:add(seconds)
   fields.step, fields.epoch, fields.seconds = self.step, self.epoch, seconds
-  self.folder:addMetrics(fields)
+  if self.folder then self.folder:addMetrics(fields) end
 
   local place = ("Epoch %d/%d, step %d/%d"):format(self.epoch, self.last_epoch, self.position, self.length)
-  self.progress:step(place, self.samples, seconds, (self.last_epoch - self.epoch + 1) * self.length - self.position)
-  local period = assert(checkpoint.period(self.options.config.checkpoint_every))
-  if period.steps and self.step % period.steps == 0 or sys.clock() - self.saved_at >= (period.seconds or math.huge) then
-    self:checkpoint()
-  end
+  local left = (self.last_epoch - self.epoch + 1) * self.length - self.position
+  self.progress:step(place, self.share.update, seconds, left)
+  local steps = assert(checkpoint.period(self.options.config.checkpoint_every)).steps
+  if self.overdue or steps and self.step % steps == 0 then self:checkpoint() end
 end
 
 ---Adds an evaluation to metrics.jsonl. In training, the weights with the highest `scores[key]` become best.safetensors.
 ---@param scores table<string, number>
 ---@param key string
 function Run:recordScores(scores, key)
-  if self.parts then
-    scores.epoch, scores.after_step = self.epoch, self.step
-    if scores[key] > (self.best or -math.huge) then
-      self.best = scores[key]
-      self:saveWeights(self.folder.path .. BEST, self.parts.model:state())
+  dist.world:onFirst(function()
+    if self.parts then
+      scores.epoch, scores.after_step = self.epoch, self.step
+      if scores[key] > (self.best or -math.huge) then
+        self.best = scores[key]
+        self:saveWeights(self.path .. BEST, self.parts.model:state())
+      end
     end
-  end
-  self.folder:addMetrics(scores)
+    self.folder:addMetrics(scores)
+  end)
 end
 
 ---@private
@@ -188,16 +223,15 @@ function Run:saveWeights(path, state) safetensors.write(path, state, self:descri
 ---Saves a checkpoint, and model.safetensors.
 ---@param epoch integer? the epoch that has just ended, for a checkpoint that is kept longer
 function Run:checkpoint(epoch)
-  local own = { step = self.step, epoch = self.epoch, best = self.best, random = torch.getRNGState() }
-  own.metric_lines = self.folder.lines
-  local state = { run = own }
-  for name, part in pairs(self.parts) do state[name] = part:state() end
-  local name = first_not_finite(state.model)
-  if name then self:stop(self.step, name .. " is not finite") end
-
-  self.folder:sync()
-  self.saved = checkpoint.save(self.folder.path, self.step, epoch, state, self:describe("checkpoint"))
-  self:saveWeights(self.folder.path .. "/model.safetensors", state.model)
+  local state = resume.state(self)
+  self.saved = dist.world:onFirst(function()
+    local fault = finite.checkAll(state.model, "")
+    if fault then self:stop(self.step, fault) end
+    self.folder:sync()
+    local path = checkpoint.save(self.path, self.step, epoch, state, self:describe("checkpoint"))
+    self:saveWeights(self.path .. "/model.safetensors", state.model)
+    return path
+  end)
   self.saved_at = sys.clock()
   self.log:info("Saved %s", self.saved)
 end
@@ -208,8 +242,10 @@ end
 function Run:export(model, classes)
   local path = self.options.flags.export
   self.classes = classes
-  sys.makeFolder(sys.parent(path))
-  self:saveWeights(path, model:state())
+  dist.world:onFirst(function()
+    sys.makeFolder(sys.parent(path))
+    self:saveWeights(path, model:state())
+  end)
   self.log:info("Exported %s", path)
 end
 
@@ -221,14 +257,15 @@ function Run:finish()
     report.ending(self)
   end
   self.log:close()
-  self.folder:close()
+  if self.folder then self.folder:close() end
 end
 
 ---@param options train.Options
 ---@return train.Run
 return function(options)
-  local log = Log(options.recipe.logger)
-  local self = setmetatable({ options = options, log = log, folder = Folder(options, log) }, Run)
+  local is_first = dist.world:rank() == 0
+  local log = Log(options.recipe.logger, not is_first)
+  local self = setmetatable({ options = options, log = log, folder = is_first and Folder(options, log) or nil }, Run)
   self.step, self.epoch, self.paused, self.seconds, self.progress = 0, 1, false, Meter(), Progress(log)
   report.opening(log, options)
   return self

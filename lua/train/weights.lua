@@ -1,5 +1,6 @@
 -- Weights files: reading ours and other programs', and copying them into a model with an account of what was copied.
 local checkpoint = require "train.checkpoint"
+local dist = require "dist"
 local hub = require "train.hub"
 local mistake = require "nnlua.mistake"
 local safetensors = require "torch.safetensors"
@@ -97,11 +98,10 @@ function weights.load(module, file, log, options)
   if #missing > 0 then log:notice("%s lacks %s, which keep their starting values", file.path, summarise(missing)) end
 end
 
----Gives a backbone its starting weights.
 ---@param backbone nn.Module
----@param source string a file, hf:OWNER/NAME or none
+---@param source string
 ---@param log train.Log
-function weights.pretrain(backbone, source, log)
+local function pretrain(backbone, source, log)
   if source == "none" then return log:info("Starting from random weights") end
   local path = source:find("^hf:") and hub.fetch(source:sub(4), log) or source
   if not sys.isFile(path) and not sys.isFolder(path) then
@@ -110,6 +110,14 @@ function weights.pretrain(backbone, source, log)
     mistake.raise("the pretrained weights %s do not exist; %s", path, remedy)
   end
   weights.load(backbone, weights.read(path), log)
+end
+
+---Gives a backbone its starting weights on the first rank, from which `run:start` gives them to the others.
+---@param backbone nn.Module
+---@param source string a file, hf:OWNER/NAME or none
+---@param log train.Log
+function weights.pretrain(backbone, source, log)
+  dist.world:onFirst(function() pretrain(backbone, source, log) end)
 end
 
 ---Refuses a file that --export cannot write, before any work is done.

@@ -11,7 +11,8 @@ static const nl_kernels *widest(void) {
 }
 
 nl_status nl_kernels_choose(const char *name, nl_error *err) {
-  const nl_kernels *table = !name || !*name ? widest() : strcmp(name, "reference") == 0 ? nl_reference_kernels() : NULL;
+  if (!name || !*name) name = widest()->name;
+  const nl_kernels *table = strcmp(name, "reference") == 0 ? nl_reference_kernels() : NULL;
   for (int isa = 0; !table && isa < NL_ISA_COUNT; isa++) {
     if (strcmp(name, nl_isa_name(isa)) != 0) continue;
     table = nl_cpu_kernels(isa);

@@ -8,7 +8,7 @@ enum { NL_ALIGNMENT = 64 };
 
 /* Uninitialised bytes aligned to NL_ALIGNMENT, or NULL. */
 void *nl_alloc(size_t bytes);
-void nl_free(void *block); /* accepts NULL */
+void nl_free(void *data); /* accepts NULL */
 
 /* `reclaim` is called on this thread before the arena grows for it, so that a garbage collector can free blocks
  * first. NULL removes it. */

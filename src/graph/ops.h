@@ -80,12 +80,17 @@ nl_node *nl_average_pool(nl_record *r, nl_node *x, nl_window window, bool round_
 
 /* ops/normalize.c: on [N,C,H,W]. Moments are double [2,C], mean and biased variance, and carry no gradient. */
 nl_node *nl_moments(nl_record *r, nl_node *x);
+nl_node *nl_moments_over_ranks(nl_record *r, nl_node *moments, nl_exchange exchange);
 /* Weight and bias are [C] or NULL. */
-nl_node *nl_normalize(nl_record *r, nl_node *x, nl_node *moments, bool from_batch, nl_node *weight, nl_node *bias,
-                      double eps);
+nl_node *nl_normalize(nl_record *r, nl_node *x, nl_node *moments, nl_node *weight, nl_node *bias,
+                      nl_norm_settings settings);
 
 /* ops/activate.c: a clamp whose gradient is zero at its bounds too. ReLU is (0, INFINITY). */
 nl_node *nl_activate(nl_record *r, nl_node *x, double low, double high);
+
+/* ops/calls.c */
+nl_node *nl_average_over_ranks(nl_record *r, nl_node *x, nl_exchange exchange); /* weighted; every rank must run it */
+nl_node *nl_notify(nl_record *r, nl_notice notice); /* calls back when its turn among the roots comes */
 
 /* ops/foreign.c: a computation done outside the record, with a backward of its own. */
 typedef struct nl_foreign nl_foreign;

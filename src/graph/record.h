@@ -10,6 +10,24 @@
 typedef struct nl_op nl_op;
 typedef struct nl_node nl_node;
 
+/* The way to the other ranks of a data-parallel run. Zeroed, there are none. */
+typedef struct {
+  nl_status (*sum)(void *context, const nl_tensor *contiguous, const char *label, nl_error *err); /* in place */
+  void *context;
+  double weight; /* this rank's part of the batch; the ranks' add up to 1 */
+} nl_exchange;
+
+typedef struct {
+  double eps;
+  bool from_batch;      /* the moments are the input's own, so its gradient passes through them too */
+  nl_exchange exchange; /* and through the other ranks', if they are averaged */
+} nl_norm_settings;
+
+typedef struct {
+  nl_status (*call)(void *context, void *subject, nl_error *err);
+  void *context, *subject;
+} nl_notice;
+
 /* What an op needs beside its inputs. Each op uses one member. */
 typedef union {
   int kind; /* an nl_unary_op, nl_binary_op or nl_reduce_op */
@@ -26,10 +44,9 @@ typedef union {
   nl_window window;
   nl_activation activation;
   nl_distribution distribution;
-  struct {
-    double eps;
-    bool from_batch; /* the moments are the input's own, so its gradient passes through them too */
-  } norm;
+  nl_norm_settings norm;
+  nl_exchange exchange;
+  nl_notice notice;
   struct {
     void *context;
     int index;
@@ -47,7 +64,7 @@ struct nl_node {
 
   nl_tensor value;  /* if it has one now */
   uint64_t version; /* of the value's storage when it was taken */
-  bool given;       /* the value came from outside and cannot be computed again */
+  bool given;       /* the value came from outside, and cannot be computed again */
   bool kept;        /* the value outlives a run, because backward reads it */
 
   bool needs_gradient; /* set on leaves by their maker; nl_derive spreads it */

@@ -22,9 +22,9 @@ static void move_towards(nl_pass *pass, const nl_tensor *running, nl_node *batch
   nl_nodes_add(r, &pass->effects, nl_assign(r, running, moved));
 }
 
-static void track(nl_pass *pass, nl_node *moments, int64_t values, const nl_batch_norm_options *o) {
+static void track(nl_pass *pass, nl_node *moments, double values, const nl_batch_norm_options *o) {
   nl_record *r = &pass->record;
-  nl_node *unbiased = nl_scale(r, nl_select(r, moments, 0, 1), (double)values / (double)(values - 1));
+  nl_node *unbiased = nl_scale(r, nl_select(r, moments, 0, 1), values / (values - 1));
   move_towards(pass, o->running_mean, nl_select(r, moments, 0, 0), o->momentum);
   move_towards(pass, o->running_var, unbiased, o->momentum);
   nl_nodes_add(r, &pass->effects, nl_assign(r, o->batches, nl_offset(r, nl_live_leaf(r, o->batches), 1)));
@@ -42,7 +42,8 @@ nl_node *nl_batch_norm(nl_pass *pass, nl_node *x, const nl_batch_norm_options *o
     return nl_reject(r, "expected a batch, NxC or more, but got size %s", nl_shape_text(x->shape).text);
   int64_t samples = x->shape.size[0], channels = x->shape.size[1], values = nl_shape_count(x->shape) / channels;
   bool from_batch = o->training || !o->running_mean;
-  if (from_batch && values == 1)
+  double all_values = (double)values * (o->share.exchange.sum ? (double)o->share.total / (double)o->share.held : 1);
+  if (from_batch && all_values <= 1)
     return nl_reject(r, "batch statistics need more than one value for each channel, but the input has size %s",
                      nl_shape_text(x->shape).text);
   if (o->running_mean && !nl_shape_equal(o->running_mean->shape, NL_SHAPE(channels)))
@@ -51,8 +52,10 @@ nl_node *nl_batch_norm(nl_pass *pass, nl_node *x, const nl_batch_norm_options *o
 
   nl_node *map = x->shape.rank == 4 ? x : nl_reshape(r, x, NL_SHAPE(samples, channels, values / samples, 1));
   nl_node *moments = from_batch ? nl_moments(r, map) : running_moments(r, o);
-  nl_node *y = nl_normalize(r, map, moments, from_batch, o->weight, o->bias, o->eps);
-  if (o->training && o->running_mean) track(pass, moments, values, o);
+  if (from_batch && o->share.exchange.sum) moments = nl_moments_over_ranks(r, moments, o->share.exchange);
+  nl_node *y =
+      nl_normalize(r, map, moments, o->weight, o->bias, (nl_norm_settings){o->eps, from_batch, o->share.exchange});
+  if (o->training && o->running_mean) track(pass, moments, all_values, o);
   return nl_reshape(r, y, x->shape);
 }
 
@@ -70,7 +73,8 @@ nl_node *nl_instance_norm(nl_record *r, nl_node *x, nl_node *weight, nl_node *bi
   nl_node *map = nl_reshape(r, pixels_first, NL_SHAPE(size[2] * size[3], size[0] * size[1], 1, 1));
   weight = for_each_sample(r, weight, size[0], size[1]);
   bias = for_each_sample(r, bias, size[0], size[1]);
-  nl_node *y = nl_normalize(r, map, nl_moments(r, map), true, weight, bias, eps);
+  nl_node *y =
+      nl_normalize(r, map, nl_moments(r, map), weight, bias, (nl_norm_settings){.eps = eps, .from_batch = true});
   return nl_permute(r, nl_reshape(r, y, pixels_first->shape), swap);
 }
 

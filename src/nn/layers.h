@@ -2,6 +2,7 @@
 #ifndef NL_LAYERS_H
 #define NL_LAYERS_H
 #include "nn/pass.h"
+#include "nn/share.h"
 
 /* x [..., I], weight [O,I] and bias [O] or NULL give [..., O]. */
 nl_node *nl_linear(nl_record *r, nl_node *x, nl_node *weight, nl_node *bias);
@@ -10,7 +11,8 @@ typedef struct {
   nl_node *weight, *bias;                                /* [C] or NULL */
   const nl_tensor *running_mean, *running_var, *batches; /* all, or none */
   double eps, momentum;
-  bool training; /* normalise by the batch, and move the running statistics when the pass finishes */
+  bool training;  /* normalise by the batch, and move the running statistics when the pass finishes */
+  nl_share share; /* with one, the batch is that of all ranks */
 } nl_batch_norm_options;
 
 /* x is [N,C, ...]. */

@@ -62,9 +62,9 @@ nl_node *nl_class_loss(nl_pass *pass, nl_node *log_probabilities, nl_node *label
 
 static nl_node *squared_lengths(nl_record *r, nl_node *rows) { return nl_sum(r, nl_mul(r, rows, rows), NL_DIM(1)); }
 
-static nl_node *pairwise_distances(nl_record *r, nl_node *rows) {
-  nl_node *lengths = squared_lengths(r, rows), *products = nl_matmul(r, rows, nl_transpose(r, rows, 0, 1));
-  nl_node *squares = nl_sub(r, nl_add(r, lengths, nl_transpose(r, lengths, 0, 1)), nl_scale(r, products, 2));
+static nl_node *pairwise_distances(nl_record *r, nl_node *a, nl_node *b) {
+  nl_node *lengths = nl_add(r, squared_lengths(r, a), nl_transpose(r, squared_lengths(r, b), 0, 1));
+  nl_node *squares = nl_sub(r, lengths, nl_scale(r, nl_matmul(r, a, nl_transpose(r, b, 0, 1)), 2));
   return nl_unary(r, NL_SQRT, nl_clamp(r, squares, nl_number(r, squares, SMALLEST_SQUARE), NULL));
 }
 
@@ -79,11 +79,15 @@ static nl_node *softplus(nl_record *r, nl_node *x) {
   return nl_add(r, nl_binary(r, NL_MAXIMUM, x, nl_number(r, x, 0)), tail);
 }
 
-nl_node *nl_triplet_loss(nl_record *r, nl_node *features, nl_node *labels, double margin, bool soft) {
+nl_node *nl_triplet_loss(nl_record *r, nl_node *features, nl_node *labels, double margin, bool soft,
+                         const nl_share *share) {
   if (features->shape.rank != 2)
     return nl_reject(r, "expected features of size NxD, but got size %s", nl_shape_text(features->shape).text);
   check_label_shape(r, labels, NL_SHAPE(features->shape.size[0]));
-  nl_node *distances = pairwise_distances(r, nl_as_float(r, features)), *anchors = nl_unsqueeze(r, labels, 1);
+  features = nl_as_float(r, features);
+  nl_node *distances = pairwise_distances(r, features, nl_rows_of_all_ranks(r, features, share));
+  nl_node *anchors = nl_unsqueeze(r, labels, 1);
+  labels = nl_rows_of_all_ranks(r, labels, share);
   nl_node *positive = hardest(r, distances, nl_binary(r, NL_EQ, anchors, labels), true);
   nl_node *negative = hardest(r, distances, nl_binary(r, NL_NE, anchors, labels), false);
   nl_node *excess = nl_sub(r, positive, negative);

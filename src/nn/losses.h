@@ -2,6 +2,7 @@
 #ifndef NL_LOSSES_H
 #define NL_LOSSES_H
 #include "nn/pass.h"
+#include "nn/share.h"
 
 /* The negative log-likelihood of `labels` [N, ...] under `log_probabilities` [N,C, ...]. With smoothing e, the target
  * is 1 - e on the label plus e / C on every class. `weights` is [C] or NULL. */
@@ -9,8 +10,10 @@ nl_node *nl_class_loss(nl_pass *pass, nl_node *log_probabilities, nl_node *label
                        bool average);
 
 /* The mean over anchors of max(0, margin + farthest positive - nearest negative), in Euclidean distance between the
- * rows of `features` [N,D]; if `soft`, of log(1 + exp(positive - negative)). An anchor with no negative adds 0. */
-nl_node *nl_triplet_loss(nl_record *r, nl_node *features, nl_node *labels, double margin, bool soft);
+ * rows of `features` [N,D]; if `soft`, of log(1 + exp(positive - negative)). An anchor with no negative adds 0.
+ * With a share, the anchors are this rank's and the candidates are those of all ranks. */
+nl_node *nl_triplet_loss(nl_record *r, nl_node *features, nl_node *labels, double margin, bool soft,
+                         const nl_share *share);
 
 /* The mean squared distance from each row of `features` [N,D] to its label's row of `centers` [C,D]. */
 nl_node *nl_center_loss(nl_pass *pass, nl_node *features, nl_node *labels, nl_node *centers);

@@ -138,6 +138,14 @@ static nl_node *accumulation(nl_record *r, const nl_node *leaf, double scale) {
   return nl_assign(r, &parameter->gradient, nl_add(r, nl_live_leaf(r, &parameter->gradient), share));
 }
 
+/* Nothing earlier in the pass adds to the sink's gradient. A foreign call might, with any parameter. */
+static bool is_first_use(const nl_pass *pass, int sink) {
+  const nl_parameter *parameter = parameter_of(pass->sinks.at[sink]);
+  for (int i = 0; i < sink; i++)
+    if (!parameter_of(pass->sinks.at[i]) || parameter_of(pass->sinks.at[i]) == parameter) return false;
+  return parameter != NULL;
+}
+
 /* The last layer's come first, so that each layer's buffers go as soon as it is done. Input gradients end the list. */
 static void add_backward_roots(nl_pass *pass, const nl_backward *request, nl_nodes *roots) {
   nl_record *r = &pass->record;
@@ -145,6 +153,8 @@ static void add_backward_roots(nl_pass *pass, const nl_backward *request, nl_nod
     const nl_node *sink = pass->sinks.at[i];
     if (sink->gradient)
       nl_nodes_add(r, roots, parameter_of(sink) ? accumulation(r, sink, request->scale) : sink->gradient);
+    nl_notice ready = {request->when_ready.call, request->when_ready.context, parameter_of(sink)};
+    if (ready.call && is_first_use(pass, i)) nl_nodes_add(r, roots, nl_notify(r, ready));
   }
   for (int i = 0; request->input_gradients && i < pass->inputs.count; i++) {
     nl_node *input = pass->inputs.at[i];
@@ -166,7 +176,7 @@ nl_status nl_pass_backward(nl_pass *pass, const nl_backward *request, nl_error *
   if (r->status == NL_OK) nl_derive(r, pass->outputs.at, seeds.at, seeds.count);
   add_backward_roots(pass, request, &roots);
   nl_status status = nl_run(r, roots.at, roots.count, NL_FREE_INTERMEDIATES, err);
-  for (int i = 0; status == NL_OK && request->input_gradients && i < pass->inputs.count; i++)
+  for (int i = 0; status == NL_OK && roots.at && request->input_gradients && i < pass->inputs.count; i++)
     request->input_gradients[i] = nl_tensor_share(&roots.at[roots.count - pass->inputs.count + i]->value);
 
   free(seeds.at);

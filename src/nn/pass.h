@@ -45,6 +45,9 @@ typedef struct {
   nl_tensor *input_gradients;        /* one for each input, which the caller then owns; or NULL */
   bool accumulate;                   /* add `scale` times their gradient to the parameters' */
   double scale;
+  /* If it has a call, that is made with each nl_parameter whose gradient is complete, while the rest go on. It may
+   * leave some out. */
+  nl_notice when_ready;
 } nl_backward;
 
 /* Frees each buffer after its last use, and every other at the end. */

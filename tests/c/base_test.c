@@ -117,7 +117,8 @@ static void the_tightest_quota_counts(void **state) {
   write_file("cpu/cpu.cfs_period_us", "50000\n");
   assert_int_equal(nl_cgroup_cores("self", folder), 2);
 
-  const char *made[] = {"self", "cpu.max", "job/cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us", "job", "cpu", folder};
+  const char *made[] = {"self", "cpu.max", "job/cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us",
+                        "job",  "cpu",     folder};
   for (int i = 0; i < 8; i++) assert_int_equal(remove(made[i]), 0);
 }
 

@@ -76,13 +76,28 @@ def center_loss(features, labels, centers):
     return (squared_distances(features, centers) * own).clamp(1e-12, 1e12).sum() / len(labels)
 
 
-def backward(model, centers, images, labels):
+class Objective(nn.Module):
+    """The model with its centers, so that DistributedDataParallel takes care of both."""
+
+    def __init__(self, model, centers):
+        super().__init__()
+        self.model, self.centers = model, centers
+
+    def forward(self, images, labels):
+        logits, features = self.model(images)
+        return logits, features, [F.cross_entropy(logits, labels, label_smoothing=0.1), triplet_loss(features, labels),
+                                  center_loss(features, labels, self.centers)]
+
+
+def objective(model, centers):
+    whole = Objective(model, centers)
+    return nn.parallel.DistributedDataParallel(whole) if torch.distributed.is_initialized() else whole
+
+
+def backward(whole, images, labels):
     """Forward, the three losses and backward. Returns the outputs and the losses."""
-    model.zero_grad()
-    centers.grad = None
-    logits, features = model(images)
-    losses = [F.cross_entropy(logits, labels, label_smoothing=0.1), triplet_loss(features, labels),
-              center_loss(features, labels, centers)]
+    whole.zero_grad()
+    logits, features, losses = whole(images, labels)
     (losses[0] + losses[1] + CENTER_WEIGHT * losses[2]).backward()
     return logits, features, losses
 

@@ -24,4 +24,27 @@ function numbers.assertClose(expected, actual, limit, what)
   assert(error <= limit, ("%s: an error of %g is over %g"):format(what or "the value", error, limit))
 end
 
+-- Checks the results of tests.support.reid_trial against a sketch from tests/oracle/reid_models.py.
+function numbers.assertSketch(sketch, results)
+  local names, probe = require("nn.nested").keys(results), numbers.uniform(30000, { 2400001 })
+  assert.equal(sketch:size(1), #names)
+  for row, name in ipairs(names) do
+    local x, expected = results[name], sketch[row]
+    local function product(first) return x:dot(probe:narrow(1, first, x:size(1))) end
+    -- The floor is for gradients that are 0 but for rounding, such as a bias's before a batch norm.
+    assert(torch.DoubleTensor { x:norm(), product(1), product(2) }:dist(expected) <= 1e-7 * expected[1] + 1e-10, name)
+  end
+end
+
+-- Those of its results whose names start with `group`, end to end.
+function numbers.joined(results, group)
+  local parts = {}
+  for _, name in ipairs(require("nn.nested").keys(results)) do
+    if name:find("^" .. group) then parts[#parts + 1] = results[name] end
+  end
+  return torch.cat(parts, 1)
+end
+
+function numbers.cosine(a, b) return a:dot(b) / (a:norm() * b:norm()) end
+
 return numbers

@@ -34,6 +34,14 @@ nl_node *nl_moments(nl_record *r, nl_node *x) {
   return add_statistics(r, &nl_moments_op, 1, &x);
 }
 
+nl_node *nl_moments_over_ranks(nl_record *r, nl_node *moments, nl_exchange exchange) {
+  nl_node *mean = row(r, moments, 0), *square = nl_add(r, row(r, moments, 1), nl_mul(r, mean, mean));
+  nl_node *all = nl_average_over_ranks(r, nl_cat(r, (nl_node *[]){mean, square}, 2, 0), exchange);
+  mean = row(r, all, 0);
+  nl_node *variance = nl_clamp(r, nl_sub(r, row(r, all, 1), nl_mul(r, mean, mean)), nl_number(r, all, 0), NULL);
+  return nl_cat(r, (nl_node *[]){mean, variance}, 2, 0);
+}
+
 /* Inputs: the gradient, x, and a matrix with a row for each per-channel term. */
 static void lower_gradient_pass(nl_step *step) {
   nl_operand g = nl_as_map(step->main->inputs[0]);
@@ -68,16 +76,16 @@ static void derive_normalize(nl_record *r, nl_node *node, nl_node *g) {
   nl_node *x = node->inputs[X], *moments = node->inputs[MOMENTS], *weight = node->inputs[WEIGHT];
   nl_node *sums = add_statistics(r, &nl_gradient_sums_op, NL_INPUTS(g, x, moments));
   nl_node *inverse = inverse_deviation(r, moments, node->attr.norm.eps);
-  nl_node *dweight = nl_mul(r, row(r, sums, 1), inverse), *dbias = row(r, sums, 0);
-  add_vector_gradient(r, weight, dweight);
-  add_vector_gradient(r, node->inputs[BIAS], dbias);
+  add_vector_gradient(r, weight, nl_mul(r, row(r, sums, 1), inverse));
+  add_vector_gradient(r, node->inputs[BIAS], row(r, sums, 0));
 
   nl_node *scale = weight ? nl_mul(r, inverse, weight) : inverse;
   nl_node *slope = nl_zeros_like(r, scale), *shift = slope;
   if (node->attr.norm.from_batch) {
     nl_node *share = nl_scale(r, scale, -(double)x->shape.size[1] / (double)nl_shape_count(x->shape));
-    slope = nl_mul(r, share, nl_mul(r, dweight, inverse));
-    shift = nl_mul(r, share, dbias);
+    if (node->attr.norm.exchange.sum) sums = nl_average_over_ranks(r, sums, node->attr.norm.exchange);
+    slope = nl_mul(r, share, nl_mul(r, nl_mul(r, row(r, sums, 1), inverse), inverse));
+    shift = nl_mul(r, share, row(r, sums, 0));
   }
   nl_node *terms = nl_cast(r, nl_cat(r, (nl_node *[]){scale, slope, shift, row(r, moments, 0)}, 4, 0), x->dtype);
   nl_add_gradient(r, x, nl_add_node(r, &grad_input_op, x->dtype, x->shape, NL_NO_ATTRIBUTES, NL_INPUTS(g, x, terms)));
@@ -107,18 +115,18 @@ static void check_channels(nl_record *r, const nl_node *x, const nl_node *per_ch
               nl_shape_text(per_channel->shape).text);
 }
 
-nl_node *nl_normalize(nl_record *r, nl_node *x, nl_node *moments, bool from_batch, nl_node *weight, nl_node *bias,
-                      double eps) {
+nl_node *nl_normalize(nl_record *r, nl_node *x, nl_node *moments, nl_node *weight, nl_node *bias,
+                      nl_norm_settings settings) {
   nl_check_map(r, x);
   check_channels(r, x, weight, NL_SHAPE(x->shape.size[1]));
   check_channels(r, x, bias, NL_SHAPE(x->shape.size[1]));
   check_channels(r, x, moments, NL_SHAPE(2, x->shape.size[1]));
   moments = nl_cast(r, moments, NL_F64);
 
-  nl_node *scale = inverse_deviation(r, moments, eps);
+  nl_node *scale = inverse_deviation(r, moments, settings.eps);
   if (weight) scale = nl_mul(r, scale, weight);
   nl_node *shift = nl_sub(r, bias ? bias : nl_number(r, scale, 0), nl_mul(r, row(r, moments, 0), scale));
   nl_node *affine = nl_cast(r, nl_cat(r, (nl_node *[]){scale, shift}, 2, 0), x->dtype);
-  return nl_add_node(r, &nl_normalize_op, x->dtype, x->shape, (nl_attributes){.norm = {eps, from_batch}},
+  return nl_add_node(r, &nl_normalize_op, x->dtype, x->shape, (nl_attributes){.norm = settings},
                      NL_INPUTS(x, affine, moments, weight, bias));
 }

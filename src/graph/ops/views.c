@@ -51,7 +51,7 @@ nl_node *nl_narrow(nl_record *r, nl_node *x, int dim, int64_t start, int64_t len
                      start + 1, dim + 1, nl_shape_text(shape).text);
   if (length == shape.size[dim]) return x;
   shape.size[dim] = length;
-  return add_view(r, &narrow_op, x, shape, (nl_attributes){.along = {dim, start}});
+  return add_view(r, &narrow_op, x, shape, (nl_attributes){.along = {.dim = dim, .start = start}});
 }
 
 nl_node *nl_select(nl_record *r, nl_node *x, int dim, int64_t index) {

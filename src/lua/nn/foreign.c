@@ -53,11 +53,7 @@ static nl_status run_backward(nl_foreign *base, const nl_tensor *values, nl_erro
   lua_pushcfunction(L, call_lua_backward);
   lua_pushvalue(L, 1);
   lua_pushlightuserdata(L, call);
-  if (lua_pcall(L, 2, 0, 0) == LUA_OK) return NL_OK;
-  nl_error_set(err, "a hand-written backward failed: %s",
-               lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : luaL_typename(L, -1));
-  lua_pop(L, 1);
-  return NL_INVALID;
+  return nlua_call_from_core(L, 2, "a hand-written backward failed: ", err);
 }
 
 enum { INPUTS = 1, FORWARD, BACKWARD };

@@ -1,5 +1,6 @@
 /* The ops behind the built-in modules and criterions. A module passes itself, or a table, for its settings. */
 #include "nn/layers.h"
+#include "lua/dist/communicator.h"
 #include "lua/nn/parts.h"
 #include "nn/losses.h"
 
@@ -27,6 +28,27 @@ static nl_window window_at(lua_State *L, int i) {
                      .dilation = {int_field(L, i, "dilationH", 1), int_field(L, i, "dilationW", 1)},
                      .groups = int_field(L, i, "groups", 1),
                      .count_padding = flag_field(L, i, "count_include_pad")};
+}
+
+static nl_status sum_over_ranks(void *comm, const nl_tensor *tensor, const char *label, nl_error *err) {
+  return nl_comm_sum(comm, tensor, label, err);
+}
+
+/* From a dist.Share, or nil. */
+static nl_share share_at(lua_State *L, int i) {
+  if (!lua_toboolean(L, i)) return (nl_share){0};
+  nl_share share = {.first = int_field(L, i, "first", 0),
+                    .own = int_field(L, i, "own", 0),
+                    .held = int_field(L, i, "held", 0),
+                    .total = int_field(L, i, "total", 0)};
+  if (share.first < 0 || share.own < 0 || share.held < 1 || share.total < 1 || share.first + share.own > share.total)
+    nlua_raise(L, "%d samples after the first %d are no share of %d", (int)share.own, (int)share.first,
+               (int)share.total);
+  lua_getfield(L, i, "communicator");
+  share.exchange =
+      (nl_exchange){sum_over_ranks, nlua_check_communicator(L, lua_gettop(L)), (double)share.own / (double)share.total};
+  lua_pop(L, 1);
+  return share;
 }
 
 /* (x, weight, bias, settings) */
@@ -67,12 +89,13 @@ static int dropout(lua_State *L) {
   return nlua_push_result(&c, nl_dropout(c.r, nlua_node(&c, 1), luaL_checknumber(L, 2), nlua_rng(L)));
 }
 
-/* (x, weight, bias, eps, training, momentum, running_mean, running_var, batches) */
+/* (x, weight, bias, eps, training, momentum, running_mean, running_var, batches, share) */
 static int batch_norm(lua_State *L) {
   nlua_call c = nlua_begin(L, "batch normalisation");
   nl_node *x = nlua_node(&c, 1);
   nl_batch_norm_options options = {
       .eps = luaL_checknumber(L, 4), .training = lua_toboolean(L, 5), .momentum = luaL_checknumber(L, 6)};
+  options.share = share_at(L, 10);
   options.weight = nlua_optional_node(&c, 2);
   options.bias = nlua_optional_node(&c, 3);
   if (!lua_isnil(L, 7)) {
@@ -97,11 +120,12 @@ static int class_loss(lua_State *L) {
   return nlua_push_number(&c, nl_class_loss(c.pass, x, labels, weights, luaL_checknumber(L, 4), lua_toboolean(L, 5)));
 }
 
-/* (features, labels, margin) */
+/* (features, labels, margin, share) */
 static int triplet_loss(lua_State *L) {
   nlua_call c = nlua_begin(L, "triplet loss");
   nl_node *features = nlua_node(&c, 1), *labels = nlua_node(&c, 2);
-  return nlua_push_number(&c, nl_triplet_loss(c.r, features, labels, luaL_optnumber(L, 3, 0), lua_isnil(L, 3)));
+  nl_share share = share_at(L, 4);
+  return nlua_push_number(&c, nl_triplet_loss(c.r, features, labels, luaL_optnumber(L, 3, 0), lua_isnil(L, 3), &share));
 }
 
 /* (features, labels, centers) */

@@ -33,6 +33,13 @@ nl_tensor *nlua_push_views(lua_State *L, int count) {
   return memset(lua_newuserdatauv(L, count * sizeof(nl_tensor), 0), 0, count * sizeof(nl_tensor));
 }
 
+nl_status nlua_call_from_core(lua_State *L, int arguments, const char *prefix, nl_error *err) {
+  if (lua_pcall(L, arguments, 0, 0) == LUA_OK) return NL_OK;
+  nl_error_set(err, "%s%s", prefix, lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : luaL_typename(L, -1));
+  lua_pop(L, 1);
+  return NL_INVALID;
+}
+
 enum { INPUTS = 2, BODY, WANTS_INPUT_GRADIENT, TRAINING, OLD_PASS, PASS }; /* forward's stack */
 
 static void push_input_handles(lua_State *L, nlua_pass *pass) {
@@ -125,13 +132,22 @@ static int is_current(lua_State *L) {
   return 1;
 }
 
-/* backward(module, gradients, wants_input_gradient, scale) -> the inputs' gradients. A gradient may be false, and
- * without a scale the parameters' gradients are left alone. */
+enum { WHEN_READY = 5 }; /* backward's stack */
+
+static nl_status tell_lua(void *state, void *parameter, nl_error *err) {
+  lua_pushvalue(state, WHEN_READY);
+  lua_pushlightuserdata(state, parameter);
+  return nlua_call_from_core(state, 1, "", err);
+}
+
+/* backward(module, gradients, wants_input_gradient, scale, when_ready) -> the inputs' gradients. A gradient may be
+ * false. Without a scale the parameters' gradients are left alone. `when_ready` gets a parameter's `identity`. */
 static int backward(lua_State *L) {
   luaL_checktype(L, 2, LUA_TTABLE);
   nl_backward request = {.accumulate = !lua_isnoneornil(L, 4), .scale = luaL_optnumber(L, 4, 1)};
   bool wants_input_gradient = lua_toboolean(L, 3);
-  lua_settop(L, 2);
+  lua_settop(L, WHEN_READY);
+  if (!lua_isnil(L, WHEN_READY)) request.when_ready = (nl_notice){.call = tell_lua, .context = L};
   nlua_pass *pass = push_latest_pass(L);
   if (!pass) nlua_raise(L, "backward needs a forward first");
   if (nlua_context_of(L)->recording) nlua_raise(L, "backward cannot be called inside forward");

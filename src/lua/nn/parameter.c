@@ -18,6 +18,11 @@ static int is_parameter(lua_State *L) {
   return 1;
 }
 
+static int identity(lua_State *L) {
+  lua_pushlightuserdata(L, nlua_check_parameter(L, 1)->parameter);
+  return 1;
+}
+
 static int gradient(lua_State *L) {
   nlua_tensor *tensor = nlua_check_parameter(L, 1);
   nl_tensor *view = &nlua_push_blank(L)->value;
@@ -54,7 +59,13 @@ static int needs_update(lua_State *L) {
   return 1;
 }
 
-const luaL_Reg nlua_parameter_functions[] = {
-    {"makeParameter", make_parameter}, {"isParameter", is_parameter},   {"gradient", gradient},
-    {"setGradient", set_gradient},     {"zeroGradient", zero_gradient}, {"setFrozen", set_frozen},
-    {"isFrozen", is_frozen},           {"needsUpdate", needs_update},   {NULL, NULL}};
+const luaL_Reg nlua_parameter_functions[] = {{"makeParameter", make_parameter},
+                                             {"isParameter", is_parameter},
+                                             {"identity", identity},
+                                             {"gradient", gradient},
+                                             {"setGradient", set_gradient},
+                                             {"zeroGradient", zero_gradient},
+                                             {"setFrozen", set_frozen},
+                                             {"isFrozen", is_frozen},
+                                             {"needsUpdate", needs_update},
+                                             {NULL, NULL}};

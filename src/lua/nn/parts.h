@@ -13,6 +13,9 @@ static inline int nlua_push_listed_tensor(lua_State *L, int index, int i) {
   return lua_gettop(L);
 }
 
+/* Calls the function below its arguments, and turns its error into a status: none may unwind the core. */
+nl_status nlua_call_from_core(lua_State *L, int arguments, const char *prefix, nl_error *err);
+
 /* Pushes `count` zeroed tensor views, which borrow and so need no release. */
 nl_tensor *nlua_push_views(lua_State *L, int count);
 

@@ -2,13 +2,7 @@ local numbers = require "tests.support.numbers"
 local trial = require "tests.support.reid_trial"
 local torch = require "torch"
 
-local function joined(results, group)
-  local parts = {}
-  for _, name in ipairs(require("nn.nested").keys(results)) do
-    if name:find("^" .. group) then parts[#parts + 1] = results[name] end
-  end
-  return torch.cat(parts, 1)
-end
+local joined = numbers.joined
 
 describe("a whole float32 model", function()
   for _, backbone in ipairs { "resnet50", "se_resnext50" } do
@@ -17,8 +11,7 @@ describe("a whole float32 model", function()
       local exact, fast = trial(backbone, "SGD", "double", size, 1), trial(backbone, "SGD", "float", size, 1)
       numbers.assertClose(joined(exact, "outputs"), joined(fast, "outputs"), 1e-3, "outputs")
       numbers.assertClose(joined(exact, "evaluation"), joined(fast, "evaluation"), 1e-3, "evaluation")
-      local a, b = joined(exact, "gradients"), joined(fast, "gradients")
-      assert.is_true(a:dot(b) / (a:norm() * b:norm()) > 0.999)
+      assert.is_true(numbers.cosine(joined(exact, "gradients"), joined(fast, "gradients")) > 0.999)
     end)
   end
 

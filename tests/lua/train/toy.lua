@@ -9,6 +9,7 @@ local options = train.options({
   summary = "A recipe for tests.",
   keys = {
     { "epochs", 3 },
+    { "batch_size", 1 },
     { "width", 2, carried = true, fixed = true },
     { "fail_at", 0 },
     { "fail_in", "loss" },
@@ -23,21 +24,23 @@ torch.manualSeed(cfg.seed)
 
 local model = nn.Linear(cfg.width, 1)
 train.weights.pretrain(model, cfg.pretrained, run.log)
+local batching = run:divide()
 local loader = data.Loader {
   samples = 4,
-  sampler = data.ShuffleSampler { batchSize = 1 },
+  sampler = batching:sampler(data.ShuffleSampler { batchSize = batching.size }),
   transform = function(sample) return torch.Tensor { sample } end,
 }
 
 run:start({ model = model, loader = loader }, { "only" })
 for epoch in run:epochs(cfg.epochs) do
-  for batch in run:batches() do
-    local loss, failing = batch:sum() + torch.uniform(0, 1), run.step + 1 == cfg.fail_at and cfg.fail_in
+  for batches in run:updates() do
+    local failing = run.step + 1 == cfg.fail_at and cfg.fail_in
+    for batch in batches do run:measure { loss = failing == "loss" and 0 / 0 or batch:mean() + torch.uniform(0, 1) } end
     if failing == "crash" then os.execute("kill -9 $PPID") end
     if failing == "gradient" then model:gradients().bias:fill(math.huge) end
-    run:checkFinite(failing == "loss" and 0 / 0 or loss)
+    local loss = run:reduce().loss
     model:state().bias:add(failing == "weight" and math.huge or loss)
-    run:record { loss = loss }
+    run:record {}
   end
   if run.paused then break end
   run:checkpoint(epoch)
