@@ -12,6 +12,7 @@
 static const double GRACE_SECONDS = 1; /* how long a rank that has failed waits to hear whether the others have too */
 
 static pid_t rank_process;
+static char output[BUFSIZ];
 
 const char *nl_job_library(void) { return NNLUA_MPI; }
 
@@ -82,6 +83,8 @@ void nl_job_fail(const char *message, int status) {
     let_output_out();
     meet_in_failure(&hash, hashes); /* so that none aborts before all have printed */
   } else {
+    /* Hundreds may have failed. The first to print ends the job, so the others hold back, for 2 s at 1000 ranks. */
+    usleep((useconds_t)(2e5 * log2(1 + nl_world()->rank)));
     print_as_rank(message);
   }
   abort_job(status);
@@ -91,17 +94,8 @@ void nl_job_fail(const char *message, int status) {
 static nl_status meet_at_the_end(nl_error *err) {
   nl_collective ending = {.kind = NL_COMM_MEET, .label = "the end of its script"};
   nl_comm_set_timeout(INFINITY); /* one rank may have much left to do alone */
-  for (nl_comm *comm = nl_world(); comm; comm = comm->next) {
-    nl_request *request;
-    NL_TRY(nl_request_start(&request, comm, ending, err));
-    nl_request_release(request);
-  }
-  for (nl_comm *comm = nl_world(); comm; comm = comm->next)
-    if (comm->first) {
-      comm->last->released = false;
-      NL_TRY(nl_request_wait(comm->last, err));
-      nl_request_release(comm->last);
-    }
+  for (nl_comm *comm = nl_world(); comm; comm = comm->next) NL_TRY(nl_request_start(&comm->ending, comm, ending, err));
+  for (nl_comm *comm = nl_world(); comm; comm = comm->next) NL_TRY(nl_request_wait(comm->ending, err));
   return NL_OK;
 }
 
@@ -110,12 +104,12 @@ static void leave(int status, void *unused) {
   if (getpid() != rank_process) return;
   nl_error err;
   fflush(NULL);
-  if (status != 0)
+  if (status != 0) {
     nl_error_set(&err, "exited with status %d", status);
-  else if (nl_comm_check_thread(&err) != NL_OK)
-    nl_error_set(&err, "a loader worker called os.exit");
-  else if (meet_at_the_end(&err) == NL_OK)
-    return nl_mpi->finish();
+  } else if (meet_at_the_end(&err) == NL_OK) {
+    nl_mpi->finish();
+    return;
+  }
   nl_job_fail(err.text, (status & 0xff) != 0 ? status : EXIT_FAILURE);
 }
 
@@ -135,9 +129,9 @@ nl_status nl_job_start(nl_error *err) {
   NL_TRY(nl_launcher_check_memory(err));
   NL_TRY(nl_transport_load(err));
   nl_group everyone = nl_mpi->start(fail_in_mpi);
+  setvbuf(stdout, output, _IOLBF, sizeof output); /* MPICH turns buffering off, which mixes the ranks' lines */
   NL_TRY(nl_launcher_check_size(nl_mpi->size(everyone), err));
   nl_launcher_forget();
-  if (nl_mpi->size(everyone) == 1) return nl_mpi->finish(), read_timeout(err);
   nl_world_start(everyone);
   rank_process = getpid();
   on_exit(leave, NULL);

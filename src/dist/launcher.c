@@ -14,8 +14,8 @@ typedef struct {
 /* Innermost first: mpiexec starts its helpers with srun. A batch script has SLURM_NTASKS, but no step. */
 static const launcher launchers[] = {
     {"the launcher", "PMI_SIZE", "MPI_LOCALNRANKS",
-     "this MPICH does not speak its protocol; use the mpiexec that was built with it (Ubuntu 24.04's package has "
-     "none that works: build MPICH from source, or use srun --mpi=pmix)"},
+     "use the mpiexec that belongs to this MPICH or, if that fails too (as Ubuntu 24.04's does), build MPICH from "
+     "source"},
     {"Open MPI's mpiexec", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
      "nnlua is built on MPICH; start it with mpiexec.mpich"},
     {"srun", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE",
@@ -47,12 +47,14 @@ nl_status nl_launcher_check_memory(nl_error *err) {
   double needed = SHARED_MB_PER_RANK * (ranks > 0 ? (double)ranks : 1);
   struct statvfs shm;
   if (statvfs("/dev/shm", &shm) != 0 || shm.f_blocks == 0) return NL_OK; /* absent, or without a limit */
-  double available = (double)shm.f_bavail * (double)shm.f_frsize / (1 << 20);
-  if (available >= needed) return NL_OK;
+  double block = (double)shm.f_frsize / (1 << 20);
+  double whole = (double)shm.f_blocks * block, available = (double)shm.f_bavail * block;
+  /* The other ranks may have taken their part already, so only this one's need be free. */
+  if (whole >= needed && available >= SHARED_MB_PER_RANK) return NL_OK;
   return nl_fail(err, NL_NO_MEMORY,
-                 "MPI needs %.0f MB of shared memory on this host, but /dev/shm has %.0f MB free; enlarge it, as with "
-                 "docker run --shm-size=1g or mount -o remount,size=1g /dev/shm",
-                 needed, available);
+                 "MPI needs %.0f MB of shared memory on this host, but /dev/shm has %.0f MB free of %.0f; enlarge it, "
+                 "as with docker run --shm-size=1g or mount -o remount,size=1g /dev/shm",
+                 needed, available, whole);
 }
 
 nl_status nl_launcher_check_size(int size, nl_error *err) {

@@ -17,6 +17,7 @@ struct nl_comm {
   char name[48];          /* "world", or "world.2" for its second split */
   int splits;
   nl_request *first, *last; /* unfinished, oldest first */
+  nl_request *ending;       /* its last collective, when the process ends */
   nl_comm *next;            /* all communicators are a list that starts at the world */
 };
 
@@ -59,7 +60,7 @@ nl_status nl_comm_run(nl_comm *comm, nl_collective collective, nl_error *err);
 double nl_seconds(void);
 /* Gives the core away between polls: briefly if something happened within `idle` seconds, and longer otherwise. */
 void nl_pause(double idle);
-/* Tells any rank that has timed out what this one last waited in. */
+/* Tells any rank that has timed out what this one is waiting in, if anything. */
 void nl_answer_roll_calls(void);
 
 #endif

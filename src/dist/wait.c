@@ -8,9 +8,10 @@
 #include <string.h>
 #include <time.h>
 
-static const double EAGER_SECONDS = 500e-6;    /* polling goes on without sleep for this long after something happens */
+/* After something has happened, polls follow each other at once, then yield the core, and then sleep. */
+static const double SPIN_SECONDS = 10e-6, EAGER_SECONDS = 500e-6, LONGEST_SLEEP = 2e-3;
 static const double BUSY_POLL_SECONDS = 20e-6; /* a poll that takes this long has moved data */
-static const double LONGEST_SLEEP = 2e-3, ROLL_CALL_SECONDS = 1;
+static const double ROLL_CALL_SECONDS = 1;
 
 static double timeout = 600;
 static nl_description waiting_in; /* a roll call's answer; its question is an empty one */
@@ -25,6 +26,7 @@ double nl_seconds(void) {
 }
 
 void nl_pause(double idle) {
+  if (idle < SPIN_SECONDS) return;
   if (idle < EAGER_SECONDS)
     sched_yield();
   else /* a small part of the time waited so far, so waking late costs little */
@@ -89,7 +91,7 @@ nl_status nl_request_wait(nl_request *request, nl_error *err) {
   for (bool done;;) {
     double before = nl_seconds();
     NL_TRY(nl_request_test(request, &done, err));
-    if (done) return NL_OK;
+    if (done) break;
     double now = nl_seconds();
     if (now - before > BUSY_POLL_SECONDS && request->comm->first->stage == NL_MOVING) active = now;
     if (now - active >= EAGER_SECONDS) {
@@ -99,4 +101,6 @@ nl_status nl_request_wait(nl_request *request, nl_error *err) {
     }
     nl_pause(now - active);
   }
+  waiting_in.text[0] = 0;
+  return NL_OK;
 }

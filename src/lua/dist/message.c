@@ -1,7 +1,7 @@
 #include "lua/dist/message.h"
 
 #include "backend/kernels.h"
-#include "lua/context.h"
+#include "lua/tensor.h"
 #include <string.h>
 
 /* A message is a preface, its text, and a heading and the elements for each tensor, all padded to whole words. */
@@ -36,8 +36,8 @@ const nl_tensor *nlua_push_packed(lua_State *L, int first) {
   preface front = {(int64_t)length, last - first};
   int64_t at = (int64_t)sizeof front + padded(front.text_bytes), total = at;
   for (int index = first + 1; index <= last; index++) {
-    nl_tensor view = *nlua_check_tensor(L, index);
-    const nl_tensor *own = nlua_push_view(L, &view); /* which nothing else can close or resize */
+    nl_tensor *own = &nlua_push_blank(L)->value; /* which no finalizer can close or resize */
+    *own = nl_tensor_share(nlua_check_tensor(L, index));
     lua_replace(L, index);
     if (__builtin_add_overflow(total, sizeof(heading) + element_bytes((heading){own->shape, own->dtype}), &total))
       nlua_raise(L, "the tensors are too large to send");

@@ -1,8 +1,8 @@
 /* The module "dist.core", described in lua/dist/core.d.lua. */
 #include "dist/cores.h"
-#include "lua/context.h"
 #include "lua/dist/communicator.h"
 #include "lua/dist/message.h"
+#include "lua/tensor.h"
 #include <limits.h>
 
 #define COMMUNICATOR "dist.Communicator"
@@ -61,18 +61,15 @@ static int comm_split(lua_State *L) {
   return 1;
 }
 
-/* The functions that start a transfer take a communicator and a label first. */
+/* The functions that start a transfer take a communicator and a label first, and what to move fourth. */
 static int start(lua_State *L, nl_collective collective) {
   nl_comm *comm = nlua_check_communicator(L, 1);
   collective.label = luaL_checkstring(L, 2);
-  if (collective.tensor) { /* a finalizer may close or resize the caller's */
-    nl_tensor view = *collective.tensor;
-    collective.tensor = nlua_push_view(L, &view);
-    lua_toclose(L, -1);
-  }
   nl_request **request = lua_newuserdatauv(L, sizeof(nl_request *), 0);
   *request = NULL;
   luaL_setmetatable(L, TRANSFER);
+  if (collective.kind != NL_COMM_MEET && !collective.tensor)
+    collective.tensor = nlua_check_writable(L, 4); /* last, because allocating can run a finalizer that closes it */
   nl_error err;
   nlua_check(L, nl_request_start(request, comm, collective, &err), &err);
   return 1;
@@ -82,13 +79,11 @@ static int start_meeting(lua_State *L) { return start(L, (nl_collective){.kind =
 
 static int start_reduction(lua_State *L) {
   static const char *const names[] = {[NL_COMM_SUM] = "sum", [NL_COMM_MAX] = "max", [NL_COMM_MIN] = "min", NULL};
-  nl_reduction reduction = luaL_checkoption(L, 3, NULL, names);
-  return start(L, (nl_collective){NL_COMM_REDUCE, .tensor = nlua_check_writable(L, 4), .reduction = reduction});
+  return start(L, (nl_collective){NL_COMM_REDUCE, .reduction = luaL_checkoption(L, 3, NULL, names)});
 }
 
 static int start_broadcast(lua_State *L) {
-  int root = check_root(L, 3);
-  return start(L, (nl_collective){NL_COMM_BROADCAST, .tensor = nlua_check_writable(L, 4), .root = root});
+  return start(L, (nl_collective){NL_COMM_BROADCAST, .root = check_root(L, 3)});
 }
 
 static int start_message(lua_State *L, nl_collective_kind kind, int root) {
@@ -119,13 +114,13 @@ static int transfer_test(lua_State *L) {
 
 static int transfer_wait(lua_State *L) {
   nl_error err;
+  nl_tensor *bytes = &nlua_push_blank(L)->value;
+  lua_toclose(L, -1);
   nl_request *request = check_transfer(L);
   nlua_check(L, nl_request_wait(request, &err), &err);
-  const nl_tensor *received = nl_request_received(request);
-  if (!received) return 0;
-  received = nlua_push_view(L, received);
-  lua_toclose(L, -1);
-  nlua_push_unpacked(L, received);
+  if (!nl_request_received(request)) return 0;
+  *bytes = nl_tensor_share(nl_request_received(request));
+  nlua_push_unpacked(L, bytes);
   return 1;
 }
 
