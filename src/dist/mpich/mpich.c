@@ -58,6 +58,16 @@ static nl_group start(void (*on_error)(const char *text)) {
   return MPI_COMM_WORLD;
 }
 
+#if MPICH_NUMVERSION < 40200000
+/* MPI_Finalize closes each of UCX's connections, which over TCP takes an answer from the other end, and then waits in
+ * a barrier that answers nothing. So it usually hangs (pmodels/mpich pull request 6596). MPICH finds this function
+ * before UCX's own. Nothing is in flight by then, and UCX closes the connections itself after the barrier. */
+void *ucp_disconnect_nb(void *connection) {
+  (void)connection;
+  return NULL;
+}
+#endif
+
 static void finish(void) { MPI_Finalize(); }
 
 static void abort_job(int status) {

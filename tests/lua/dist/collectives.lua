@@ -62,7 +62,8 @@ do -- broadcast
   local data = { 1, 1.0, math.mininteger, 0.1, -0.0, math.huge, "a\0\xff", { [true] = false, [2.5] = "" } }
   local copy = world:broadcast(rank == 0 and { data = data, x = x:t() } or nil)
   assert.same(data, copy.data)
-  assert.same({ "integer", "float", -math.huge }, { math.type(copy.data[1]), math.type(copy.data[2]), 1 / copy.data[5] })
+  assert.same({ "integer", "float" }, { math.type(copy.data[1]), math.type(copy.data[2]) })
+  assert.equal(-math.huge, 1 / copy.data[5])
   assert.same({ { last, last, last }, { 0, 0, 0 } }, copy.x:totable())
   assert.is_nil(world:broadcast(rank ~= 0 and "ignored" or nil))
   assert.is_false(world:broadcast(rank ~= last, last))

@@ -8,9 +8,14 @@ describe("the collectives", function()
     assert.same({ 0, "checked\n", "" }, { program.run { script } })
   end)
 
-  for count = 2, 4 do
+  for count = 2, 3 do
     it(("work on %d ranks"):format(count), function()
       assert.same({ 0, ("checked\n"):rep(count), "" }, { ranks.run(count, { script }) })
     end)
   end
+
+  it("work over TCP, and the job then ends", function()
+    local env = { UCX_TLS = "tcp,self", UCX_NET_DEVICES = "lo" }
+    assert.same({ 0, ("checked\n"):rep(4), "" }, { ranks.run(4, { script, env = env }) })
+  end)
 end)

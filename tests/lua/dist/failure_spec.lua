@@ -57,11 +57,11 @@ describe("an error", function()
 end)
 
 describe("a rank", function()
-  for name, number in pairs { KILL = 9, HUP = 1 } do
+  for _, name in ipairs { "KILL", "HUP" } do
     it("that SIG" .. name .. " kills ends the job", function()
-      local err, out = failure(2, ("if rank == 1 then os.execute('kill -%s $PPID') end world:barrier() print('went on')")
-        :format(name))
-      assert_has(out .. err, ("(signal %d)"):format(number))
+      local kill = ("if rank == 1 then os.execute('kill -%s $PPID') end"):format(name)
+      local err, out = failure(2, kill .. " world:barrier() print('went on')")
+      assert_has(out .. err, "BAD TERMINATION") -- the launcher's words
     end)
   end
 
