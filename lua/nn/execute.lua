@@ -52,18 +52,20 @@ end
 local function record_hand_written(module, input, target)
   local inputs, output = nested.flatten(input), nil
   local function detach(tensor) return tensor:detach() end
+  local function clone(tensor) return tensor:clone() end
   local values, is_criterion = nested.map(input, detach), torch.isTypeOf(module, "nn.Criterion")
   target = nested.map(target, detach)
 
   local function forward()
     output = module:updateOutput(values, target)
     if type(output) == "number" then output = torch.tensor(output, inputs[1] and inputs[1]:dtype()) end
-    output = nested.map(output, function(tensor) return tensor:clone() end)
+    output = nested.map(output, clone)
     return nested.flatten(output)
   end
 
   local function backward(given, gradients)
     local same_input = nested.refill(values, given)
+    gradients = nested.map(gradients, clone) -- it may write to them, and other branches may share them
     running[#running + 1] = module
     local result
     if is_criterion then
@@ -166,7 +168,7 @@ function execute.backward(module, output_gradient, wants_input_gradient, scale)
   if parallel then parallel:endBackward(module) end
   if not wants_input_gradient then return nil end
 
-  local input_gradient = nested.refill(latest.input, result)
+  local input_gradient = nested.refill(latest.input, nested.map(result, function(g) return g:contiguous() end))
   if not is_hand_written(module) then module.gradInput = input_gradient end
   return input_gradient
 end

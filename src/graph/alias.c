@@ -37,6 +37,17 @@ const nl_node *nl_viewed(const nl_node *node) {
   return node;
 }
 
+static nl_tensor apparent_layout(const nl_node *node, int depth) {
+  nl_tensor view = {0};
+  if (is_alias(node) && depth < DEEPEST_VIEW) {
+    nl_tensor input = apparent_layout(node->inputs[0], depth + 1);
+    if (node->op->view(&view, node, &input)) return view;
+  }
+  return nl_tensor_dense_view(&view, node->shape, NL_CONTIGUOUS);
+}
+
+nl_tensor nl_apparent_layout(const nl_node *node) { return apparent_layout(node, 0); }
+
 void nl_overwrite(nl_record *r, nl_node *node, nl_node *value) {
   value = nl_expand(r, nl_cast(r, value, node->dtype), node->shape);
   for (; is_alias(node); node = node->inputs[0]) value = node->op->write_through(r, node, value);

@@ -11,6 +11,8 @@ nl_node *nl_expose(nl_record *r, nl_node *result);
 nl_node *nl_latest(nl_record *r, nl_node *node);
 /* What `node` is a view of, through any number of views; or itself. */
 const nl_node *nl_viewed(const nl_node *node);
+/* The strides that `node` would have if what it views were contiguous, in a tensor without storage. */
+nl_tensor nl_apparent_layout(const nl_node *node);
 /* Writes `value`, converted and broadcast, through `node`, which is the latest. */
 void nl_overwrite(nl_record *r, nl_node *node, nl_node *value);
 

@@ -1,10 +1,12 @@
 /* Questions about a tensor. Only `item` needs a handle's value. */
+#include "graph/alias.h"
 #include "lua/torch/parts.h"
 
-/* A handle answers as the contiguous tensor that reading it would give. */
 static nl_tensor layout_at(lua_State *L, int index) {
   const nlua_tensor *tensor = nlua_check_userdata(L, index);
-  return tensor->node ? nl_tensor_dense_view(&(nl_tensor){0}, tensor->node->shape, NL_CONTIGUOUS) : tensor->value;
+  if (!tensor->node) return tensor->value;
+  if (!tensor->pass->core.finished) return nl_apparent_layout(tensor->node);
+  return nl_tensor_dense_view(&(nl_tensor){0}, tensor->node->shape, NL_CONTIGUOUS); /* as reading it will give */
 }
 
 static int push_one_or_all(lua_State *L, const int64_t *numbers, int rank) {
