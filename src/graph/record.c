@@ -62,6 +62,7 @@ void nl_record_truncate(nl_record *r, const nl_node *mark) {
     nl_tensor_release(&node->value);
     free(node);
   }
+  for (nl_node *node = r->newest; node; node = node->previous) node->gradient = NULL; /* they were among those */
 }
 
 void nl_record_forget(nl_record *r) {
