@@ -60,15 +60,33 @@ function torch.bmm(a, b)
   return torch.stack(products)
 end
 
--- x:addcmul([factor,] a, b) adds factor times a product of a and b, and x:addmm(keep, factor, a, b) scales x first.
-for name, product in pairs { addcmul = "cmul", addcdiv = "cdiv", addmm = "mm", addmv = "mv", addr = "ger" } do
-  Tensor[name] = function(self, ...)
-    local count, arguments = select("#", ...), { ... }
-    local term = torch[product](arguments[count - 1], arguments[count])
-    if count > 3 then self:mul(arguments[1]) end
-    return self:add(count > 2 and arguments[count - 2] or 1, term)
+---@param value any
+local function is_factor(value) return type(value) == "number" or torch.isTensor(value) and value:dim() == 0 end
+
+---Torch7's `[result,] [keep,] x, [factor,] a, b`, for keep * x + factor * product(a, b). Where x is also the result, it
+---may stand first: `x, keep, factor, a, b`.
+---@param name string
+---@param product function
+---@param in_place boolean whether x is the result if none is named
+local function adding(name, product, in_place)
+  return function(...)
+    local rest = { ... }
+    local function pop_factor() return #rest > 1 and is_factor(rest[#rest]) and table.remove(rest) or 1 end
+    local b, a = table.remove(rest), table.remove(rest)
+    local factor = pop_factor()
+    local keep, x = pop_factor(), table.remove(rest)
+    if is_factor(rest[#rest]) then keep = table.remove(rest) end
+    if #rest > 1 or not torch.isTensor(x) then torch.fail("%s takes [result,] [keep,] x, [factor,] a, b", name) end
+    local term = torch.mul(product(a, b), factor)
+    local kept = keep == 1 and x or keep == 0 and torch.fullLike(x, 0) or torch.mul(x, keep) -- 0 also drops a NaN
+    if rest[1] then return torch.add(rest[1], kept, term) end
+    if not in_place then return torch.add(kept, term) end
+    return (keep == 1 and x or x:copy(kept)):add(term)
   end
-  torch[name] = function(x, ...) return Tensor[name](x:clone(), ...) end
+end
+
+for name, product in pairs { addcmul = "cmul", addcdiv = "cdiv", addmm = "mm", addmv = "mv", addr = "ger" } do
+  Tensor[name], torch[name] = adding(name, torch[product], true), adding(name, torch[product], false)
 end
 
 ---Replaces each element by what `fn` returns for it, unless that is nil. The gradient does not pass.

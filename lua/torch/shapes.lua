@@ -60,23 +60,27 @@ end
 ---@param count integer
 ---@param dim integer? 1
 ---@return torch.Tensor[]
-function Tensor:chunk(count, dim) return self:split(math.max(1, -(-self:size(dim or 1) // count)), dim) end
+function Tensor:chunk(count, dim)
+  if count < 1 then torch.fail("chunk: there cannot be %s parts", count) end
+  return self:split(math.max(1, -(-self:size(dim or 1) // count)), dim)
+end
 
 ---A copy, tiled so many times along each dimension.
----@param ... integer
+---@param ... any counts, or a table of them
 ---@return torch.Tensor
 function Tensor:repeatTensor(...)
   local times, result = { ... }, self
+  if type(times[1]) == "table" then times = times[1] end
   if #times < self:dim() then torch.fail "repeatTensor: give a count for every dimension" end
   while result:dim() < #times do
     result = result:unsqueeze(1)
   end
   for dim, count in ipairs(times) do
-    local copies = {}
-    for i = 1, count do
-      copies[i] = result
-    end
-    result = torch.cat(copies, dim)
+    if count < 0 then torch.fail("repeatTensor: a count cannot be %s", count) end
+    local apart, joined = result:size(), result:size()
+    table.insert(apart, dim, count)
+    joined[dim] = count * joined[dim]
+    result = result:unsqueeze(dim):expand(apart):reshape(joined)
   end
   return result
 end

@@ -57,6 +57,7 @@ nl_node *nl_reduce(nl_record *r, nl_reduce_op op, nl_node *x, unsigned dims);
 nl_node *nl_sum(nl_record *r, nl_node *x, unsigned dims);
 nl_node *nl_mean(nl_record *r, nl_node *x, unsigned dims);
 nl_node *nl_variance(nl_record *r, nl_node *x, unsigned dims, bool biased);
+nl_node *nl_root(nl_record *r, nl_node *x, double p); /* with a slope of 0 at 0, as norms and deviations have */
 nl_node *nl_norm(nl_record *r, nl_node *x, double p, unsigned dims);
 nl_node *nl_sum_to(nl_record *r, nl_node *x, nl_shape shape); /* undoes a broadcast */
 

@@ -67,16 +67,22 @@ nl_node *nl_variance(nl_record *r, nl_node *x, unsigned dims, bool biased) {
   return sum_over(r, nl_mul(r, deviation, deviation), dims, fmax(0, reduced_count(x, dims) - !biased));
 }
 
+static nl_node *is_nonzero(nl_record *r, nl_node *x) { return nl_binary(r, NL_NE, x, nl_number(r, x, 0)); }
+/* The same values, but no gradient passes a 0, where a power below 1 is infinitely steep. */
+static nl_node *flat_at_zero(nl_record *r, nl_node *x) { return nl_masked(r, is_nonzero(r, x), x); }
+
+nl_node *nl_root(nl_record *r, nl_node *x, double p) {
+  x = flat_at_zero(r, x);
+  return p == 2 ? nl_unary(r, NL_SQRT, x) : nl_binary(r, NL_POW, x, nl_number(r, x, 1 / p));
+}
+
 nl_node *nl_norm(nl_record *r, nl_node *x, double p, unsigned dims) {
   x = nl_as_float(r, x);
-  nl_node *zero = nl_number(r, x, 0);
-  if (p == 0) return nl_cast(r, nl_sum(r, nl_binary(r, NL_NE, x, zero), dims), x->dtype);
+  if (p == 0) return nl_cast(r, nl_sum(r, is_nonzero(r, x), dims), x->dtype);
+  if (p < 1) x = flat_at_zero(r, x);
   if (isinf(p)) return nl_reduce(r, p > 0 ? NL_LARGEST : NL_SMALLEST, nl_unary(r, NL_ABS, x), dims);
   nl_node *powers = p == 2 ? nl_mul(r, x, x) : nl_binary(r, NL_POW, nl_unary(r, NL_ABS, x), nl_number(r, x, p));
-  nl_node *sum = nl_sum(r, powers, dims);
-  sum =
-      nl_masked(r, nl_binary(r, NL_NE, sum, zero), sum); /* the root is infinitely steep at 0; the norm's slope is 0 */
-  return p == 2 ? nl_unary(r, NL_SQRT, sum) : nl_binary(r, NL_POW, sum, nl_number(r, x, 1 / p));
+  return nl_root(r, nl_sum(r, powers, dims), p);
 }
 
 nl_node *nl_sum_to(nl_record *r, nl_node *x, nl_shape shape) {

@@ -125,7 +125,7 @@ static nl_node *variance(invocation *in) {
   return nl_variance(in->call.r, x, dims_at(in, 1, x), flag_at(in, 2));
 }
 
-static nl_node *deviation(invocation *in) { return nl_unary(in->call.r, NL_SQRT, variance(in)); }
+static nl_node *deviation(invocation *in) { return nl_root(in->call.r, variance(in), 2); }
 
 static nl_node *norm(invocation *in) {
   nl_node *x = tensor_at(in, 0);
@@ -242,6 +242,9 @@ static int invoke(lua_State *L) {
 
   nl_node *result = f->build(&in);
   nlua_check_record(&in.call);
+  if (has_destination && in.gives_number) /* PyTorch's max(a, b) must not overwrite a */
+    nlua_raise(L, "%s: of two tensors the first is the destination, which needs a dimension; cmax and cmin compare two",
+               f->name);
   if (has_destination) nlua_resize(L, 1, result->shape);
   if (in.second_result) nlua_push_result(&in.call, in.second_result); /* first, as the values are gathered by it */
   if (stores)

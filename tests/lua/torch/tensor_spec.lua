@@ -61,6 +61,29 @@ describe("a tensor", function()
     holds({ { 10, 22 }, { 22, 52 } }, z:mm(x, x:t()))
   end)
 
+  it("adds products in each of Torch7's call shapes", function()
+    local a, b = torch.Tensor { { 2 } }, torch.Tensor { { 3 } }
+    for _, name in ipairs { "addmm", "addcmul" } do
+      local function gives(expected, call)
+        local x, z = torch.Tensor { { 10 } }, torch.Tensor { { 0 / 0 } }
+        assert.same(expected, { call(x, z):item(), x:item() }, name)
+      end
+      gives({ 16, 16 }, function(x) return x[name](x, a, b) end)
+      gives({ 40, 40 }, function(x) return x[name](x, torch.tensor(5), a, b) end)
+      gives({ 50, 50 }, function(x) return x[name](x, 2, 5, a, b) end)
+      gives({ 50, 10 }, function(x) return torch[name](2, x, 5, a, b) end)
+      gives({ 16, 10 }, function(x) return torch[name](x, a, b) end)
+      gives({ 16, 10 }, function(x, z) return z[name](z, x, a, b) end)
+      gives({ 40, 10 }, function(x, z) return torch[name](z, x, 5, a, b) and z end)
+      gives({ 6, 10 }, function(_, z) return z[name](z, 0, z, 1, a, b) end)
+    end
+  end)
+
+  it("is tiled", function()
+    holds({ { 1, 2, 1, 2 }, { 1, 2, 1, 2 } }, torch.Tensor { 1, 2 }:repeatTensor(2, 2))
+    assert.same({ 0, 6 }, grid():repeatTensor({ 0, 2 }):size())
+  end)
+
   it("reads an overlapping operand before it writes", function()
     local x = torch.range(1, 1000)
     x:narrow(1, 2, 999):copy(x:narrow(1, 1, 999))
@@ -129,6 +152,8 @@ describe("a tensor", function()
       ["cannot have size -1"] = function() torch.zeros(-1) end,
       ["out of memory for a float tensor of size 1000000x1000000"] = function() torch.zeros(1e6, 1e6) end,
       ["an expanded tensor cannot be written"] = function() torch.ones(1):expand(3):add(1) end,
+      ["cmax and cmin compare two"] = function() torch.max(x, grid()) end,
+      ["out of memory"] = function() x:repeatTensor(1e12, 1) end,
       ["has no largest"] = function() torch.Tensor():max() end,
     } do
       local ok, problem = pcall(fault)
