@@ -20,7 +20,7 @@ local plain = {
 }
 
 for name, activation in pairs(plain) do
-  define.class(name).updateOutput = function(_, input) return activation(input) end
+  define.plain(name, activation)
 end
 
 ---@class nn.HardTanh: nn.Module
@@ -37,6 +37,6 @@ function HardTanh:updateOutput(input) return core.activate(input, self.min_val, 
 ---@class nn.LeakyReLU: nn.Module
 local LeakyReLU = define.class "LeakyReLU"
 
----@param slope number? 0.01
-function LeakyReLU:__init(slope) self.negval = type(slope) == "number" and slope or 0.01 end
+---@param slope (number|boolean)? 0.01
+function LeakyReLU:__init(slope) self.negval = type(slope) ~= "boolean" and slope or 0.01 end
 function LeakyReLU:updateOutput(input) return torch.where(input:gt(0), input, input * self.negval) end

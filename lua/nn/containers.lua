@@ -40,9 +40,7 @@ end
 ---@return self
 function Container:add(name, module)
   if type(name) ~= "string" then return self:insert(name, #self.modules + 1) end
-  for _, taken in pairs(self.childNames) do
-    if taken == name then torch.fail("there is already a child named '%s'", name) end
-  end
+  if self[name] ~= nil then torch.fail("there is already a child, field or method named '%s'", name) end
   self:insert(module, #self.modules + 1).childNames[#self.modules] = name
   return self
 end
@@ -131,13 +129,13 @@ function ParallelTable:updateOutput(input)
 end
 
 for name, combine in pairs { CAddTable = torch.add, CSubTable = torch.csub, CMulTable = torch.cmul } do
-  define.class(name).updateOutput = function(_, input)
+  define.plain(name, function(input)
     local result = check_table(input)[1]
     for i = 2, #input do
       result = combine(result, input[i])
     end
     return result
-  end
+  end)
 end
 
 ---@class nn.JoinTable: nn.Module

@@ -65,7 +65,10 @@ local penalties = {
 
 for name, penalty in pairs(penalties) do
   local class = define.class(name, "Criterion")
-  function class:__init(average) self.sizeAverage = average ~= false end
+  function class:__init(options)
+    if type(options) == "boolean" then options = { average = options } end
+    self.sizeAverage = define.options(torch.type(self), options, { average = true }).average
+  end
   function class:updateOutput(input, target)
     local losses = penalty(input - target:reshape(input:size())) -- never broadcast: Nx1 against N is a classic slip
     return self.sizeAverage and losses:mean() or losses:sum()

@@ -11,14 +11,28 @@ local define = {}
 ---@return any parent
 function define.class(name, parent) return torch.class("nn." .. name, "nn." .. (parent or "Module"), nn) end
 
+---Defines a module that is a function and has no settings. Torch7's `inplace` flag is the one argument it lets pass.
+---@param name string
+---@param fn fun(input: any): any
+function define.plain(name, fn)
+  local class = define.class(name)
+  function class.__init(_, setting)
+    if setting and setting ~= true then torch.fail("nn.%s takes no settings, but got %s", name, setting) end
+  end
+  function class.updateOutput(_, input) return fn(input) end
+end
+
 define.options = require "torch.options"
 
 ---@param name string
 ---@param value any
+---@param may_be_zero boolean?
 ---@return integer
-function define.count(name, value)
+function define.count(name, value, may_be_zero)
   local count = type(value) == "number" and math.tointeger(value)
-  if not count or count < 1 then torch.fail("%s must be a positive whole number, not %s", name, value) end
+  if not count or count < (may_be_zero and 0 or 1) then
+    torch.fail("%s must be a %swhole number, not %s", name, may_be_zero and "" or "positive ", value)
+  end
   return count --[[@as integer]]
 end
 

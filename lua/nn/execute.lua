@@ -92,6 +92,7 @@ local function record(module, input, target)
   if is_hand_written(module) then
     output = record_hand_written(module, input, target)
   else
+    members.renewOutput(module)
     output = module:updateOutput(input, target)
     if output == nil then torch.fail(torch.type(module) .. ":updateOutput returned nothing") end
     module.output = output
@@ -115,7 +116,12 @@ end
 ---@param target any a criterion's
 ---@return any
 function execute.forward(module, input, target)
-  if core.isRecording() then return record(module, input, target) end
+  if core.isRecording() then
+    if overrides(module, "backward") and not is_hand_written(module) then
+      torch.fail("%s's own backward would never be called on a child; define updateGradInput", torch.type(module))
+    end
+    return record(module, input, target)
+  end
   local fields, depth, result = core.fields(module), #running, nil
   fields[LATEST] = nil
   if module.parallel then module.parallel:noteInput(module, input) end

@@ -38,10 +38,10 @@ function Dropout:__init(p) self.p = p or 0.5 end
 function Dropout:updateOutput(input) return self.train and self.p ~= 0 and core.dropout(input, self.p) or input end
 function Dropout:describe() return tostring(self.p) end
 
-define.class("Identity").updateOutput = function(_, input) return input end
+define.plain("Identity", function(input) return input end)
 
 -- N x anything to N x features.
-define.class("Flatten").updateOutput = function(_, input) return input:contiguous():view(input:size(1), -1) end
+define.plain("Flatten", function(input) return input:contiguous():view(input:size(1), -1) end)
 
 ---Gives each sample these sizes. Elements left over make a batch dimension, as in Torch7.
 ---@class nn.View: nn.Module

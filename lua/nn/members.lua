@@ -6,7 +6,7 @@ local torch = require "torch"
 local members = {}
 
 -- Keys in a module's table of fields that no field can have.
-local NAMES, BUFFERS = {}, {}
+local NAMES, BUFFERS, MADE_IN_FORWARD, FLOAT_TYPE = {}, {}, {}, {}
 
 local GRADIENT_OF = { gradWeight = "weight", gradBias = "bias" }
 local GRADIENT_NAME = { weight = "gradWeight", bias = "gradBias" }
@@ -21,9 +21,18 @@ members.running = {}
 function members.newModule(class)
   local module = core.newModule(class)
   local fields = core.fields(module)
-  fields[NAMES], fields[BUFFERS] = {}, {}
+  fields[NAMES], fields[BUFFERS], fields[MADE_IN_FORWARD] = {}, {}, core.isRecording()
   fields.train, fields.output, fields.gradInput = true, torch.Tensor(), torch.Tensor()
   return module
+end
+
+---Gives the module an empty `output`, so that filling it in place, as Torch7 teaches, spoils no earlier result.
+---@param module nn.Module
+---@param dtype torch.dtype? its type from now on
+function members.renewOutput(module, dtype)
+  local fields = core.fields(module)
+  fields[FLOAT_TYPE] = dtype or fields[FLOAT_TYPE] or "float"
+  fields.output = nested.map(fields.output, function() return torch.empty(fields[FLOAT_TYPE], 0) end)
 end
 
 ---@param module nn.Module
@@ -87,6 +96,9 @@ end
 ---@return nn.Member[]
 function members.of(module)
   local fields, list = core.fields(module), {}
+  if fields[MADE_IN_FORWARD] and fields.weight and not core.isRecording() then
+    torch.fail("an %s that was made inside forward cannot be trained or saved; make it in __init", torch.type(module))
+  end
   for _, name in ipairs(fields[NAMES]) do
     local value = fields[name]
     if name == "modules" and type(value) == "table" then

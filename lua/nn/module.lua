@@ -37,9 +37,11 @@ end
 ---@param gradient any
 local function check_backward(self, input, gradient)
   if gradient == nil then torch.fail "backward takes the input and the gradient of the output" end
-  if not execute.isLatest(self, input) then
-    torch.fail("backward needs the input of the latest forward that was called on this %s itself", torch.type(self))
+  if execute.isLatest(self, input) then return end
+  if self.forward ~= Module.forward and self.updateOutput == Module.updateOutput then
+    torch.fail("%s defines forward, which records nothing for backward; name it updateOutput", torch.type(self))
   end
+  torch.fail("backward needs the input of the latest forward that was called on this %s itself", torch.type(self))
 end
 
 ---Adds to the parameters' gradients, and returns the input's.

@@ -38,11 +38,11 @@ function nested.map(value, fn, other)
   return copy
 end
 
----New tables around the same tensors.
+---New tables around new views of the same elements, which a later `set` or `resize` leaves alone.
 ---@param value any
 ---@return any
 function nested.copy(value)
-  return nested.map(value, function(tensor) return tensor end)
+  return nested.map(value, function(tensor) return tensor:detach() end)
 end
 
 ---The tensors of `value`, in order.

@@ -5,21 +5,22 @@ local torch = require "torch"
 
 ---@alias nn.Pair integer|integer[] one number, or {height, width}
 
+---@param name string
 ---@param pair nn.Pair
----@return any height
----@return any width
-local function sides(pair)
-  if type(pair) == "table" then return pair[1], pair[2] end
-  return pair, pair
+---@return integer height
+---@return integer width
+local function sides(name, pair)
+  if type(pair) ~= "table" then pair = { pair, pair } end
+  local is_pad = name == "the padding"
+  return define.count(name .. "'s height", pair[1], is_pad), define.count(name .. "'s width", pair[2], is_pad)
 end
 
 ---@param self nn.Module
 ---@param window {kernel: nn.Pair, stride: nn.Pair, pad: nn.Pair}
 local function set_window(self, window)
-  local height, width = sides(window.kernel)
-  self.kH, self.kW = define.count("the kernel's height", height), define.count("the kernel's width", width)
-  self.dH, self.dW = sides(window.stride)
-  self.padH, self.padW = sides(window.pad)
+  self.kH, self.kW = sides("the kernel", window.kernel)
+  self.dH, self.dW = sides("the stride", window.stride)
+  self.padH, self.padW = sides("the padding", window.pad)
 end
 
 ---@param self nn.Module
@@ -60,7 +61,7 @@ function Convolution:__init(inputs, outputs, options, ...)
     torch.fail("%d groups do not divide %d inputs and %d outputs", self.groups, inputs, outputs)
   end
   set_window(self, options)
-  self.dilationH, self.dilationW = sides(options.dilation)
+  self.dilationH, self.dilationW = sides("the dilation", options.dilation)
   self.weight = torch.empty("float", outputs, inputs // self.groups, self.kH, self.kW)
   self.bias = options.bias and torch.empty("float", outputs) or nil
   self:reset()
@@ -93,7 +94,7 @@ local Dilated = define.class("SpatialDilatedConvolution", "SpatialConvolution")
 function Dilated:__init(...)
   local arguments = { ... }
   Convolution.__init(self, table.unpack(arguments, 1, 8))
-  self.dilationW, self.dilationH = arguments[9] or 1, arguments[10] or 1
+  self.dilationW, self.dilationH = arguments[9] or self.dilationW, arguments[10] or self.dilationH
 end
 
 ---@class nn.SpatialPooling: nn.Module
@@ -143,4 +144,4 @@ local function spatial_mean(batch)
 end
 
 -- N x C x H x W to N x C.
-define.class("GlobalAveragePooling").updateOutput = function(_, input) return on_batch(input, spatial_mean) end
+define.plain("GlobalAveragePooling", function(input) return on_batch(input, spatial_mean) end)

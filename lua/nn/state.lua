@@ -1,6 +1,7 @@
 -- A module's parameters and buffers, by PyTorch's names.
 local core = require "nn.core"
 local members = require "nn.members"
+local nested = require "nn.nested"
 local torch = require "torch"
 
 ---@class nn.Module
@@ -133,9 +134,15 @@ function Module:loadState(state, options)
 end
 
 ---Converts the floating-point parameters and buffers. They stay the same objects, so optimizers still find them.
----@param dtype string
+---@param dtype torch.dtype
 ---@return self
 function Module:type(dtype)
+  dtype = torch.empty(dtype, 0):dtype()
+  if dtype ~= "float" and dtype ~= "double" then torch.fail("a module is float or double, not %s", dtype) end
+  for _, module in ipairs(self:listModules()) do
+    members.renewOutput(module, dtype)
+    module.gradInput = nested.map(module.gradInput, function() return torch.empty(dtype, 0) end)
+  end
   for _, tensor in pairs(self:state()) do
     if tensor:dtype() == "float" or tensor:dtype() == "double" then tensor:set(tensor:to(dtype)) end
   end

@@ -102,6 +102,9 @@ static int resize(lua_State *L) {
 /* x:set(y) makes x the same view as y. */
 static int set(lua_State *L) {
   nlua_tensor *self = nlua_check_userdata(L, 1);
+  const nl_parameter *other = nlua_check_userdata(L, 2)->parameter;
+  if (self->parameter && other && self->parameter != other)
+    nlua_raise(L, "set: one weight would get two updates; tie parameters by assigning, as in b.weight = a.weight");
   if (nlua_is_tracked(L, 2) && !self->parameter) {
     nlua_call call = nlua_begin(L, "set");
     nl_node *node = nlua_node(&call, 2);

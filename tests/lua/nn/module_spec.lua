@@ -99,6 +99,40 @@ describe("a module", function()
     assert.error_matches(function() nn.BatchNormalization(2)(torch.ones(1, 2)) end, "more than one value")
   end)
 
+  it("ignores no setting", function()
+    local x = torch.ones(1, 1, 5, 5)
+    assert.equal(25, nn.MSECriterion { average = false }(x, x * 2))
+    assert.same({ 1, 1, 1, 1 }, nn.SpatialDilatedConvolution(1, 1, { kernel = 3, dilation = 2 })(x):size())
+    assert.equal(25, nn.ReLU(true)(x):sum())
+    for message, fault in pairs {
+      ["nn.SoftMax takes no settings, but got 1"] = function() nn.SoftMax(1) end,
+      ["nn.SoftPlus takes no settings"] = function() nn.SoftPlus(2) end,
+      ["the stride's width must be"] = function() nn.SpatialMaxPooling { kernel = 3, stride = { 2 } } end,
+      ["tensor or number expected"] = function() nn.LeakyReLU { slope = 0.2 }(x) end,
+      ["field or method named 'output'"] = function() nn.Sequential():add("output", nn.ReLU()) end,
+      ["float or double, not long"] = function() nn.Linear(1, 1):type "long" end,
+    } do
+      assert.error_matches(fault, message)
+    end
+  end)
+
+  it("refuses what would silently train otherwise than it reads", function()
+    local x = torch.ones(1, 1)
+    assert.error_matches(function() nn.Linear(1, 1).weight:set(nn.Linear(1, 1).weight) end, "tie parameters by")
+    local lazy = Lambda(function(y, self)
+      self.layer = self.layer or nn.Linear(1, 1)
+      return self.layer(y)
+    end)
+    lazy:forward(x)
+    assert.error_matches(function() lazy:state() end, "nn.Linear that was made inside forward")
+    local reversal = nn.Identity()
+    function reversal.backward(_, _, gradient) return -gradient end
+    assert.error_matches(function() nn.Sequential():add(reversal)(x) end, "define updateGradInput")
+    local unrecorded = nn.Module()
+    function unrecorded.forward(_, y) return y end
+    assert.error_matches(function() unrecorded:backward(x, unrecorded(x)) end, "name it updateOutput")
+  end)
+
   it("combines tables and changes shapes", function()
     local x = torch.range(1, 8):view(2, 4)
     local pair = nn.ConcatTable():add(nn.Identity()):add(Lambda(function(y) return y * 2 end))
@@ -186,6 +220,11 @@ describe("a hand-written backward", function()
       results[i] = torch.cat({ output:view(-1), gradient:view(-1), middle.gradWeight, model:get(1).gradBias }, 1)
     end
     numbers.assertClose(results[2], results[1], 1e-6)
+  end)
+
+  it("computes in the module's type", function()
+    local module, x = Scale(1):double(), torch.DoubleTensor { 0.1 }
+    assert.same({ 0.1, 0.1 }, { module:forward(x)[1], module:backward(x, x)[1] })
   end)
 
   it("runs even when nothing before it needs a gradient", function()

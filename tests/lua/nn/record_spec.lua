@@ -52,6 +52,27 @@ describe("the record", function()
     assert.is_true(first:equal(copy))
   end)
 
+  it("lets a module fill its output in place, as Torch7 teaches", function()
+    local child = Lambda(function(y, self) return self.output:resizeAs(y):copy(y):mul(2) end)
+    local model, one = nn.Sequential():add(nn.Linear(1, 1)):add(child):add(child):double(), torch.ones(1):double()
+    for _ = 1, 2 do
+      assert.equal("double", model:forward(one):dtype())
+      assert.equal(4 * model:get(1).weight:item(), model:backward(one, one):item())
+      model:updateParameters(0.1)
+    end
+    local first = child:forward(one)
+    assert.same({ 6, 2 }, { child:forward(one * 3):item(), first:item() })
+  end)
+
+  it("gives deviations and norms PyTorch's slope of 0 at 0", function()
+    local zeros, one = torch.zeros(2), torch.tensor(1)
+    for _, fn in ipairs { torch.std, torch.norm, function(y) return y:norm(0.5) end } do
+      local model = Lambda(function(y) return fn(y) end)
+      model:forward(zeros)
+      assert.same({ 0, 0 }, model:backward(zeros, one):totable())
+    end
+  end)
+
   it("refuses to go back over a storage that has changed, and names the op", function()
     local model, input = chain(1, 4), x:clone()
     local output = model:forward(input)
@@ -76,6 +97,7 @@ describe("the record", function()
     local criterion, input, target = nn.MSECriterion(), torch.Tensor { 1 }, torch.Tensor { 0 }
     criterion:forward(input, target)
     assert.equal(6, criterion:backward(input:fill(3), target):item())
+    assert.equal(8, criterion:backward(input:set(torch.Tensor { 4 }), target):item())
   end)
 
   it("runs early when Lua reads a value", function()
