@@ -24,14 +24,17 @@ function Tensor:any() return self:detach():ne(0):reshape(self:nElement()):sum(1)
 ---@return boolean
 function Tensor:equal(other) return self:isSameSizeAs(other) and not self:ne(other):any() end
 
+---@param x torch.Tensor
+local function widened(x) return (x:dtype() == "byte" or x:dtype() == "int") and x:long() or x end
+
 ---@param other torch.Tensor with as many elements
 ---@return any # a number, or a tensor inside `forward`
-function Tensor:dot(other) return torch.cmul(self, other:reshape(self:size())):sum() end
+function Tensor:dot(other) return torch.cmul(widened(self), other:reshape(self:size())):sum() end
 
 ---@param other torch.Tensor
 ---@param p number? 2
 ---@return any # a number, or a tensor inside `forward`
-function Tensor:dist(other, p) return torch.csub(self, other):norm(p) end
+function Tensor:dist(other, p) return torch.csub(widened(self), other):norm(p) end
 
 ---@return any # a number, or a tensor inside `forward`
 function Tensor:trace() return torch.where(torch.eye(self:size(1), self:size(2)):byte(), self, 0):sum() end
@@ -51,7 +54,8 @@ function torch.ger(a, b) return torch.mm(a:unsqueeze(2), b:unsqueeze(1)) end
 ---@param a torch.Tensor
 ---@param b torch.Tensor
 ---@return torch.Tensor
-function torch.bmm(a, b)
+function torch.bmm(a, b, ...)
+  if ... then torch.fail "bmm takes no destination" end
   if a:size(1) ~= b:size(1) then torch.fail("bmm: batches of %d and %d differ", a:size(1), b:size(1)) end
   local products = {}
   for i = 1, a:size(1) do

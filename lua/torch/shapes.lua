@@ -136,7 +136,10 @@ function Tensor:maskedSelect(mask) return self:reshape(self:nElement()):index(1,
 ---@param mask torch.Tensor byte
 ---@param value number|torch.Tensor
 ---@return torch.Tensor self
-function Tensor:maskedFill(mask, value) return self:copy(torch.where(mask:expandAs(self), value, self)) end
+function Tensor:maskedFill(mask, value)
+  local filler = type(value) == "number" and torch.tensor(value, self:dtype()) or value:typeAs(self)
+  return self:copy(torch.where(mask:expandAs(self), filler, self))
+end
 
 ---Puts the elements of `source`, in order, where the mask holds.
 ---@param mask torch.Tensor byte

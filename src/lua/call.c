@@ -70,11 +70,17 @@ nl_node *nlua_optional_node(nlua_call *call, int index) {
   return lua_toboolean(call->L, index) ? nlua_node(call, index) : NULL;
 }
 
+static nl_dtype narrowest_type(nl_scalar number) {
+  if (!number.is_integer) return NL_F32;
+  if (number.integer == (uint8_t)number.integer) return NL_U8;
+  return number.integer == (int32_t)number.integer ? NL_I32 : NL_I64;
+}
+
 nl_node *nlua_operand(nlua_call *call, int index, const nl_node *other) {
   if (nlua_is_tensor(call->L, index)) return nlua_node(call, index);
   if (lua_type(call->L, index) != LUA_TNUMBER) luaL_typeerror(call->L, index, "tensor or number");
   nl_scalar number = nlua_check_scalar(call->L, index);
-  return nl_constant(call->r, number.is_integer ? other->dtype : nl_dtype_promote(other->dtype, NL_F32), number);
+  return nl_constant(call->r, nl_dtype_promote(other->dtype, narrowest_type(number)), number);
 }
 
 /* Pushes the value of a node of a call that is not recorded. */

@@ -20,7 +20,7 @@ nlua_call nlua_begin_recorded(lua_State *L, const char *label);
 
 nl_node *nlua_node(nlua_call *call, int index);
 nl_node *nlua_optional_node(nlua_call *call, int index);
-/* A tensor, or a number of the type that it takes beside `other`. */
+/* A tensor, or a number: of `other`'s type, or a wider one if that cannot hold it. */
 nl_node *nlua_operand(nlua_call *call, int index, const nl_node *other);
 
 /* Each of these raises if a builder has failed, and returns how many values it pushed: 1. */

@@ -59,8 +59,17 @@ void nlua_push_handle(lua_State *L, int pass_index, nl_node *node) {
 
 bool nlua_is_tensor(lua_State *L, int index) { return luaL_testudata(L, index, NLUA_TENSOR) != NULL; }
 
+/* Unlike luaL_typeerror, at the user's line even if a library passed the argument on. */
+static _Noreturn void refuse_argument(lua_State *L, int index) {
+  lua_Debug frame;
+  bool named = lua_getstack(L, 0, &frame) && lua_getinfo(L, "n", &frame) && frame.name;
+  nlua_raise(L, "bad argument to '%s' (" NLUA_TENSOR " expected, got %s)", named ? frame.name : "?",
+             luaL_typename(L, index));
+}
+
 nlua_tensor *nlua_check_userdata(lua_State *L, int index) {
-  nlua_tensor *tensor = luaL_checkudata(L, index, NLUA_TENSOR);
+  nlua_tensor *tensor = luaL_testudata(L, index, NLUA_TENSOR);
+  if (!tensor) refuse_argument(L, index);
   if (tensor->node ? tensor->pass->freed : !tensor->value.storage) nlua_raise(L, "the tensor has been closed");
   return tensor;
 }

@@ -13,7 +13,7 @@ local function pick(list) return list[generator:random(#list)] end
 -- Sizes are small, or too large for any machine: those between would only be slow.
 local SMALL = { 1, 1, 1, 2, 2, 2, 3, 4, 0, -1, -2, 0.5 }
 local ODD = { 1 << 46, 1 << 62, math.maxinteger, math.mininteger, -(1 << 31), 1e300, math.huge, 0 / 0, true, false, "",
-  "long", "double", print, {}, { {} }, { 1, 2 }, { 2, { 1, -1 } }, { -1, 1 << 62 }, { kernel = 2, pad = 1 },
+  "long", "double", type, {}, { {} }, { 1, 2 }, { 2, { 1, -1 } }, { -1, 1 << 62 }, { kernel = 2, pad = 1 },
   { kernel = 1, stride = 1 << 31 }, { kernel = { 3, 1 }, dilation = 2 }, { margin = 0 / 0 }, { lr = 0.1 } }
 local SIZES = { {}, { 0 }, { 1 }, { 2 }, { 2 }, { 0, 2 }, { 2, 0 }, { 2, 2 }, { 2, 2 }, { 2, 3 }, { 2, 2, 2 },
   { 2, 2, 3, 3 }, { 2, 2, 3, 3 }, { 1, 2, 1, 1 }, { 0, 2, 3, 3 }, { 1, 1, 1, 2, 1, 1, 1, 2 } }

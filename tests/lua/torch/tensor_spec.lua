@@ -106,6 +106,13 @@ describe("a tensor", function()
     assert.equal(400, torch.ByteTensor { 200, 200 }:sum())
   end)
 
+  it("does not lose a number that its type cannot hold", function()
+    local b = torch.ByteTensor { 200 }
+    assert.same({ 200, 200, 200, 40000, 1 },
+      { torch.clamp(b, -1, 300)[1], torch.cmin(b, 300)[1], (b % 256)[1], b:dot(b), b:dist(b + 1) })
+    holds({ 16777217, 0 }, torch.LongTensor { 16777217, 1 }:maskedFill(torch.ByteTensor { 0, 1 }, 0.0))
+  end)
+
   it("sorts stably, with NaN last", function()
     local values, order = torch.Tensor { 2, 0 / 0, -1, 2, -3 }:sort()
     holds({ 5, 3, 1, 4, 2 }, order)
@@ -154,6 +161,8 @@ describe("a tensor", function()
       ["an expanded tensor cannot be written"] = function() torch.ones(1):expand(3):add(1) end,
       ["cmax and cmin compare two"] = function() torch.max(x, grid()) end,
       ["out of memory"] = function() x:repeatTensor(1e12, 1) end,
+      ["(torch.Tensor expected, got table)"] = function() torch.mv({}, x[1]) end,
+      ["bmm takes no destination"] = function() torch.bmm(x, x, x) end,
       ["has no largest"] = function() torch.Tensor():max() end,
     } do
       local ok, problem = pcall(fault)
