@@ -45,6 +45,13 @@ local function module_backward(module, input, gradient)
   return input_gradient
 end
 
+---@param module nn.Module
+---@param output any
+local function checked_output(module, output)
+  if output == nil then torch.fail(torch.type(module) .. ":updateOutput returned nothing") end
+  return output
+end
+
 ---Records a module with its own backward as one node. It sees ordinary tensors, and keeps its `output` to itself.
 ---@param module nn.Module
 ---@param input any
@@ -57,7 +64,7 @@ local function record_hand_written(module, input, target)
   target = nested.map(target, detach)
 
   local function forward()
-    output = module:updateOutput(values, target)
+    output = checked_output(module, module:updateOutput(values, target))
     if type(output) == "number" then output = torch.tensor(output, inputs[1] and inputs[1]:dtype()) end
     output = nested.map(output, clone)
     return nested.flatten(output)
@@ -72,6 +79,7 @@ local function record_hand_written(module, input, target)
       local weight = gradients[1]:item()
       result = nested.map(module:updateGradInput(same_input, target), function(g) return g * weight end)
     else
+      module.output = nested.map(output, clone) -- of this call, though the module may have run again since
       result = module_backward(module, same_input, nested.refill(output, gradients))
     end
     running[#running] = nil
@@ -93,8 +101,7 @@ local function record(module, input, target)
     output = record_hand_written(module, input, target)
   else
     members.renewOutput(module)
-    output = module:updateOutput(input, target)
-    if output == nil then torch.fail(torch.type(module) .. ":updateOutput returned nothing") end
+    output = checked_output(module, module:updateOutput(input, target))
     module.output = output
   end
   unwind_to(depth) -- an error leaves the stack standing, to say where it was

@@ -31,6 +31,9 @@ function nested.map(value, fn, other)
   if other ~= nil and type(other) ~= "table" then
     torch.fail("expected a table of tensors, not a " .. torch.type(other))
   end
+  for _, key in ipairs(other and nested.keys(other) or {}) do
+    if value[key] == nil then torch.fail("the gradient has an item [%s], but what it belongs to has none", key) end
+  end
   local copy = {}
   for _, key in ipairs(nested.keys(value)) do
     copy[key] = nested.map(value[key], fn, other and other[key] or nil)

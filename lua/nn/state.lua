@@ -64,6 +64,7 @@ end
 function Module:state()
   local state = {}
   for _, member in ipairs(members.all(self)) do
+    if state[member.name] then torch.fail("two members are named '%s'", member.name) end
     if member.kind ~= "child" then state[member.name] = member.value end
   end
   return state

@@ -1,5 +1,6 @@
 -- What all optimizers share: groups of parameters, rates, and state that can be saved.
 local core = require "optim.core"
+local nested = require "nn.nested"
 local nn = require "nn"
 local nn_core = require "nn.core"
 local options = require "torch.options"
@@ -19,8 +20,20 @@ function Optimizer.__index(self, key)
   return value
 end
 
-function Optimizer.__newindex(self, key, value) core.fields(self)[key] = value end
+function Optimizer.__newindex(self, key, value)
+  if self.rule.defaults[key] ~= nil then torch.fail("'%s' is a setting of each group: set groups[1].%s", key, key) end
+  core.fields(self)[key] = value
+end
+
 Optimizer.__gc = core.clear
+
+---@param list table
+---@return table
+local function only_array(list)
+  local keys = nested.keys(list)
+  if #keys > #list then torch.fail("a list of parameters or groups cannot have the key '%s'", keys[#keys]) end
+  return list
+end
 
 ---@param source any
 ---@return torch.Tensor[]
@@ -29,7 +42,7 @@ local function parameters_of(source)
   if not is_module and type(source) ~= "table" then
     torch.fail("an optimizer takes a module, or an array of parameters or of groups, not a " .. torch.type(source))
   end
-  for i, item in ipairs(is_module and source:namedParameters() or source) do
+  for i, item in ipairs(is_module and source:namedParameters() or only_array(source)) do
     list[i] = is_module and item.value or item
     if not nn.isParameter(list[i]) then torch.fail("item %d is not a parameter; make it one with nn.Parameter", i) end
   end
@@ -56,7 +69,7 @@ function Optimizer.__factory(class, source, settings)
   local defaults = options(name, settings, class.rule.defaults)
   defaults.params = false
   local is_grouped = type(source) == "table" and type(source[1]) == "table"
-  for i, given in ipairs(is_grouped and source or { { params = source } }) do
+  for i, given in ipairs(is_grouped and only_array(source --[[@as table]]) or { { params = source } }) do
     groups[i] = options(name, given, defaults)
     groups[i].params = parameters_of(given.params)
     check_settings(name, groups[i], class.rule.defaults)

@@ -1,5 +1,6 @@
 /* The module userdata, which owns the pass of its latest outermost forward. Inputs, outputs and gradients arrive here
  * as flat arrays; nn/module.lua knows their nesting. */
+#include "graph/alias.h"
 #include "lua/nn/parts.h"
 #include "lua/object.h"
 #include <string.h>
@@ -60,8 +61,11 @@ static int record_body(lua_State *L) {
   lua_call(L, 1, 1);
   luaL_checktype(L, 1, LUA_TTABLE);
   nlua_call call = nlua_begin_recorded(L, "forward");
-  for (int i = 1; i <= (int)lua_rawlen(L, 1); i++, lua_pop(L, 1))
-    nl_nodes_add(call.r, &call.pass->outputs, nlua_node(&call, nlua_push_listed_tensor(L, 1, i)));
+  for (int i = 1; i <= (int)lua_rawlen(L, 1); i++, lua_pop(L, 1)) {
+    nl_node *output = nlua_node(&call, nlua_push_listed_tensor(L, 1, i));
+    if (nl_viewed(output)->given) output = nl_copy(call.r, output, output->dtype); /* its owner may write to it */
+    nl_nodes_add(call.r, &call.pass->outputs, output);
+  }
   return 0;
 }
 

@@ -110,6 +110,8 @@ describe("a module", function()
       ["the stride's width must be"] = function() nn.SpatialMaxPooling { kernel = 3, stride = { 2 } } end,
       ["tensor or number expected"] = function() nn.LeakyReLU { slope = 0.2 }(x) end,
       ["field or method named 'output'"] = function() nn.Sequential():add("output", nn.ReLU()) end,
+      ["set groups%[1%].lr"] = function() optim.SGD(nn.Linear(1, 1)).lr = 1 end,
+      ["cannot have the key 'lr'"] = function() optim.SGD { { params = nn.Linear(1, 1) }, lr = 1 } end,
       ["float or double, not long"] = function() nn.Linear(1, 1):type "long" end,
     } do
       assert.error_matches(fault, message)
@@ -125,6 +127,9 @@ describe("a module", function()
     end)
     lazy:forward(x)
     assert.error_matches(function() lazy:state() end, "nn.Linear that was made inside forward")
+    local twins = nn.ConcatTable():add("1", nn.Linear(1, 1)):add(nn.Linear(1, 1))
+    assert.error_matches(function() twins:state() end, "two members are named '1.weight'")
+    assert.error_matches(function() twins:backward(x, { logits = twins(x)[1] }) end, "has an item %[logits%]")
     local reversal = nn.Identity()
     function reversal.backward(_, _, gradient) return -gradient end
     assert.error_matches(function() nn.Sequential():add(reversal)(x) end, "define updateGradInput")
@@ -220,6 +225,16 @@ describe("a hand-written backward", function()
       results[i] = torch.cat({ output:view(-1), gradient:view(-1), middle.gradWeight, model:get(1).gradBias }, 1)
     end
     numbers.assertClose(results[2], results[1], 1e-6)
+  end)
+
+  it("finds the output of each use", function()
+    local exp, zero = nn.Module(), torch.zeros(1)
+    function exp:updateOutput(x) return self.output:exp(x) end
+    function exp:updateGradInput(_, gradient) return self.gradInput:cmul(gradient, self.output) end
+    local model = nn.Sequential():add(exp):add(exp)
+    assert.equal(model:forward(zero)[1], model:backward(zero, zero + 1)[1])
+    function exp.updateOutput() end
+    assert.error_matches(function() model:forward(zero) end, "updateOutput returned nothing")
   end)
 
   it("computes in the module's type", function()
