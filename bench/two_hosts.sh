@@ -39,6 +39,7 @@ nnlua=${NNLUA:-$(dirname "$self")/../build/nnlua}
 command -v ip >/dev/null || fail "install iproute2"
 
 export TWO_HOSTS=nnlua$$
+# shellcheck disable=SC2317 # the trap calls it
 clean_up() {
   for host in 1 2; do
     ip netns pids "$TWO_HOSTS-$host" | xargs -r kill -KILL || true

@@ -94,7 +94,7 @@ function Communicator:agree(what, value)
   local label = ("agree on %s"):format(what)
   local first = send(self, label, value, 0):wait()
   local place, in_first, in_own = difference(first, value, "")
-  local dissenter = torch.LongTensor { place and self:rank() or self:size() }
+  local dissenter = torch.empty("long", { 1 }):fill(place and self:rank() or self:size())
   core.reduce(self, label, "min", dissenter):wait()
   if dissenter[1] == self:size() then return end
   local found = send(self, label, { place, in_first, in_own }, dissenter[1]):wait()

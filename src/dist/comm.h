@@ -39,8 +39,8 @@ typedef struct {
   int root;
 } nl_collective;
 
-/* On failure *request is NULL. Requests advance only inside the calls of this header. */
-nl_status nl_request_start(nl_request **request, nl_comm *comm, nl_collective collective, nl_error *err);
+/* On failure *started is NULL. Requests advance only inside the calls of this header. */
+nl_status nl_request_start(nl_request **started, nl_comm *comm, nl_collective collective, nl_error *err);
 nl_status nl_request_test(nl_request *request, bool *done, nl_error *err);
 nl_status nl_request_wait(nl_request *request, nl_error *err);
 /* The bytes that a finished send or gather has brought to this rank, or NULL. */

@@ -130,7 +130,10 @@ nl_status nl_job_start(nl_error *err) {
   NL_TRY(nl_transport_load(err));
   nl_group everyone = nl_mpi->start(fail_in_mpi);
   setvbuf(stdout, output, _IOLBF, sizeof output); /* MPICH turns buffering off, which mixes the ranks' lines */
-  NL_TRY(nl_launcher_check_size(nl_mpi->size(everyone), err));
+  if (nl_launcher_check_size(nl_mpi->size(everyone), err) != NL_OK) {
+    nl_mpi->finish();
+    return NL_INVALID;
+  }
   nl_launcher_forget();
   nl_world_start(everyone);
   rank_process = getpid();

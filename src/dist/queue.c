@@ -46,14 +46,31 @@ static int retire(nl_request *request) {
   return request->in_flight;
 }
 
+/* MPICH's own allgather can need gigabytes of scratch when it is large, so then the ranks broadcast in turn. */
+static bool post_gathered_piece(nl_request *request) {
+  const nl_comm *comm = request->comm;
+  if (!request->gathered.storage || request->posted == nl_tensor_count(&request->gathered)) return false;
+  const int64_t *bytes = request->sizes, *offsets = bytes + comm->size;
+  int *rank = &request->speaker;
+  while (request->posted == offsets[*rank] + bytes[*rank]) ++*rank;
+  int count = (int)nl_min(offsets[*rank] + bytes[*rank] - request->posted, PIECE_BYTES);
+  char *piece = (char *)nl_tensor_data(&request->gathered) + request->posted;
+  if (*rank == comm->rank)
+    memcpy(piece, (char *)nl_tensor_data(&request->buffer) + (request->posted - offsets[*rank]), count);
+  request->posted += count;
+  post(request, nl_mpi->broadcast(comm->data, piece, count, *rank));
+  return true;
+}
+
 /* Returns whether there was a piece to post and room for it. */
 static bool post_piece(nl_request *request) {
   const nl_tensor *buffer = &request->buffer;
   nl_collective collective = request->collective;
-  if (collective.kind == NL_COMM_MEET || collective.kind == NL_COMM_GATHER) return false;
+  if (collective.kind == NL_COMM_MEET || request->in_flight == NL_PIECES_IN_FLIGHT) return false;
+  if (collective.kind == NL_COMM_GATHER) return post_gathered_piece(request);
   int width = (int)nl_dtype_bytes(buffer->dtype);
   int count = (int)nl_min(nl_tensor_count(buffer) - request->posted, PIECE_BYTES / width);
-  if (count == 0 || request->in_flight == NL_PIECES_IN_FLIGHT) return false;
+  if (count == 0) return false;
   char *piece = (char *)nl_tensor_data(buffer) + request->posted * width;
   request->posted += count;
   nl_group group = request->comm->data;
@@ -75,6 +92,8 @@ static nl_status start_gathering(nl_request *request, nl_error *err) {
   int root = request->collective.root;
   bool receives = root == NL_EVERY_RANK || root == comm->rank;
   if (receives) NL_TRY(new_bytes(&request->gathered, total, err));
+  if (root == NL_EVERY_RANK && total > PIECE_BYTES) return NL_OK;
+  request->posted = total;
   void *all = receives ? nl_tensor_data(&request->gathered) : NULL;
   post(request, nl_mpi->gather(comm->data, nl_tensor_data(&request->buffer), all, bytes, offsets, root));
   return NL_OK;

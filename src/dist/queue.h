@@ -36,7 +36,8 @@ struct nl_request {
   nl_tensor target;   /* the caller's tensor, if it is not contiguous */
   nl_tensor buffer;   /* contiguous */
   nl_tensor gathered; /* every rank's bytes or, when they disagree, every rank's description */
-  int64_t posted;     /* elements of the buffer */
+  int64_t posted;     /* elements of the buffer, or bytes of what is gathered */
+  int speaker;        /* of a large allgather: the rank whose bytes are being posted */
   int in_flight;
   nl_ticket tickets[NL_PIECES_IN_FLIGHT]; /* oldest first */
   int64_t *sizes;                         /* of a gather: each rank's bytes, and then each rank's offset */

@@ -78,6 +78,9 @@ do -- gathers
     assert.is_true(parts[other + 1]:equal(filled("byte", { other, 3 }, other)))
     if names then assert.same({ ("x"):rep(other), other }, { names[other + 1].name, names[other + 1][1][1] }) end
   end
+  for other, part in ipairs(world:allgather(torch.range(1, 1 + 300000 * (rank % 2)) + rank)) do -- in many pieces
+    assert.is_true(part:equal(torch.range(1, 1 + 300000 * ((other - 1) % 2)) + (other - 1)))
+  end
   assert.same({ [size] = "only" }, world:allgather(rank == last and "only" or nil))
 end
 
