@@ -1,8 +1,7 @@
 -- A small generated dataset in Market-1501's format. An identity is a figure's clothes. The camera, the pose and the
 -- background vary more than those do, so a network has to learn what to ignore.
 local image = require "image"
-local lfs = require "lfs"
-local mistake = require "nnlua.mistake"
+local sys = require "sys"
 local torch = require "torch"
 
 local demo = {}
@@ -71,13 +70,6 @@ local function photograph(canvas, random, camera)
   return canvas:add(noise):clamp(0, 255):byte()
 end
 
-local function make_folder(path)
-  if lfs.attributes(path, "mode") == "directory" then return end
-  make_folder(path:match("^(.+)/.") or ".")
-  local made, problem = lfs.mkdir(path)
-  if not made then mistake.raise("cannot make the folder '%s': %s", path, problem) end
-end
-
 local function check_count(name, value, least, most)
   if math.type(value) ~= "integer" or value < least or value > most then
     error(("%s must be a whole number from %d to %d, not %s"):format(name, least, most, value), 3)
@@ -101,7 +93,7 @@ function demo.write(dir, options)
       local random, camera = torch.Generator(SHOT, id, shot), (id + shot) % CAMERAS + 1
       draw_background(canvas, random)
       draw_figure(canvas, random, clothes)
-      make_folder(dir .. "/" .. split)
+      sys.makeFolder(dir .. "/" .. split)
       local path = ("%s/%s/%04d_c%ds1_%06d_00.jpg"):format(dir, split, id, camera, shot)
       image.save(path, photograph(canvas, random, camera))
     end

@@ -61,6 +61,11 @@ describe("the recipe on several ranks", function()
     numbers.assertClose(losses((train(1, table.unpack(plain)))), losses((train(4, table.unpack(plain)))), 1e-4)
   end)
 
+  it("takes the same steps on every rank when a short last batch cannot be shared", function()
+    local out = train(3, "--batch-size", 7, "DATALOADER.SAMPLER", "softmax")
+    assert.equal(2 * 3, losses(out):size(1)) -- 21, 21 and 3 images in each epoch
+  end)
+
   it("makes the same update from two ranks as from two accumulated batches", function()
     local accumulated, log = train(1, "--batch-size", 4, "--accumulate", 2)
     assert.matches("8 samples in an update: 1 rank x 2 batches of 4", log)
