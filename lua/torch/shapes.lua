@@ -137,8 +137,8 @@ function Tensor:maskedSelect(mask) return self:reshape(self:nElement()):index(1,
 ---@param value number|torch.Tensor
 ---@return torch.Tensor self
 function Tensor:maskedFill(mask, value)
-  local filler = type(value) == "number" and torch.tensor(value, self:dtype()) or value:typeAs(self)
-  return self:copy(torch.where(mask:expandAs(self), filler, self))
+  if type(value) == "number" then value = torch.tensor(value, self:dtype()) end
+  return self:copy(torch.where(mask:expandAs(self), value:typeAs(self), self))
 end
 
 ---Puts the elements of `source`, in order, where the mask holds.

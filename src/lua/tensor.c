@@ -4,7 +4,7 @@
 #include "graph/run.h"
 #include <string.h>
 
-static int close_tensor(lua_State *L) {
+static int free_tensor(lua_State *L) {
   nlua_tensor *tensor = luaL_checkudata(L, 1, NLUA_TENSOR);
   nl_tensor_release(&tensor->value);
   nl_parameter_release(tensor->parameter);
@@ -12,9 +12,20 @@ static int close_tensor(lua_State *L) {
   return 0;
 }
 
+/* A finalizer can run at any allocation, in the middle of a binding that is reading a tensor. */
+static bool in_finalizer(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) < 0; }
+
+static int close_tensor(lua_State *L) { return in_finalizer(L) ? 0 : free_tensor(L); }
+
+void nlua_check_may_rebind(lua_State *L) {
+  if (in_finalizer(L)) nlua_raise(L, "a finalizer cannot resize or set a tensor");
+}
+
 void nlua_push_tensor_metatable(lua_State *L) {
-  if (luaL_newmetatable(L, NLUA_TENSOR))
-    luaL_setfuncs(L, (luaL_Reg[]){{"__gc", close_tensor}, {"__close", close_tensor}, {NULL, NULL}}, 0);
+  if (!luaL_newmetatable(L, NLUA_TENSOR)) return;
+  luaL_setfuncs(L, (luaL_Reg[]){{"__gc", free_tensor}, {"__close", close_tensor}, {NULL, NULL}}, 0);
+  lua_pushliteral(L, NLUA_TENSOR);
+  lua_setfield(L, -2, "__metatable"); /* so that only the collector calls __gc */
 }
 
 nlua_tensor *nlua_push_blank(lua_State *L) {

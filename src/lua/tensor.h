@@ -32,6 +32,8 @@ bool nlua_is_tracked(lua_State *L, int index);
 /* Before `tensor` is written inside `forward`: the ops recorded so far keep its present contents. */
 void nlua_preserve(lua_State *L, const nl_tensor *tensor);
 
+/* Raises if a script may not point a tensor at other elements now. */
+void nlua_check_may_rebind(lua_State *L);
 /* Makes the userdata an ordinary tensor that shares `value`. */
 void nlua_rebind(lua_State *L, int index, const nl_tensor *value);
 

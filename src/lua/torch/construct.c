@@ -62,10 +62,7 @@ static void push_table(lua_State *L, const nl_tensor *part) {
 }
 
 static int to_table(lua_State *L) {
-  nl_tensor *own = &nlua_push_blank(L)->value; /* a finalizer could resize the argument meanwhile */
-  *own = nl_tensor_share(nlua_check_tensor(L, 1));
-  push_table(L, own);
-  nl_tensor_release(own);
+  push_table(L, nlua_check_tensor(L, 1));
   return 1;
 }
 
@@ -82,6 +79,7 @@ static nl_tensor push_grown(lua_State *L, const nl_tensor *old, int64_t room, nl
 
 void nlua_resize(lua_State *L, int index, nl_shape shape) {
   if (nl_shape_equal(nlua_shape_at(L, index), shape)) return;
+  nlua_check_may_rebind(L);
   if (!nl_shape_is_valid(shape)) nlua_raise(L, "a tensor cannot have size %s", nl_shape_text(shape).text);
   if (nlua_is_tracked(L, index)) nlua_raise(L, "a recorded tensor cannot be resized; use view or reshape");
   const nl_tensor *old = nlua_check_tensor(L, index);
@@ -101,6 +99,7 @@ static int resize(lua_State *L) {
 
 /* x:set(y) makes x the same view as y. */
 static int set(lua_State *L) {
+  nlua_check_may_rebind(L);
   nlua_tensor *self = nlua_check_userdata(L, 1);
   const nl_parameter *other = nlua_check_userdata(L, 2)->parameter;
   if (self->parameter && other && self->parameter != other)

@@ -61,7 +61,7 @@ local function callables(...)
   return list
 end
 
-local tensor_functions = callables(torch, require("torch.core").methods, getmetatable(torch.Tensor()))
+local tensor_functions = callables(torch, require("torch.core").methods, require("torch.core").metatable)
 local classes, module_methods = callables(nn), callables(nn.Module, nn.Container)
 
 local function abuse_tensors()

@@ -206,6 +206,17 @@ describe("memory", function()
     assert.is_true(torch.memory().peak - before < 100e6)
   end)
 
+  it("cannot be taken from a running op by a finalizer", function()
+    local x, refusals = torch.ones(3), {}
+    setmetatable({}, { __gc = function()
+      local _ <close> = x
+      refusals = { select(2, pcall(x.resize, x, 9)), select(2, pcall(x.set, x, torch.ones(1))) }
+    end })
+    collectgarbage()
+    assert.same({ 3, "torch.Tensor" }, { x:sum(), getmetatable(x) })
+    for i = 1, 2 do assert.matches("a finalizer cannot", refusals[i]) end
+  end)
+
   it("is freed at once by <close>", function()
     local kept, used
     do
