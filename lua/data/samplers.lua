@@ -8,7 +8,7 @@ local samplers = {}
 ---Any table with this method is a sampler. It returns the epoch's batches, each an array of sample numbers from 1 to
 ---`count`, and takes all its randomness from `random`, which the loader seeds from its seed and the epoch.
 ---@class data.Sampler
----@field plan fun(self: data.Sampler, count: integer, random: torch.Generator): integer[][]
+---@field plan fun(self: data.Sampler, count: integer, random: torch.Generator): table[]
 
 local function numbers_to(count)
   local numbers = {}

@@ -135,7 +135,7 @@ end
 
 ---The rest of this epoch's updates, or as many as --max-steps allows. Each is an iterator over this rank's batches for
 ---it. After those call `reduce`, update the weights, and call `record`.
----@return fun(): (fun(): any, any, any, any)?
+---@return fun(): function?
 function Run:updates()
   local loader, parts = self.parts.loader, self.batching.division.parts
   local next_batch = loader:epoch() == self.epoch and loader:batches() -- it is ahead if we resumed after the last batch
