@@ -34,11 +34,12 @@ local function is_hand_written(module) return overrides(module, "updateGradInput
 
 ---@param module nn.Module
 ---@param input any
----@param gradient any
-local function module_backward(module, input, gradient)
+---@param gradient any of the output; for a criterion, the target
+---@param weight number of a criterion's loss; 1 for a module
+local function module_backward(module, input, gradient, weight)
   local input_gradient = module:updateGradInput(input, gradient)
   if overrides(module, "accGradParameters") then
-    if parameter_scale then module:accGradParameters(input, gradient, parameter_scale) end
+    if parameter_scale then module:accGradParameters(input, gradient, parameter_scale * weight) end
   elseif #module:namedParameters() > 0 then
     torch.fail(torch.type(module) .. " has parameters and its own updateGradInput, so it needs accGradParameters too")
   end
@@ -77,10 +78,10 @@ local function record_hand_written(module, input, target)
     local result
     if is_criterion then
       local weight = gradients[1]:item()
-      result = nested.map(module:updateGradInput(same_input, target), function(g) return g * weight end)
+      result = nested.map(module_backward(module, same_input, target, weight), function(g) return g * weight end)
     else
       module.output = nested.map(output, clone) -- of this call, though the module may have run again since
-      result = module_backward(module, same_input, nested.refill(output, gradients))
+      result = module_backward(module, same_input, nested.refill(output, gradients), 1)
     end
     running[#running] = nil
     return nested.counterparts(values, result)

@@ -62,7 +62,7 @@ return {
   { "SOLVER.CHECKPOINT_PERIOD", 50, min = 1 },
   { "SOLVER.EVAL_PERIOD", 50, min = 1 },
   { "SOLVER.LOG_PERIOD", 100, min = 1 },
-  -- The original's config files set these, for two losses that it no longer has.
+  -- The original's config files set these, for two losses that it lacks.
   { "SOLVER.CLUSTER_MARGIN", 0.3 },
   { "SOLVER.RANGE_K", 2 },
   { "SOLVER.RANGE_MARGIN", 0.3 },

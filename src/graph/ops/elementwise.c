@@ -101,13 +101,20 @@ static nl_shape common_shape(nl_record *r, nl_shape a, nl_shape b) {
   return both;
 }
 
+/* As in PyTorch, a single number does not widen a floating-point tensor. */
+static nl_dtype common_type(const nl_node *a, const nl_node *b) {
+  const nl_node *sized = a->shape.rank > 0 ? a : b;
+  bool one_is_single = (a->shape.rank == 0) != (b->shape.rank == 0);
+  return one_is_single && nl_dtype_is_float(sized->dtype) ? sized->dtype : nl_dtype_promote(a->dtype, b->dtype);
+}
+
 static nl_node *conform(nl_record *r, nl_node *x, nl_dtype dtype, nl_shape shape) {
   return nl_expand(r, nl_cast(r, x, dtype), shape);
 }
 
 nl_node *nl_binary(nl_record *r, nl_binary_op op, nl_node *a, nl_node *b) {
   nl_shape shape = common_shape(r, a->shape, b->shape);
-  nl_dtype dtype = nl_dtype_promote(a->dtype, b->dtype);
+  nl_dtype dtype = common_type(a, b);
   a = conform(r, a, dtype, shape);
   b = conform(r, b, dtype, shape);
   return nl_add_node(r, &binary_op, op >= NL_EQ ? NL_U8 : dtype, shape, (nl_attributes){.kind = op}, NL_INPUTS(a, b));
@@ -128,7 +135,7 @@ static const nl_op where_op = {
 nl_node *nl_where(nl_record *r, nl_node *mask, nl_node *a, nl_node *b) {
   if (mask->dtype != NL_U8) return nl_reject(r, "a mask must be a byte tensor, not %s", nl_dtype_name(mask->dtype));
   nl_shape shape = common_shape(r, mask->shape, common_shape(r, a->shape, b->shape));
-  nl_dtype dtype = nl_dtype_promote(a->dtype, b->dtype);
+  nl_dtype dtype = common_type(a, b);
   mask = nl_expand(r, mask, shape);
   a = conform(r, a, dtype, shape);
   b = conform(r, b, dtype, shape);

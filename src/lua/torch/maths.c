@@ -70,11 +70,11 @@ static nl_node *add(invocation *in) {
 static nl_node *divide(invocation *in) {
   nl_node *a, *b;
   operand_pair(in, 0, true, &a, &b);
-  if (in->into_integers) return nl_div(in->call.r, a, b);
-  nl_dtype dtype = NL_F32;
+  bool keeps_type = in->into_integers;
   for (int i = in->first; i <= in->first + 1; i++)
-    if (nlua_is_tensor(in->call.L, i)) dtype = nl_dtype_promote(dtype, nlua_dtype_at(in->call.L, i));
-  return nl_div(in->call.r, nl_cast(in->call.r, a, dtype), nl_cast(in->call.r, b, dtype));
+    keeps_type |= nlua_is_tensor(in->call.L, i) && nl_dtype_is_float(nlua_dtype_at(in->call.L, i));
+  if (keeps_type) return nl_div(in->call.r, a, b);
+  return nl_div(in->call.r, nl_cast(in->call.r, a, NL_F32), nl_cast(in->call.r, b, NL_F32));
 }
 
 static nl_node *clamp(invocation *in) {

@@ -262,6 +262,19 @@ describe("a hand-written backward", function()
     assert.same({ 6, 8 }, doubled:backward(x, torch.tensor(1)):totable())
   end)
 
+  it("trains a criterion's own parameter", function()
+    local Offset = torch.class("tests.Offset", "nn.Criterion", {})
+    function Offset:__init() self.bias = torch.zeros(1) end
+    function Offset:updateOutput(input) return input:sum() + self.bias[1] end
+    function Offset.updateGradInput(_, input) return torch.fullLike(input, 1) end
+    function Offset:accGradParameters(_, _, scale) self.gradBias:add(scale) end
+    local offset, x = Offset(), torch.ones(2)
+    local tripled = Lambda(function(y) return offset:forward(y) * 3 end)
+    tripled:forward(x)
+    tripled:backward(x, torch.tensor(1))
+    assert.equal(3, offset.gradBias[1])
+  end)
+
   it("reports its errors and its wrong sizes", function()
     local module, x = Scale(1), torch.ones(3)
     function module.updateGradInput() return torch.ones(2) end

@@ -98,6 +98,8 @@ describe("a tensor", function()
       (n * 2):dtype(), (n * 0.5):dtype(), (n / n):dtype(), (n + n:double()):dtype(),
       n:gt(0):dtype(), torch.exp(n):dtype(),
     })
+    local two = torch.tensor(2, "double")
+    assert.same({ "float", "double" }, { (torch.ones(2) * two / two):dtype(), (n * two):dtype() })
     holds({ 3.5, -3.5 }, n / 2)
     holds({ 1, 2 }, n % 3)
     holds({ 3, -3 }, n:clone():div(2))
