@@ -21,8 +21,8 @@ def start(command, environment=None):
 
 
 def finish(process):
-    """The seconds of each warm step, and the process's peak resident megabytes."""
-    seconds = [float(line.split()[0]) for line in process.stdout if line[:1].isdigit()]
+    """The seconds of each warm step on each rank, and the process's peak resident megabytes."""
+    seconds = [list(map(float, line.split())) for line in process.stdout if line[:1].isdigit()]
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         sys.exit(f"{' '.join(map(str, process.args))} failed")

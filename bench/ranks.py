@@ -1,37 +1,38 @@
-"""Measures two ranks of one thread against two independent one-thread processes, for nnlua and for PyTorch with gloo.
+"""Measures two one-thread ranks against two independent one-thread processes, for nnlua and for PyTorch with gloo.
 
-Run it on an idle machine with two cores or more, with a Python that has torch and torchvision.
+The same two processes take data-parallel steps and independent steps in turn, so that a machine whose speed drifts
+treats both alike. Run it on an idle machine with two cores or more, with a Python that has torch and torchvision.
 """
 import argparse
 import sys
 import tempfile
-from statistics import median
+from statistics import mean
 
 from measure import FAST_MALLOC, NNLUA, OUR_STEP, PEER_STEP, WARM_UP_STEPS, build, finish, start
 
 BATCH = 64
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--steps", type=int, default=4, help="timed in each measurement")
+parser.add_argument("--pairs", type=int, default=5, help="of steps to time")
 parser.add_argument("--mpiexec", default="mpiexec.mpich")
 options = parser.parse_args()
-workload = ["resnet50", "256", "128", str(WARM_UP_STEPS + options.steps)]
-ours, peer = [NNLUA, "--threads", "1", OUR_STEP, *workload], [sys.executable, PEER_STEP, *workload]
-alone = FAST_MALLOC | {"OMP_NUM_THREADS": "1"}
+workload = ["resnet50", "256", "128", str(WARM_UP_STEPS + 2 * options.pairs)]
 build()
 
 
-def rate(*processes):
-    """Images per second, over processes that run at the same time."""
-    return sum(BATCH / median(finish(process)[0]) for process in processes)
+def report(name, first_rank):
+    """Even steps are data-parallel, and last as long as their slower rank. In odd ones each goes at its own rate."""
+    steps, parity = finish(first_rank)[0], WARM_UP_STEPS % 2
+    together = [2 * BATCH / max(seconds) for seconds in steps[1 - parity::2]]
+    apart = [sum(BATCH / own for own in seconds) for seconds in steps[parity::2]]
+    ratios = [a / b for a, b in zip(together, apart)]
+    print(f"{name}: independent {mean(apart):.2f} images/s, two ranks {mean(together):.2f}; "
+          f"{mean(together) / mean(apart):.1%} (pairs {min(ratios):.0%} to {max(ratios):.0%})", flush=True)
 
 
-def report(name, apart, together):
-    print(f"{name}: two processes {apart:.2f} images/s, two ranks {together:.2f}; {together / apart:.1%}", flush=True)
-
-
-report("nnlua", rate(start(ours), start(ours)), 2 * rate(start([options.mpiexec, "-n", "2", *ours])))
+report("nnlua", start([options.mpiexec, "-n", "2", NNLUA, "--threads", "1", OUR_STEP, *workload]))
 with tempfile.TemporaryDirectory() as folder:
-    gloo = alone | {"MEETING_PLACE": f"file://{folder}/ranks", "GLOO_SOCKET_IFNAME": "lo"}
-    report("PyTorch", rate(start(peer, alone), start(peer, alone)),
-           rate(start(peer, gloo | {"RANK": "0"}), start(peer, gloo | {"RANK": "1"})))
+    gloo = FAST_MALLOC | {"OMP_NUM_THREADS": "1", "MEETING_PLACE": f"file://{folder}/ranks", "GLOO_SOCKET_IFNAME": "lo"}
+    ranks = [start([sys.executable, PEER_STEP, *workload], gloo | {"RANK": rank}) for rank in "01"]
+    report("PyTorch", ranks[0])
+    finish(ranks[1])

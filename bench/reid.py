@@ -21,6 +21,7 @@ build()
 our_seconds, peer_seconds, our_peak, ratios = [], [], 0, []
 for number in range(1, options.rounds + 1):
     (mine, peak), (theirs, _) = finish(start(ours)), finish(start(peer, FAST_MALLOC))
+    mine, theirs = sum(mine, []), sum(theirs, [])
     our_seconds, peer_seconds, our_peak = our_seconds + mine, peer_seconds + theirs, max(our_peak, peak)
     ratios.append(median(theirs) / median(mine))
     print(f"round {number}: {ratios[-1]:.2f} times PyTorch's speed", flush=True)

@@ -1,31 +1,12 @@
--- Times the re-identification training step on random tensors: nnlua bench/reid_step.lua BACKBONE HEIGHT WIDTH STEPS
--- Under mpiexec it is data-parallel, with a batch for each rank.
+-- Prints the seconds of each training step: nnlua bench/reid_step.lua BACKBONE HEIGHT WIDTH STEPS
+-- Under mpiexec every second step is data-parallel and the others are each rank's own; a line has every rank's seconds.
 local dist = require "dist"
-local nn = require "nn"
-local optim = require "optim"
-local sys = require "sys"
-local torch = require "torch"
 
-local CLASSES, BATCH, CENTER_WEIGHT = 751, 64, 5e-4
-local backbone, height, width, steps = arg[1], tonumber(arg[2]), tonumber(arg[3]), tonumber(arg[4])
-
-local model = require "models.reid" { backbone = backbone, classes = CLASSES }
-local identity, triplet = nn.CrossEntropyCriterion { smoothing = 0.1 }, nn.TripletCriterion { margin = 0.3 }
-local center = nn.CenterCriterion(CLASSES, model.width)
-local adam, sgd = optim.Adam(model, { lr = 3.5e-4, weightDecay = 5e-4 }), optim.SGD(center, { lr = 0.5 })
-local images, labels = torch.randn(BATCH, 3, height, width), torch.range(0, BATCH - 1):long():div(4):add(1)
-model.gradInput = nil
-dist.parallelize { model, center }
-
-for _ = 1, steps do
-  local start = sys.clock()
-  local logits, features = table.unpack(model:forward(images))
-  local loss = identity(logits, labels) + triplet(features, labels) + CENTER_WEIGHT * center(features, labels)
-  model:zeroGradParameters()
-  center:zeroGradParameters()
-  local to_features = triplet:backward(features, labels):add(CENTER_WEIGHT, center:backward(features, labels))
-  model:backward(images, { identity:backward(logits, labels), to_features })
-  adam:step()
-  sgd:step()
-  if dist.world:rank() == 0 then print(sys.clock() - start, loss) end
+local step, modules = require "bench.reid_workload"(arg[1], arg[2], arg[3])
+local parallel = dist.parallelize(modules)
+for number = 1, tonumber(arg[4]) do
+  for _, module in ipairs(modules) do module.parallel = number % 2 == 0 and parallel or nil end
+  dist.world:barrier()
+  local seconds = dist.world:gather(step())
+  if seconds then print(table.concat(seconds, " ")) end
 end

@@ -15,6 +15,7 @@ from safetensors.torch import load_file, save_file
 
 import reid_peer as peer
 from philox import uniform
+from reid_peer import gathered
 
 HERE = pathlib.Path(__file__).resolve().parent
 CLASSES, SMALL = 5, (4, 3, 48, 16)
@@ -33,14 +34,6 @@ def starting_value(name, shape, seed):
 
 def own(rows):
     return rows.chunk(dist.get_world_size())[dist.get_rank()] if dist.is_initialized() else rows
-
-
-def gathered(rows):
-    if not dist.is_initialized():
-        return rows
-    parts = [torch.empty_like(rows) for _ in range(dist.get_world_size())]
-    dist.all_gather(parts, rows.detach().contiguous())
-    return torch.cat(parts)
 
 
 def trial(backbone, optimizer_name, dtype, size, steps):

@@ -1,5 +1,6 @@
 """The re-identification model and its three losses in PyTorch, on backbones that torchvision and timm define."""
 import torch
+import torch.distributed as dist
 import torch.nn.functional as F
 import torchvision
 from torch import nn
@@ -89,9 +90,17 @@ class Objective(nn.Module):
                                   center_loss(features, labels, self.centers)]
 
 
+def gathered(rows):
+    if not dist.is_initialized():
+        return rows
+    parts = [torch.empty_like(rows) for _ in range(dist.get_world_size())]
+    dist.all_gather(parts, rows.detach().contiguous())
+    return torch.cat(parts)
+
+
 def objective(model, centers):
     whole = Objective(model, centers)
-    return nn.parallel.DistributedDataParallel(whole) if torch.distributed.is_initialized() else whole
+    return nn.parallel.DistributedDataParallel(whole) if dist.is_initialized() else whole
 
 
 def backward(whole, images, labels):
