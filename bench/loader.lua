@@ -5,7 +5,7 @@ local data = require "data"
 local torch = require "torch"
 
 local WARM_UP_PAIRS = 1
-local size, pair_count = { tonumber(arg[3]), tonumber(arg[4]) }, tonumber(arg[5])
+local size, pair_count = { tonumber(arg[3]), tonumber(arg[4]) }, tonumber(arg[5]) or 0
 local step = require "bench.reid_workload"(arg[2], table.unpack(size))
 local samples = require("reid.datasets").load("market1501", arg[1]).train
 local mean, std = { 0.485, 0.456, 0.406 }, { 0.229, 0.224, 0.225 }
