@@ -29,5 +29,5 @@ _, peer_peak = finish(start(peer))  # the default allocator is slower, but uses 
 
 our_step, peer_step = median(our_seconds), median(peer_seconds)
 print(f"step: nnlua {our_step:.3f} s, PyTorch {peer_step:.3f} s; "
-      f"speed ratio {peer_step / our_step:.2f} (rounds {min(ratios):.2f} to {max(ratios):.2f})")
+      f"speed ratio {median(ratios):.2f} (rounds {min(ratios):.2f} to {max(ratios):.2f})")
 print(f"peak: nnlua {our_peak:.0f} MB, PyTorch {peer_peak:.0f} MB; memory ratio {our_peak / peer_peak:.2f}")
