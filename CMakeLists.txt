@@ -26,7 +26,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
 pkg_check_modules(BLAS REQUIRED IMPORTED_TARGET openblas)
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng zlib)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libtiff-4 libwebp libwebpdemux zlib)
 
 # The core, which knows nothing of Lua.
 file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/tensor/*.c src/backend/*.c src/backend/reference/*.c
@@ -38,7 +38,12 @@ add_subdirectory(src/dist/mpich)
 
 # The bindings. Each folder src/lua/NAME defines luaopen_NAME_core, the Lua module "NAME.core".
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS src/lua/*.c)
-list(FILTER binding_sources EXCLUDE REGEX "/src/lua/download/[^/]*$")
+# A folder with a build file of its own is a loadable module instead.
+file(GLOB loadable CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/lua/*/CMakeLists.txt)
+list(TRANSFORM loadable REPLACE "/CMakeLists.txt" "")
+foreach(folder ${loadable})
+  list(FILTER binding_sources EXCLUDE REGEX "/${folder}/[^/]*$")
+endforeach()
 file(GLOB cores CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src/lua src/lua/*/open.c)
 list(TRANSFORM cores REPLACE "(.*)/open.c" "X(\\1)")
 list(JOIN cores " " cores)
@@ -48,7 +53,9 @@ target_include_directories(nnlua_lua PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(nnlua_lua PUBLIC NNLUA_VERSION="${PROJECT_VERSION}" PRIVATE NNLUA_HOME="${PROJECT_SOURCE_DIR}")
 target_link_libraries(nnlua_lua PUBLIC nnlua_core PkgConfig::LUA)
 target_compile_definitions(nnlua_lua PRIVATE NNLUA_MODULES="${PROJECT_BINARY_DIR}/modules")
-add_subdirectory(src/lua/download)
+foreach(folder ${loadable})
+  add_subdirectory(${folder})
+endforeach()
 
 add_subdirectory(src/cli)
 
