@@ -34,6 +34,23 @@ function schedule.warmup(length, factor, method)
   end
 end
 
+---(1 - t / length) ^ power: from 1 at time 0 down to 0 at `length`, where it stays.
+---@param length number
+---@param power number
+---@return optim.Schedule
+function schedule.polynomial(length, power)
+  return function(t) return (t < length and 1 - t / length or 0) ^ power end
+end
+
+---Half a cosine wave: from 1 at time 0 down to `least` at `length`, where it stays.
+---@param length number
+---@param least number? 0
+---@return optim.Schedule
+function schedule.cosine(length, least)
+  least = least or 0
+  return function(t) return t < length and least + (1 - least) * (1 + math.cos(math.pi * t / length)) / 2 or least end
+end
+
 ---@param ... optim.Schedule
 ---@return optim.Schedule
 function schedule.product(...)

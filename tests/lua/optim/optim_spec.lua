@@ -90,4 +90,14 @@ describe("a schedule", function()
     end
     assert.equal(0.25, schedule.warmup(3, 0.25, "constant")(2))
   end)
+
+  it("decays as a polynomial or a cosine, and stays at its end", function()
+    local polynomial, cosine = optim.schedule.polynomial(8, 0.9), optim.schedule.cosine(6, 0.2)
+    for step, factor in pairs { [0] = 1, [4] = 0.53588673, [8] = 0, [9] = 0 } do
+      assert.near(factor, polynomial(step), 1e-8)
+    end
+    for step, factor in pairs { [0] = 1, [2] = 0.8, [3] = 0.6, [6] = 0.2, [9] = 0.2 } do
+      assert.near(factor, cosine(step), 1e-12)
+    end
+  end)
 end)
