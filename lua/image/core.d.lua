@@ -21,12 +21,23 @@ function core.decode(file, depth, upright) end
 ---@return string? file, string? failure
 function core.encode(bytes, format, quality) end
 
----Resizes with Pillow's bilinear filter.
+---@alias image.Filter "antialiased"|"bilinear"|"nearest"
+
 ---@param x torch.Tensor
 ---@param width integer
 ---@param height integer
+---@param filter image.Filter? antialiased by default
 ---@return torch.Tensor
-function core.scale(x, width, height) end
+function core.scale(x, width, height, filter) end
+
+---@param x torch.Tensor
+---@param width integer
+---@param height integer
+---@param filter image.Filter a warp never antialiases
+---@param fill number|number[]|nil nil repeats the edge
+---@param ... number the matrix from result to source: two rows of three
+---@return torch.Tensor
+function core.warp(x, width, height, filter, fill, ...) end
 
 ---The rectangle that starts at (left, top), counted from 0. It is 0 where it reaches outside `x`.
 ---@param x torch.Tensor

@@ -5,7 +5,13 @@ local torch = require "torch"
 
 local image = { hflip = core.hflip, vflip = core.vflip, normalize = core.normalize, maxPixels = core.maxPixels }
 
-local FORMATS = { jpg = "jpeg", jpeg = "jpeg", png = "png" }
+---What the names of image files end in, in any letter case.
+image.endings = { "jpg", "jpeg", "png", "ppm", "bmp", "pgm", "tif", "tiff", "webp" }
+
+local IS_ENDING = {}
+for _, ending in ipairs(image.endings) do IS_ENDING[ending] = true end
+
+local SAVED_FORMATS = { jpg = "jpeg", jpeg = "jpeg", png = "png" }
 local MAGIC_BYTES = 8 -- enough to tell the formats apart
 local QUALITY = 75 -- Torch7's and Pillow's
 
@@ -15,7 +21,7 @@ local FROM_BYTES = {
   double = function(bytes) return bytes:double():div(255) end,
 }
 
-local function format_of(name) return FORMATS[name:lower():match("%.(%a+)$")] end
+local function ending_of(name) return name:lower():match("%.(%a+)$") end
 
 -- The checks below are called by public functions, and blame their caller.
 local function expect(ok, format, ...)
@@ -69,10 +75,10 @@ local function to_bytes(x)
   return (x * 255):add(0.5):clamp(0, 255):byte()
 end
 
----Whether a file's name ends in .jpg, .jpeg or .png, in any letter case.
+---Whether a file's name ends in one of `image.endings`, in any letter case.
 ---@param name string
 ---@return boolean
-function image.isImageName(name) return format_of(name) ~= nil end
+function image.isImageName(name) return IS_ENDING[ending_of(name)] == true end
 
 ---Reads a JPEG or PNG file, whatever its name. An unreadable or damaged file is a mistake that names it.
 ---@param path string
@@ -110,7 +116,7 @@ end
 function image.save(path, x, options)
   expect(type(path) == "string", "expected a path, got %s", type(path))
   check_image(x)
-  local format = format_of(path)
+  local format = SAVED_FORMATS[ending_of(path)]
   if not format then mistake.raise("cannot save image '%s': its name must end in .jpg, .jpeg or .png", path) end
   local file, failure = core.encode(to_bytes(x), format, options and options.quality or QUALITY)
   failure = failure or select(2, replace_file(path, file))
@@ -129,22 +135,89 @@ local function parse_size(size, width, height)
   return math.max(1, width * over // under), math.max(1, height * over // under)
 end
 
+---@class image.Sampling
+---@field mode "bilinear"|"nearest"|"simple"|nil "simple" is Torch7's name for nearest
+---@field antialias boolean? for `scale`: false reads only the nearest two pixels on each axis, as OpenCV does
+---@field fill number|number[]|"edge"|nil for warps: what lies outside the image; 0 by default
+---@field width integer? for warps: the result's size, by default the image's
+---@field height integer?
+
+local FILTERS = { bilinear = "bilinear", nearest = "nearest", simple = "nearest" }
+
+-- Torch7 gives a mode alone.
+local function check_sampling(options, default_mode)
+  if type(options) ~= "table" then options = { mode = options } end
+  local filter = FILTERS[options.mode or default_mode]
+  if not filter then error(("the mode must be 'bilinear' or 'nearest', not '%s'"):format(options.mode), 3) end
+  return filter, options
+end
+
 ---Resizes with Pillow's bilinear filter, which antialiases when shrinking. In place of a width and a height, one size
 ---keeps the proportions: 256 for the longer side, "^256" for the shorter, or the factor "*0.5"; "64x128" is WxH.
 ---@param x torch.Tensor byte, float or double
 ---@param width integer
 ---@param height integer
----@param mode string? only "bilinear"
+---@param options image.Sampling|string|nil or a mode
 ---@return torch.Tensor
----@overload fun(x: torch.Tensor, size: integer|string, mode: string?): torch.Tensor
-function image.scale(x, width, height, mode)
+---@overload fun(x: torch.Tensor, size: integer|string, options: image.Sampling|string|nil): torch.Tensor
+function image.scale(x, width, height, options)
   local old_width, old_height = check_image(x)
   if type(height) ~= "number" then
-    mode = height --[[@as string?]]
+    options = height --[[@as string?]]
     width, height = parse_size(width, old_width, old_height)
   end
-  expect(mode == nil or mode == "bilinear", "the only filter is 'bilinear', not '%s'", mode)
-  return core.scale(x, width, height)
+  local filter, given = check_sampling(options, "bilinear")
+  return core.scale(x, width, height, filter == "bilinear" and given.antialias ~= false and "antialiased" or filter)
+end
+
+local function is_finite(number) return type(number) == "number" and math.abs(number) < math.huge end
+
+local function is_matrix_row(row)
+  return type(row) == "table" and #row == 3 and is_finite(row[1]) and is_finite(row[2]) and is_finite(row[3])
+end
+
+local function warp(x, width, height, filter, fill, ...)
+  return core.warp(x, width, height, filter, fill ~= "edge" and (fill or 0) or nil, ...)
+end
+
+---An affine warp. With the matrix `{{a, b, c}, {d, e, f}}`, the result's pixel (x, y) shows the image at
+---(ax + by + c, dx + ey + f). Pixel centres are whole numbers, from 0. Bilinear by default; it never antialiases.
+---@param x torch.Tensor byte, float or double
+---@param matrix number[][]|torch.Tensor
+---@param options image.Sampling|string|nil or a mode
+---@return torch.Tensor
+function image.affine(x, matrix, options)
+  local width, height = check_image(x)
+  local filter, given = check_sampling(options, "bilinear")
+  local rows = torch.isTensor(matrix) and (matrix --[[@as torch.Tensor]]):totable() or matrix
+  expect(type(rows) == "table" and #rows == 2 and is_matrix_row(rows[1]) and is_matrix_row(rows[2]),
+    "expected a matrix of two rows of three finite numbers")
+  return warp(x, given.width or width, given.height or height, filter, given.fill,
+    rows[1][1], rows[1][2], rows[1][3], table.unpack(rows[2]))
+end
+
+-- Exact at quarter turns, which then move pixels without mixing them.
+local function cos_and_sin(angle)
+  local cos, sin = math.cos(angle), math.sin(angle)
+  if math.abs(cos * sin) > 1e-12 then return cos, sin end
+  return math.floor(cos + 0.5), math.floor(sin + 0.5)
+end
+
+---Turns anticlockwise about the centre, which stays the centre of the result. Nearest by default, as in Torch7.
+---@param x torch.Tensor byte, float or double
+---@param angle number in radians
+---@param options image.Sampling|string|nil or a mode
+---@return torch.Tensor
+function image.rotate(x, angle, options)
+  local old_width, old_height = check_image(x)
+  expect(is_finite(angle), "expected an angle in radians, got %s", angle)
+  local filter, given = check_sampling(options, "nearest")
+  local width, height = given.width or old_width, given.height or old_height
+  local cos, sin = cos_and_sin(angle)
+  local centre_x, centre_y = (width - 1) / 2, (height - 1) / 2
+  return warp(x, width, height, filter, given.fill,
+    cos, -sin, (old_width - 1) / 2 - cos * centre_x + sin * centre_y,
+    sin, cos, (old_height - 1) / 2 - sin * centre_x - cos * centre_y)
 end
 
 local ANCHORS = { c = { 0.5, 0.5 }, tl = { 0, 0 }, tr = { 1, 0 }, bl = { 0, 1 }, br = { 1, 1 } }

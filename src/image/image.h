@@ -43,7 +43,23 @@ void nl_image_reframe(const nl_image *out, const nl_image *x, int64_t top, int64
 /* Bytes to floats: (byte / 255 - mean[c]) / deviation[c], rounded to float at each step as torchvision does. */
 void nl_image_normalize(const nl_image *out, const nl_image *x, const float *mean, const float *deviation);
 
-/* Pillow's bilinear filter, which antialiases when shrinking, with Pillow's bits. For bytes, floats and doubles. */
-nl_status nl_image_scale(const nl_image *out, const nl_image *x, nl_error *err);
+/* Output pixel d lies at (d + 0.5) * in / out - 0.5 in the input, whichever the filter. */
+typedef enum {
+  NL_ANTIALIASED, /* Pillow's bilinear filter, which widens when shrinking, with Pillow's bits */
+  NL_BILINEAR,    /* the two nearest pixels on each axis, as in OpenCV */
+  NL_NEAREST,
+} nl_filter;
+
+/* For bytes, floats and doubles. */
+nl_status nl_image_scale(const nl_image *out, const nl_image *x, nl_filter filter, nl_error *err);
+
+typedef struct {
+  double matrix[6];  /* output (x, y) shows input (m0 x + m1 y + m2, m3 x + m4 y + m5); centres are whole numbers */
+  bool nearest;      /* or else bilinear, without antialiasing */
+  const float *fill; /* each channel's value outside the input, 0 to 255 for bytes; NULL repeats the edge */
+} nl_warp;
+
+/* For bytes, floats and doubles. */
+void nl_image_warp(const nl_image *out, const nl_image *x, const nl_warp *warp);
 
 #endif

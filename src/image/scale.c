@@ -23,8 +23,8 @@ typedef struct {
   fixed_weight *fixed;
 } taps;
 
-static void weigh(taps *t, int64_t position, int64_t inputs, double step) {
-  double support = fmax(step, 1), centre = ((double)position + 0.5) * step, slope = 1 / support, total = 0;
+static void weigh(taps *t, int64_t position, int64_t inputs, double step, double support) {
+  double centre = ((double)position + 0.5) * step, slope = 1 / support, total = 0;
   t->first = nl_max(0, (int64_t)(centre - support + 0.5));
   t->count = nl_min(inputs, (int64_t)(centre + support + 0.5)) - t->first;
   for (int64_t j = 0; j < t->count; j++) {
@@ -39,16 +39,16 @@ static void weigh(taps *t, int64_t position, int64_t inputs, double step) {
 }
 
 /* The taps of every output position, in one block from the pool, or NULL. */
-static taps *new_filter(int64_t inputs, int64_t outputs) {
-  double step = (double)inputs / (double)outputs;
-  int64_t most = 2 * (int64_t)ceil(step) + 1;
+static taps *new_filter(nl_filter kind, int64_t inputs, int64_t outputs) {
+  double step = (double)inputs / (double)outputs, support = kind == NL_ANTIALIASED ? fmax(step, 1) : 1;
+  int64_t most = 2 * (int64_t)ceil(support) + 1;
   taps *filter = nl_alloc(outputs * (sizeof(taps) + most * (sizeof(double) + sizeof(fixed_weight))));
   if (!filter) return NULL;
   double *weights = (double *)(filter + outputs);
   fixed_weight *fixed = (fixed_weight *)(weights + outputs * most);
   for (int64_t i = 0; i < outputs; i++) {
     filter[i] = (taps){.weight = weights + i * most, .fixed = fixed + i * most};
-    weigh(&filter[i], i, inputs, step);
+    weigh(&filter[i], i, inputs, step, support);
   }
   return filter;
 }
@@ -120,9 +120,9 @@ static nl_status filter_columns(const nl_image *out, const nl_image *x, const ta
 }
 
 /* The images differ in height or in width, not in both. */
-static nl_status scale_one_axis(const nl_image *out, const nl_image *x, nl_error *err) {
+static nl_status scale_one_axis(const nl_image *out, const nl_image *x, nl_filter kind, nl_error *err) {
   bool vertical = out->height != x->height;
-  taps *filter = vertical ? new_filter(x->height, out->height) : new_filter(x->width, out->width);
+  taps *filter = vertical ? new_filter(kind, x->height, out->height) : new_filter(kind, x->width, out->width);
   if (!filter) return nl_fail(err, NL_NO_MEMORY, "out of memory for resizing an image");
   nl_status status = NL_OK;
   if (vertical)
@@ -133,12 +133,21 @@ static nl_status scale_one_axis(const nl_image *out, const nl_image *x, nl_error
   return status;
 }
 
-nl_status nl_image_scale(const nl_image *out, const nl_image *x, nl_error *err) {
+static void scale_nearest(const nl_image *out, const nl_image *x) {
+  double across = (double)x->width / (double)out->width, down = (double)x->height / (double)out->height;
+  nl_image_warp(out, x, &(nl_warp){{across, 0, (across - 1) / 2, 0, down, (down - 1) / 2}, .nearest = true});
+}
+
+nl_status nl_image_scale(const nl_image *out, const nl_image *x, nl_filter filter, nl_error *err) {
+  if (filter == NL_NEAREST) {
+    scale_nearest(out, x);
+    return NL_OK;
+  }
   if (out->height == x->height && out->width == x->width) {
     nl_image_reframe(out, x, 0, 0);
     return NL_OK;
   }
-  if (out->height == x->height || out->width == x->width) return scale_one_axis(out, x, err);
+  if (out->height == x->height || out->width == x->width) return scale_one_axis(out, x, filter, err);
 
   /* The order decides the rounding. This is Pillow 13's. */
   int64_t rows_lost = x->height - out->height;
@@ -146,8 +155,8 @@ nl_status nl_image_scale(const nl_image *out, const nl_image *x, nl_error *err) 
   nl_image between;
   NL_TRY(nl_image_new(&between, x->dtype, x->channels, height_first ? out->height : x->height,
                       height_first ? x->width : out->width, err));
-  nl_status status = scale_one_axis(&between, x, err);
-  if (status == NL_OK) status = scale_one_axis(out, &between, err);
+  nl_status status = scale_one_axis(&between, x, filter, err);
+  if (status == NL_OK) status = scale_one_axis(out, &between, filter, err);
   nl_free(between.data);
   return status;
 }

@@ -4,6 +4,7 @@ import io
 import json
 
 import numpy as np
+import torch
 from PIL import Image, ImageOps
 from torchvision import transforms
 
@@ -82,6 +83,29 @@ def scaled(height, width, new_height, new_width):
     }
 
 
+def interpolated(height, width, new_height, new_width):
+    x = torch.from_numpy(pattern(1, height, width)).double()[None]
+    modes = {"bilinear": "bilinear", "nearest": "nearest-exact"}
+    results = {k: torch.nn.functional.interpolate(x, (new_height, new_width), mode=v) for k, v in modes.items()}
+    return {"sizes": [height, width, new_height, new_width]} | {k: listed(v) for k, v in results.items()}
+
+
+def listed(tensor):
+    return " ".join("%.4f" % value for value in tensor.flatten().tolist())
+
+
+def warped(mode, fill):
+    """A 2x5x6 pattern under MATRIX, to 4 rows of 7."""
+    y, x = torch.meshgrid(torch.arange(4.0).double(), torch.arange(7.0).double(), indexing="ij")
+    grid = torch.stack([(a * x + b * y + c) * 2 / (size - 1) - 1 for (a, b, c), size in zip(MATRIX, (6, 5))], -1)
+    base = torch.tensor([0, 0] if fill == "edge" else fill).view(2, 1, 1)
+    source = torch.from_numpy(pattern(2, 5, 6)).double() - base
+    padding = "border" if fill == "edge" else "zeros"
+    result = torch.nn.functional.grid_sample(source[None], grid[None], mode, padding, align_corners=True)
+    return {"mode": mode, "fill": fill, "matrix": MATRIX, "values": listed(result + base)}
+
+
+MATRIX = [[1.13, -0.41, -0.77], [0.37, 1.29, -1.21]]
 SIZES = [(8, 6, 16, 12), (37, 53, 11, 17), (9, 40, 23, 7), (12, 12, 12, 5), (12, 12, 31, 12), (1, 1, 3, 4),
          (50, 70, 1, 1), (5, 5, 5, 5), (30, 25, 20, 20), (30, 25, 19, 20), (150, 9, 150, 20)]  # fmt: skip
 normalize = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
@@ -89,6 +113,9 @@ evaluation = transforms.Compose([transforms.Resize((16, 8)), transforms.ToTensor
 answers = {
     "files": [decoded(name, file) for name, file in files()],
     "scaled": [scaled(*sizes) for sizes in SIZES],
+    "interpolated": [interpolated(*sizes) for sizes in [(17, 23, 4, 5), (3, 2, 7, 5), (9, 3, 2, 8)]],
+    "warped": [warped(mode, fill) for mode in ("bilinear", "nearest") for fill in ([128, 7], "edge")],
+    "rotated": digest(planes(picture("RGB").rotate(25))),
     "evaluation": digest(evaluation(picture("RGB", 23, 19)).numpy()),
 }
 print(json.dumps(answers, indent=1))

@@ -56,12 +56,24 @@ static nl_image push_resized(lua_State *L, const argument *x, int index) {
   return push_like(L, x, x->pixels.dtype, height, width);
 }
 
+static argument check_resamplable(lua_State *L, int index) {
+  argument x = check_image(L, index);
+  nl_dtype dtype = x.pixels.dtype;
+  luaL_argcheck(L, dtype == NL_U8 || dtype == NL_F32 || dtype == NL_F64, index, "expected byte, float or double");
+  return x;
+}
+
+static nl_filter check_filter(lua_State *L, int index) {
+  static const char *const names[] = {"antialiased", "bilinear", "nearest", NULL};
+  return (nl_filter)luaL_checkoption(L, index, names[NL_ANTIALIASED], names);
+}
+
 static int image_scale(lua_State *L) {
-  argument x = check_image(L, 1);
-  luaL_argcheck(L, x.pixels.dtype == NL_U8 || nl_dtype_is_float(x.pixels.dtype), 1, "expected byte, float or double");
+  argument x = check_resamplable(L, 1);
+  nl_filter filter = check_filter(L, 4);
   nl_image out = push_resized(L, &x, 2);
   nl_error err;
-  nlua_check(L, nl_image_scale(&out, &x.pixels, &err), &err);
+  nlua_check(L, nl_image_scale(&out, &x.pixels, filter, &err), &err);
   return 1;
 }
 
@@ -109,6 +121,26 @@ static int image_normalize(lua_State *L) {
   for (int c = 0; c < x.pixels.channels; c++) luaL_argcheck(L, deviation[c] != 0, 3, "a deviation is 0");
   nl_image out = push_like(L, &x, NL_F32, x.pixels.height, x.pixels.width);
   nl_image_normalize(&out, &x.pixels, mean, deviation);
+  return 1;
+}
+
+/* The values live on the stack. */
+static const float *check_fill(lua_State *L, int index, const nl_image *x) {
+  float *fill = lua_newuserdatauv(L, x->channels * sizeof *fill, 0);
+  check_per_channel(L, index, fill, x->channels, 0);
+  for (int64_t c = 0; x->dtype == NL_U8 && c < x->channels; c++)
+    luaL_argcheck(L, fill[c] >= 0 && fill[c] <= 255, index, "bytes are filled with 0 to 255");
+  return fill;
+}
+
+static int image_warp(lua_State *L) {
+  enum { IMAGE = 1, WIDTH, HEIGHT, FILTER, FILL, MATRIX };
+  argument x = check_resamplable(L, IMAGE);
+  nl_warp warp = {.nearest = check_filter(L, FILTER) == NL_NEAREST};
+  for (int i = 0; i < 6; i++) warp.matrix[i] = luaL_checknumber(L, MATRIX + i);
+  if (!lua_isnil(L, FILL)) warp.fill = check_fill(L, FILL, &x.pixels);
+  nl_image out = push_resized(L, &x, WIDTH);
+  nl_image_warp(&out, &x.pixels, &warp);
   return 1;
 }
 
@@ -162,10 +194,16 @@ static int image_encode(lua_State *L) {
 }
 
 int luaopen_image_core(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"recognizes", image_recognizes}, {"decode", image_decode},       {"encode", image_encode},
-      {"scale", image_scale},           {"reframe", image_reframe},     {"hflip", image_hflip},
-      {"vflip", image_vflip},           {"normalize", image_normalize}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"recognizes", image_recognizes},
+                                       {"decode", image_decode},
+                                       {"encode", image_encode},
+                                       {"scale", image_scale},
+                                       {"reframe", image_reframe},
+                                       {"hflip", image_hflip},
+                                       {"vflip", image_vflip},
+                                       {"normalize", image_normalize},
+                                       {"warp", image_warp},
+                                       {NULL, NULL}};
   luaL_newlib(L, functions);
   lua_pushinteger(L, NL_MAX_PIXELS);
   lua_setfield(L, -2, "maxPixels");

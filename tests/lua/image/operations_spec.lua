@@ -2,7 +2,28 @@ local image = require "image"
 local pixels = require "tests.support.pixels"
 local torch = require "torch"
 
+-- Bytes may be off by `byte_error`, through rounding.
+local function assert_resamples(expected, bytes, operation, byte_error)
+  local values = {}
+  for number in expected:gmatch "%S+" do values[#values + 1] = tonumber(number) end
+  for dtype, limit in pairs { byte = byte_error, float = 1e-4, double = 1e-4 } do
+    local result = operation(bytes[dtype](bytes))
+    assert.equal(dtype, result:dtype())
+    assert.is_true((result:double():view(-1) - torch.DoubleTensor(values)):abs():max() <= limit, dtype)
+  end
+end
+
 describe("image.scale", function()
+  for _, case in ipairs(pixels.answers.interpolated) do
+    local height, width, new_height, new_width = table.unpack(case.sizes)
+    it(("is PyTorch's without antialiasing from %dx%d"):format(height, width), function()
+      for mode, byte_error in pairs { bilinear = 1, nearest = 0 } do
+        local function scale(x) return image.scale(x, new_width, new_height, { mode = mode, antialias = false }) end
+        assert_resamples(case[mode], pixels.pattern(1, height, width), scale, byte_error)
+      end
+    end)
+  end
+
   for _, case in ipairs(pixels.answers.scaled) do
     local height, width, new_height, new_width = table.unpack(case.sizes)
     it(("has Pillow's bits from %dx%d to %dx%d"):format(height, width, new_height, new_width), function()
@@ -26,11 +47,42 @@ describe("image.scale", function()
     local x = pixels.pattern(3, 4, 4)
     assert.error_matches(function() image.scale(x, 0, 4) end, "0x4 pixels is empty or over the limit")
     assert.error_matches(function() image.scale(x, 1 << 40, 1 << 40) end, "over the limit")
-    assert.error_matches(function() image.scale(x, 2, 2, "bicubic") end, "only filter is 'bilinear'")
+    assert.error_matches(function() image.scale(x, 2, 2, "bicubic") end, "'nearest', not 'bicubic'")
     assert.error_matches(function() image.scale(x, "big") end, "expected a width and a height")
     assert.error_matches(function() image.scale(x:long(), 2, 2) end, "byte, float or double")
     assert.error_matches(function() image.scale(torch.zeros(4), 2, 2) end, "CxHxW or HxW")
     assert.error_matches(function() image.hflip(torch.zeros(3, 0, 2)) end, "got size 3x0x2")
+  end)
+end)
+
+describe("warps", function()
+  local x = pixels.pattern(3, 7, 9)
+
+  it("sample as PyTorch's grid_sample", function()
+    for _, case in ipairs(pixels.answers.warped) do
+      local options = { mode = case.mode, fill = case.fill, width = 7, height = 4 }
+      local function warp(source) return image.affine(source, case.matrix, options) end
+      assert_resamples(case.values, pixels.pattern(2, 5, 6), warp, 0.5001)
+    end
+  end)
+
+  it("turn as Pillow does, and by quarters without mixing pixels", function()
+    assert.equal(pixels.answers.rotated, pixels.digest(image.rotate(x, math.rad(25))))
+    local turned = image.rotate(x:double(), math.pi / 2, { mode = "bilinear", width = 7, height = 9 })
+    assert.is_true(turned:equal(image.vflip(x:double():permute(1, 3, 2))))
+  end)
+
+  it("give the fill value far from the image", function()
+    local far = image.affine(x, torch.DoubleTensor { { 1e308, -1e308, 1e300 }, { 0, 1, -1e300 } }, { fill = 9 })
+    assert.same({ 9, 9 }, { far:min(), far:max() })
+  end)
+
+  it("check their arguments", function()
+    assert.error_matches(function() image.affine(x, { 1, 0, 0, 0, 1, 0 }) end, "two rows of three")
+    assert.error_matches(function() image.rotate(x, 0 / 0) end, "an angle in radians")
+    assert.error_matches(function() image.rotate(x, 1, { fill = 256 }) end, "0 to 255")
+    assert.error_matches(function() image.rotate(x, 1, { fill = { 1, 2 } }) end, "expected 3 numbers")
+    assert.error_matches(function() image.rotate(x, 1, { width = 0 }) end, "empty")
   end)
 end)
 
@@ -87,6 +139,7 @@ it("gives the same result at any strides, in new memory", function()
     image.hflip, image.vflip, image.normalize,
     function(x) return image.scale(x, 5, 4) end,
     function(x) return image.pad(x, 0) end,
+    function(x) return image.rotate(x, 1, "bilinear") end,
     function(x) return image.crop(x, 0, 1, 1, 3) end,
   }
   for _, view in ipairs(views) do
