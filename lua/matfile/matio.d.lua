@@ -1,0 +1,31 @@
+---@meta matfile.matio
+local matio = {}
+
+---A MATLAB array. One of a kind that is not listed has only its sizes.
+---@class matfile.Array
+---@field sizes integer[]
+---@field entries matfile.Array[]? of a cell array
+---@field fields table<string, matfile.Array>? of a single struct
+---@field encoding string? of real numbers, as sys.core.readTensor names it
+---@field bytes string? those numbers, column by column
+
+---Unpacks a whole zlib stream and verifies its checksum.
+---@param packed string
+---@param limit integer gives up soon after this many bytes
+---@return string? plain
+---@return string? reason
+function matio.inflate(packed, limit) end
+
+---The first variable of a file. matio trusts what it reads, so the bytes must come from matfile.isolate.
+---@param bytes string
+---@return matfile.Array? variable
+---@return string? reason
+function matio.decode(bytes) end
+
+---A file that reads from a string.
+---@param bytes string
+---@return file*? file
+---@return string? reason
+function matio.open(bytes) end
+
+return matio
