@@ -1,20 +1,10 @@
--- The body of the ResNet family, with torchvision's key names: N x 3 x H x W to a map of `width` channels.
+-- The ResNet family, with torchvision's key names: its blocks, a body that gives a map of `width` channels, and the
+-- classifier.
 local nn = require "nn"
+local parts = require "models.parts"
 local torch = require "torch"
 
-local resnet = {}
-
----A convolution that keeps the size, apart from its stride. It has no bias, since batch norm follows.
----@param from integer
----@param to integer
----@param kernel integer
----@param stride integer?
----@param groups integer?
----@return nn.Module
-function resnet.conv(from, to, kernel, stride, groups)
-  local options = { kernel = kernel, stride = stride, pad = kernel // 2, groups = groups, bias = false }
-  return nn.SpatialConvolution(from, to, options)
-end
+local resnet = { conv = parts.conv }
 
 ---@class resnet.Layer
 ---@field channels integer
@@ -114,6 +104,31 @@ function resnet.addStages(body, stages)
     body:add("layer" .. stage, blocks)
   end
   return body
+end
+
+---Bottlenecks whose 3x3 convolution has `groups`, and `widening` times the usual channels: ResNeXt and wide ResNet.
+---@param widening integer
+---@param groups integer
+---@return resnet.MakeBlock
+function resnet.widened(widening, groups)
+  return function(from, planes, stride)
+    local inner = math.ceil(widening * planes / groups) * groups
+    return Block(from, {
+      { channels = inner, kernel = 1 },
+      { channels = inner, kernel = 3, stride = stride, groups = groups },
+      { channels = 4 * planes, kernel = 1 },
+    }, 1)
+  end
+end
+
+---@param given models.Options? also `block` and `counts`, as in resnet.Stages
+---@return nn.Sequential
+function resnet.classifier(given)
+  local opts, scale = parts.options("ResNet", given, { block = resnet.bottleneck, counts = { 3, 4, 6, 3 } })
+  local planes = scale(64)
+  local stages = { block = opts.block, counts = opts.counts, from = planes, planes = planes, last_stride = 2 }
+  local model = parts.initialise(resnet.addStages(resnet.stem(planes, true), stages), { conv = parts.heOut })
+  return model:add(nn.GlobalAveragePooling()):add("fc", nn.Linear(model.width, opts.classes))
 end
 
 return resnet
