@@ -24,6 +24,7 @@
 ---@field conv nn.Op
 ---@field maxPool nn.Op
 ---@field averagePool nn.Op
+---@field resizeBilinear nn.Op
 ---@field linear nn.Op
 ---@field activate nn.Op
 ---@field dropout nn.Op
@@ -32,6 +33,7 @@
 ---@field classLoss nn.Loss
 ---@field tripletLoss nn.Loss
 ---@field centerLoss nn.Loss
+---@field edgeLoss nn.Loss
 local core = {}
 
 return core

@@ -4,7 +4,7 @@ local define = require "nn.define"
 local nn = require "nn.namespace"
 local torch = require "torch"
 
----Negative log-likelihood, of log-probabilities N x C (x ...) and labels N (x ...).
+---Negative log-likelihood, of log-probabilities N x C (x ...) and labels N (x ...), or class probabilities.
 ---@class nn.ClassNLLCriterion: nn.Criterion
 local ClassNLL = define.class("ClassNLLCriterion", "Criterion")
 
@@ -18,7 +18,10 @@ end
 
 function ClassNLL:updateOutput(input, labels)
   if type(labels) == "number" then labels = torch.tensor({ labels }, "double") end
-  if input:dim() == 1 then input = input:unsqueeze(1) end
+  if input:dim() == 1 then
+    input = input:unsqueeze(1)
+    if torch.isTensor(labels) and labels:nElement() > 1 then labels = labels:unsqueeze(1) end
+  end
   return core.classLoss(input, labels, self.weights, self.smoothing, self.sizeAverage)
 end
 
@@ -56,6 +59,29 @@ function Center:__init(classes, width)
 end
 
 function Center:updateOutput(features, labels) return core.centerLoss(features, labels, self.centers) end
+
+---The class-balanced logistic loss of edge detectors. Targets are 0 for background, 1 for an edge and 2 to ignore.
+---@class nn.BalancedEdgeCriterion: nn.Criterion
+local BalancedEdge = define.class("BalancedEdgeCriterion", "Criterion")
+
+---@param options {balance: number?}? the background's weight against the edges'; 1.1
+function BalancedEdge:__init(options)
+  self.balance = define.options("nn.BalancedEdgeCriterion", options, { balance = 1.1 }).balance
+end
+
+---@param logits any a map, or a list of maps whose losses are summed
+---@param target torch.Tensor
+function BalancedEdge:updateOutput(logits, target)
+  local maps = torch.isTensor(logits) and { logits } or logits
+  if type(maps) ~= "table" or #maps == 0 then torch.fail "expected a map of logits, or a list of them" end
+  if not torch.isTensor(target) then torch.fail("expected a tensor of targets, not a " .. torch.type(target)) end
+  local total
+  for _, map in ipairs(maps) do
+    local loss = core.edgeLoss(map, target, self.balance, self:syncedShare())
+    total = total and total + loss or loss
+  end
+  return total
+end
 
 ---@type table<string, fun(difference: torch.Tensor): torch.Tensor>
 local penalties = {

@@ -36,6 +36,19 @@ function define.count(name, value, may_be_zero)
   return count --[[@as integer]]
 end
 
+---Lets an op on N x C x H x W take one C x H x W image too.
+---@param input torch.Tensor
+---@param op fun(batch: torch.Tensor, ...): torch.Tensor
+---@return torch.Tensor
+function define.onBatch(input, op, ...)
+  if not torch.isTensor(input) then torch.fail("expected a tensor, not a " .. torch.type(input)) end
+  if input:dim() == 3 then return op(input:unsqueeze(1), ...):select(1, 1) end
+  if input:dim() ~= 4 then
+    torch.fail("expected a batch of images, NxCxHxW, but got size " .. table.concat(input:size(), "x"))
+  end
+  return op(input, ...)
+end
+
 ---PyTorch's default for weights and biases: uniform within 1 / sqrt(inputs to each output).
 ---@param module nn.Module
 ---@param deviation number? Torch7's way to set the spread

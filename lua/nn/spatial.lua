@@ -29,15 +29,6 @@ local function describe_window(self)
   return ("%dx%d, stride %sx%s, pad %sx%s"):format(self.kH, self.kW, self.dH, self.dW, self.padH, self.padW)
 end
 
----@param input torch.Tensor
----@param op fun(batch: torch.Tensor, ...): torch.Tensor
----@return torch.Tensor
-local function on_batch(input, op, ...)
-  if not torch.isTensor(input) then torch.fail("expected a tensor, not a " .. torch.type(input)) end
-  if input:dim() ~= 3 then return op(input, ...) end
-  return op(input:unsqueeze(1), ...):select(1, 1)
-end
-
 ---@class nn.SpatialConvolution: nn.Module
 local Convolution = define.class "SpatialConvolution"
 
@@ -75,7 +66,7 @@ function Convolution:noBias()
   return self
 end
 
-function Convolution:updateOutput(input) return on_batch(input, core.conv, self.weight, self.bias, self) end
+function Convolution:updateOutput(input) return define.onBatch(input, core.conv, self.weight, self.bias, self) end
 
 function Convolution:describe()
   local parts = { ("%d -> %d, %s"):format(self.nInputPlane, self.nOutputPlane, describe_window(self)) }
@@ -125,11 +116,11 @@ Pooling.describe = describe_window
 
 ---@class nn.SpatialMaxPooling: nn.SpatialPooling
 local MaxPooling = define.class("SpatialMaxPooling", "SpatialPooling")
-function MaxPooling:updateOutput(input) return on_batch(input, core.maxPool, self) end
+function MaxPooling:updateOutput(input) return define.onBatch(input, core.maxPool, self) end
 
 ---@class nn.SpatialAveragePooling: nn.SpatialPooling
 local AveragePooling = define.class("SpatialAveragePooling", "SpatialPooling")
-function AveragePooling:updateOutput(input) return on_batch(input, core.averagePool, self) end
+function AveragePooling:updateOutput(input) return define.onBatch(input, core.averagePool, self) end
 
 ---@return self
 function AveragePooling:setCountExcludePad()
@@ -139,9 +130,8 @@ end
 
 ---@param batch torch.Tensor
 local function spatial_mean(batch)
-  if batch:dim() ~= 4 then torch.fail("expected NxCxHxW, but got size " .. table.concat(batch:size(), "x")) end
   return batch:mean({ 3, 4 }):view(batch:size(1), batch:size(2))
 end
 
 -- N x C x H x W to N x C.
-define.plain("GlobalAveragePooling", function(input) return on_batch(input, spatial_mean) end)
+define.plain("GlobalAveragePooling", function(input) return define.onBatch(input, spatial_mean) end)

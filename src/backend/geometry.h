@@ -36,4 +36,19 @@ static inline int64_t nl_window_divisor(const nl_window *window, int axis, int64
   return (end < input_size + margin ? end : input_size + margin) - (start > -margin ? start : -margin);
 }
 
+/* The two rows or columns that an output's blends in bilinear resizing. At the far border they are the same. */
+typedef struct {
+  int64_t input[2];
+  double weight[2];
+} nl_blend;
+
+/* With aligned corners the outer pixels' centres coincide, and otherwise their outer edges. */
+static inline nl_blend nl_blend_at(int64_t output, int64_t inputs, int64_t outputs, bool align_corners) {
+  double place = ((double)output + 0.5) * (double)inputs / (double)outputs - 0.5;
+  if (align_corners) place = output > 0 ? (double)output * (double)(inputs - 1) / (double)(outputs - 1) : 0;
+  if (place < 0) place = 0;
+  int64_t low = (int64_t)place;
+  return (nl_blend){{low, low + (low + 1 < inputs)}, {1 - (place - (double)low), place - (double)low}};
+}
+
 #endif

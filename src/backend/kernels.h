@@ -32,6 +32,8 @@ typedef struct {
   nl_rng rng;  /* element i, in logical order, takes draw i */
 } nl_distribution;
 
+enum { NL_BACKGROUND, NL_EDGE, NL_IGNORED, NL_EDGE_CLASSES };
+
 /* PyTorch's formulas. */
 typedef struct {
   double lr, momentum, dampening, weight_decay;
@@ -71,6 +73,13 @@ typedef struct {
   /* out [M,N], contiguous, = a [M,K] times b [K,N], which have any strides. One floating type. */
   nl_status (*matmul)(const nl_tensor *out, const nl_tensor *a, const nl_tensor *b);
 
+  /* The logistic loss, on contiguous tensors of one length; `classes` has any type. `sums` is double
+   * [2, NL_EDGE_CLASSES]: each class's summed loss, and its count. A pixel that is ignored or in no class has no loss.
+   * The gradient is that of the losses times `weights`, double [NL_EDGE_CLASSES]. */
+  nl_status (*edge_loss)(const nl_tensor *sums, const nl_tensor *logits, const nl_tensor *classes);
+  nl_status (*edge_loss_grad)(const nl_tensor *gradient, const nl_tensor *logits, const nl_tensor *classes,
+                              const nl_tensor *weights);
+
   /* The rest of the kernels on maps follow maps.h. Each overwrites its outputs. */
 
   /* Cross-correlation. weight and dweight are contiguous [K, C/groups, R, S]. */
@@ -86,6 +95,10 @@ typedef struct {
   nl_status (*max_pool_grad)(const nl_tensor *dx, const nl_tensor *dy, const nl_tensor *taps, const nl_window *window);
   nl_status (*average_pool)(const nl_tensor *y, const nl_load *x, const nl_window *window);
   nl_status (*average_pool_grad)(const nl_tensor *dx, const nl_tensor *dy, const nl_window *window);
+
+  /* Blends as nl_blend_at says, to the output's height and width. */
+  nl_status (*resize_bilinear)(const nl_tensor *y, const nl_tensor *x, bool align_corners);
+  nl_status (*resize_bilinear_grad)(const nl_tensor *dx, const nl_tensor *dy, bool align_corners);
 
   /* The moments of x, as in nl_store. */
   nl_status (*moments)(const nl_tensor *moments, const nl_tensor *x);
@@ -111,7 +124,7 @@ const nl_kernels *nl_cpu_kernels(nl_isa isa);
 /* Chooses the kernels for float: by `name` ("avx512", "avx2", "baseline" or "reference"), or the widest set that the
  * processor has if it is NULL or empty. That is also what a program gets that never calls this. */
 nl_status nl_kernels_choose(const char *name, nl_error *err);
-/* The table for a kernel whose output is `out`. For `moments` and `gate_grad`, pass the map that they read. */
+/* The table for a kernel whose output is `out`. For one that gives sums or moments, pass what it reads. */
 const nl_kernels *nl_kernels_for(const nl_tensor *out);
 
 #endif

@@ -74,10 +74,15 @@ nl_node *nl_range(nl_record *r, int64_t count); /* long: 1 to count */
 /* ops/matmul.c */
 nl_node *nl_matmul(nl_record *r, nl_node *a, nl_node *b);
 
-/* ops/conv.c, ops/pool.c: on [N,C,H,W]. */
+/* ops/conv.c, ops/pool.c, ops/resize.c: on [N,C,H,W]. */
 nl_node *nl_conv(nl_record *r, nl_node *x, nl_node *weight, nl_node *bias, nl_window window); /* bias may be NULL */
 nl_node *nl_max_pool(nl_record *r, nl_node *x, nl_window window, bool round_up);
 nl_node *nl_average_pool(nl_record *r, nl_node *x, nl_window window, bool round_up);
+nl_node *nl_resize_bilinear(nl_record *r, nl_node *x, int64_t height, int64_t width, bool align_corners);
+
+/* ops/edge_loss.c: double [2, NL_EDGE_CLASSES], each class's summed logistic loss and its count. The shapes may differ
+ * in dimensions of size 1. */
+nl_node *nl_edge_sums(nl_record *r, nl_node *logits, nl_node *classes);
 
 /* ops/normalize.c: on [N,C,H,W]. Moments are double [2,C], mean and biased variance, and carry no gradient. */
 nl_node *nl_moments(nl_record *r, nl_node *x);

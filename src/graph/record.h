@@ -42,6 +42,7 @@ typedef union {
   } strided;
   const nl_node *view;
   nl_window window;
+  bool align_corners;
   nl_activation activation;
   nl_distribution distribution;
   nl_norm_settings norm;

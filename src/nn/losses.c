@@ -37,6 +37,13 @@ static nl_node *checked_labels(nl_pass *pass, nl_node *labels, nl_shape wanted, 
   return status == NL_OK ? nl_cast(&pass->record, labels, NL_I64) : nl_record_fail(&pass->record, status, &err);
 }
 
+static nl_node *probability_loss(nl_record *r, nl_node *weighted, nl_node *targets, double smoothing, bool average) {
+  double classes = (double)weighted->shape.size[1], samples = (double)nl_shape_count(weighted->shape) / classes;
+  targets = nl_cast(r, targets, weighted->dtype);
+  if (smoothing > 0) targets = nl_offset(r, nl_scale(r, targets, 1 - smoothing), smoothing / classes);
+  return as_number(r, nl_scale(r, nl_sum(r, nl_mul(r, weighted, targets), NL_ALL_DIMS), average ? -1 / samples : -1));
+}
+
 nl_node *nl_class_loss(nl_pass *pass, nl_node *log_probabilities, nl_node *labels, nl_node *weights, double smoothing,
                        bool average) {
   nl_record *r = &pass->record;
@@ -48,11 +55,13 @@ nl_node *nl_class_loss(nl_pass *pass, nl_node *log_probabilities, nl_node *label
     per_class.size[d] = 1;
     per_sample.size[per_sample.rank++] = shape.size[d];
   }
-  nl_node *index = nl_unsqueeze(r, checked_labels(pass, labels, per_sample, shape.size[1]), 1);
   weights = weights ? nl_reshape(r, nl_cast(r, weights, log_probabilities->dtype), per_class)
                     : nl_number(r, log_probabilities, 1);
-
   nl_node *weighted = nl_mul(r, log_probabilities, weights);
+  if (nl_dtype_is_float(labels->dtype) && nl_shape_equal(labels->shape, shape))
+    return probability_loss(r, weighted, labels, smoothing, average);
+
+  nl_node *index = nl_unsqueeze(r, checked_labels(pass, labels, per_sample, shape.size[1]), 1);
   nl_node *loss = nl_scale(r, nl_sum(r, nl_gather(r, weighted, 1, index), NL_ALL_DIMS), smoothing - 1);
   if (smoothing > 0)
     loss = nl_sub(r, loss, nl_scale(r, nl_sum(r, weighted, NL_ALL_DIMS), smoothing / (double)shape.size[1]));
@@ -108,4 +117,19 @@ nl_node *nl_center_loss(nl_pass *pass, nl_node *features, nl_node *labels, nl_no
   squares = nl_clamp(r, squares, nl_number(r, squares, SMALLEST_SQUARE), nl_number(r, squares, LARGEST_SQUARE));
   /* The published loss masks the other classes' distances to 0 and then clamps those too. */
   return as_number(r, nl_offset(r, nl_mean(r, squares, NL_ALL_DIMS), (double)(classes - 1) * SMALLEST_SQUARE));
+}
+
+nl_node *nl_balanced_edge_loss(nl_record *r, nl_node *logits, nl_node *classes, double balance, const nl_share *share) {
+  nl_node *sums = nl_edge_sums(r, logits, classes);
+  /* Ranks are averaged by their shares, so each divides by its own to make that a sum. */
+  if (share->exchange.sum) sums = nl_scale(r, sums, share->own > 0 ? 1 / share->exchange.weight : 0);
+  nl_node *losses = nl_select(r, sums, 0, 0), *counts = nl_detach(r, nl_select(r, sums, 0, 1));
+  if (share->exchange.sum) counts = nl_average_over_ranks(r, counts, share->exchange);
+
+  nl_node *edges = nl_select(r, counts, 0, NL_EDGE), *background = nl_select(r, counts, 0, NL_BACKGROUND);
+  nl_node *pixels = nl_binary(r, NL_MAXIMUM, nl_add(r, edges, background), nl_number(r, counts, 1));
+  nl_node *missed = nl_mul(r, background, nl_select(r, losses, 0, NL_EDGE));
+  nl_node *invented = nl_mul(r, nl_scale(r, edges, balance), nl_select(r, losses, 0, NL_BACKGROUND));
+  nl_node *loss = nl_div(r, nl_add(r, missed, invented), nl_mul(r, pixels, pixels));
+  return nl_cast(r, loss, nl_dtype_promote(logits->dtype, NL_F32));
 }

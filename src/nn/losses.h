@@ -5,7 +5,8 @@
 #include "nn/share.h"
 
 /* The negative log-likelihood of `labels` [N, ...] under `log_probabilities` [N,C, ...]. With smoothing e, the target
- * is 1 - e on the label plus e / C on every class. `weights` is [C] or NULL. */
+ * is 1 - e on the label plus e / C on every class. `weights` is [C] or NULL. Floating-point labels of size [N,C, ...]
+ * are the classes' probabilities. */
 nl_node *nl_class_loss(nl_pass *pass, nl_node *log_probabilities, nl_node *labels, nl_node *weights, double smoothing,
                        bool average);
 
@@ -17,5 +18,10 @@ nl_node *nl_triplet_loss(nl_record *r, nl_node *features, nl_node *labels, doubl
 
 /* The mean squared distance from each row of `features` [N,D] to its label's row of `centers` [C,D]. */
 nl_node *nl_center_loss(nl_pass *pass, nl_node *features, nl_node *labels, nl_node *centers);
+
+/* With P edge and N background pixels in `classes`, and M = P + N: the logistic loss of each edge times N / M and of
+ * each background pixel times balance * P / M, summed and divided by M; 0 if M is. With a share, P and N count the
+ * pixels of all ranks, and the ranks' losses average to that of the whole batch. */
+nl_node *nl_balanced_edge_loss(nl_record *r, nl_node *logits, nl_node *classes, double balance, const nl_share *share);
 
 #endif

@@ -34,6 +34,20 @@ def residual(x, y, w, b):
     return F.relu(F.batch_norm(x, None, None, w, b, True) + F.batch_norm(y, None, None, b, w, True))
 
 
+def flat(*tensors):
+    return torch.cat([t.flatten() for t in tensors])
+
+
+def balanced_edges(logits, balance=1.1):
+    classes = torch.tensor([0, 0, 1, 2, 0]).repeat(8).view_as(logits)
+    edges, background = (classes == 1).sum().double(), (classes == 0).sum().double()
+    weights = ((classes == 1) * background + (classes == 0) * edges * balance) / (edges + background)
+    loss = F.binary_cross_entropy_with_logits(logits, (classes == 1).double(), weights, reduction="sum")
+    return loss / (edges + background)
+
+
+SIZES = [(3, 3), (1, 2), (7, 6), (5, 4), (2, 9), (1, 1)]
+
 CASES = {
     "arithmetic": ([M, (4,)], lambda x, y: (x + y) * x - x / (y + 2) + 3 - (-x) * 2),
     "add with a factor": ([M, (3, 1)], lambda x, y: torch.add(x, y, alpha=0.5) + torch.addcmul(x, x, y, value=2)),
@@ -66,6 +80,11 @@ CASES = {
     "max pooling": ([MAP], lambda x: F.max_pool2d(x, 3, 2, 1)),
     "max pooling, rounded up": ([MAP], lambda x: F.max_pool2d(x, (2, 3), 2, ceil_mode=True)),
     "average pooling": ([MAP], lambda x: F.avg_pool2d(x, 3, 2, 1, True) + F.avg_pool2d(x, 3, 2, 1, True, False)),
+    "adaptive average pooling": ([(2, 2, 5, 4)], lambda x: flat(*(F.adaptive_avg_pool2d(x, s) for s in SIZES))),
+    "adaptive max pooling": ([(2, 2, 5, 4)], lambda x: flat(*(F.adaptive_max_pool2d(x, s) for s in SIZES))),
+    "bilinear resizing": ([(2, 2, 5, 4)], lambda x: flat(*(F.interpolate(x, s, mode="bilinear") for s in SIZES))),
+    "bilinear resizing, corners aligned": ([(2, 2, 5, 4)], lambda x: flat(
+        *(F.interpolate(x, s, mode="bilinear", align_corners=True) for s in SIZES + [(10, 8)]))),
     "batch norm": ([MAP, (4,), (4,)], lambda x, w, b: F.batch_norm(x, None, None, w, b, True)),
     "batch norm of vectors": ([(6, 4), (4,), (4,)], lambda x, w, b: F.batch_norm(x, None, None, w, b, True).relu()),
     "batch norm in evaluation": ([MAP, (4,), (4,)], lambda x, w, b: F.batch_norm(
@@ -77,6 +96,10 @@ CASES = {
     "cross-entropy, smoothed and weighted": ([(6, 4)], lambda x: F.cross_entropy(
         x, LABELS, uniform(7, (4,), 1, 2), label_smoothing=0.1)),
     "cross-entropy of maps": ([(1, 4, 2, 3)], lambda x: F.cross_entropy(x, LABELS.view(1, 2, 3), reduction="sum")),
+    "cross-entropy of probabilities": ([(6, 4), (6, 4)], lambda x, t: F.cross_entropy(
+        x, t.softmax(1), uniform(7, (4,), 1, 2), label_smoothing=0.1) + F.cross_entropy(x[0], t[0].softmax(0))),
+    "balanced edges": ([(2, 1, 5, 4)] * 2, lambda x, y: balanced_edges(x * 4) + balanced_edges(y * 300)
+                       + balanced_edges(x, 2)),
     "triplet": ([(6, 4)], lambda x: peer.triplet_loss(x, LABELS) + 2 * peer.triplet_loss(x, LABELS, None)),
     "center": ([(6, 4), (5, 4)], lambda x, centers: peer.center_loss(x, LABELS, centers)),
     "regression": ([M, M], lambda x, y: F.mse_loss(x, y) + F.l1_loss(x, y)),

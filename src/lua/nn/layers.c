@@ -70,6 +70,13 @@ static int pool(lua_State *L, nl_node *(*build)(nl_record *, nl_node *, nl_windo
 static int max_pool(lua_State *L) { return pool(L, nl_max_pool); }
 static int average_pool(lua_State *L) { return pool(L, nl_average_pool); }
 
+/* (x, height, width, align_corners) */
+static int resize_bilinear(lua_State *L) {
+  lua_Integer height = luaL_checkinteger(L, 2), width = luaL_checkinteger(L, 3);
+  nlua_call c = nlua_begin(L, "bilinear resizing");
+  return nlua_push_result(&c, nl_resize_bilinear(c.r, nlua_node(&c, 1), height, width, lua_toboolean(L, 4)));
+}
+
 /* (x, weight, bias) */
 static int linear(lua_State *L) {
   nlua_call c = nlua_begin(L, "linear layer");
@@ -135,9 +142,18 @@ static int center_loss(lua_State *L) {
   return nlua_push_number(&c, nl_center_loss(c.pass, features, labels, nlua_node(&c, 3)));
 }
 
+/* (logits, classes, balance, share) */
+static int edge_loss(lua_State *L) {
+  nlua_call c = nlua_begin(L, "edge loss");
+  nl_node *logits = nlua_node(&c, 1), *classes = nlua_node(&c, 2);
+  nl_share share = share_at(L, 4);
+  return nlua_push_number(&c, nl_balanced_edge_loss(c.r, logits, classes, luaL_checknumber(L, 3), &share));
+}
+
 const luaL_Reg nlua_layer_functions[] = {{"conv", conv},
                                          {"maxPool", max_pool},
                                          {"averagePool", average_pool},
+                                         {"resizeBilinear", resize_bilinear},
                                          {"linear", linear},
                                          {"activate", activate},
                                          {"dropout", dropout},
@@ -146,4 +162,5 @@ const luaL_Reg nlua_layer_functions[] = {{"conv", conv},
                                          {"classLoss", class_loss},
                                          {"tripletLoss", triplet_loss},
                                          {"centerLoss", center_loss},
+                                         {"edgeLoss", edge_loss},
                                          {NULL, NULL}};

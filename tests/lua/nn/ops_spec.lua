@@ -16,6 +16,15 @@ end
 local function relu(x) return nn.ReLU()(x) end
 local function batch_norm(x, w, b) return with(nn.BatchNormalization(4), w, b)(x) end
 
+-- A map at sizes that shrink it, grow it, divide it and leave it alone, as one vector.
+local function at_sizes(resize)
+  local parts = {}
+  for i, size in ipairs { { 3, 3 }, { 1, 2 }, { 7, 6 }, { 5, 4 }, { 2, 9 }, { 1, 1 } } do
+    parts[i] = resize(size[1], size[2]):reshape(-1)
+  end
+  return torch.cat(parts)
+end
+
 local cases = {
   ["arithmetic"] = function(x, y) return torch.cmul(x + y, x) - x / (y + 2) + 3 - -x * 2 end,
   ["add with a factor"] = function(x, y) return torch.add(x, 0.5, y) + torch.addcmul(x, 2, x, y) end,
@@ -74,6 +83,19 @@ local cases = {
     local options = { kernel = 3, stride = 2, pad = 1, ceil = true }
     return nn.SpatialAveragePooling(options)(x) + nn.SpatialAveragePooling(options):setCountExcludePad()(x)
   end,
+  ["adaptive average pooling"] = function(x)
+    return at_sizes(function(height, width) return nn.SpatialAdaptiveAveragePooling(width, height)(x) end)
+  end,
+  ["adaptive max pooling"] = function(x)
+    return at_sizes(function(height, width) return nn.SpatialAdaptiveMaxPooling(width, height)(x) end)
+  end,
+  ["bilinear resizing"] = function(x)
+    return at_sizes(function(height, width) return nn.resizeBilinear(x, height, width) end)
+  end,
+  ["bilinear resizing, corners aligned"] = function(x)
+    local sized = at_sizes(function(h, w) return nn.SpatialUpSamplingBilinear { oheight = h, owidth = w }(x) end)
+    return torch.cat(sized, nn.SpatialUpSamplingBilinear(2)(x):reshape(-1))
+  end,
   ["batch norm"] = batch_norm,
   ["batch norm of vectors"] = function(x, w, b) return relu(batch_norm(x, w, b)) end,
   ["batch norm in evaluation"] = function(x, w, b)
@@ -91,6 +113,15 @@ local cases = {
     return nn.CrossEntropyCriterion { smoothing = 0.1, weights = numbers.uniform(7, { 4 }, 1, 2) }(x, LABELS)
   end,
   ["cross-entropy of maps"] = function(x) return nn.CrossEntropyCriterion(nil, false)(x, LABELS:view(1, 2, 3)) end,
+  ["cross-entropy of probabilities"] = function(x, t)
+    local smoothed = nn.CrossEntropyCriterion { smoothing = 0.1, weights = numbers.uniform(7, { 4 }, 1, 2) }
+    return smoothed(x, t:softmax(2)) + nn.CrossEntropyCriterion()(x[1], t[1]:softmax(1))
+  end,
+  ["balanced edges"] = function(x, y)
+    local classes = torch.ByteTensor { 0, 0, 1, 2, 0 }:repeatTensor(8):view(2, 5, 4)
+    return nn.BalancedEdgeCriterion()({ x * 4, y * 300 }, classes)
+      + nn.BalancedEdgeCriterion { balance = 2 }(x, classes:float())
+  end,
   ["triplet"] = function(x)
     return nn.TripletCriterion { margin = 0.3 }(x, LABELS) + 2 * nn.TripletCriterion()(x, LABELS)
   end,
