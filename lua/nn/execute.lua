@@ -2,6 +2,7 @@
 local core = require "nn.core"
 local members = require "nn.members"
 local nested = require "nn.nested"
+local profiler = require "profiler"
 local torch = require "torch"
 
 local execute = {}
@@ -130,6 +131,7 @@ function execute.forward(module, input, target)
     end
     return record(module, input, target)
   end
+  local _ <close> = profiler.span "forward"
   local fields, depth, result = core.fields(module), #running, nil
   fields[LATEST] = nil
   if module.parallel then module.parallel:noteInput(module, input) end
@@ -169,6 +171,7 @@ function execute.latestOutput(module) return core.fields(module)[LATEST].output 
 ---@param scale number? of the parameters' gradients; nil leaves them alone
 ---@return any
 function execute.backward(module, output_gradient, wants_input_gradient, scale)
+  local _ <close> = profiler.span "backward"
   local latest = core.fields(module)[LATEST]
   local gradients = nested.counterparts(latest.output, output_gradient)
   local parallel, when_ready = scale and module.parallel, nil

@@ -1,8 +1,10 @@
 #include "graph/run.h"
 
+#include "graph/describe.h"
 #include "graph/plan.h"
 
 nl_status nl_make_copy(nl_tensor *tensor, nl_layout layout, nl_error *err) {
+  int64_t start = nl_trace_begin();
   nl_tensor copy;
   NL_TRY(nl_tensor_new(&copy, tensor->dtype, tensor->shape, layout, err));
   if (nl_kernels_for(&copy)->copy(&copy, tensor) != NL_OK) {
@@ -11,6 +13,8 @@ nl_status nl_make_copy(nl_tensor *tensor, nl_layout layout, nl_error *err) {
   }
   nl_tensor_release(tensor);
   *tensor = copy;
+  nl_trace_event *event = nl_trace_end(start, "change of layout");
+  if (event) nl_describe_copy(event, tensor);
   return NL_OK;
 }
 
@@ -79,11 +83,15 @@ static nl_status make_view(nl_step *step) {
 }
 
 static nl_status call_kernel(nl_step *step) {
+  int64_t start = nl_trace_begin();
   NL_TRY(make_outputs(step));
   step->kernels = nl_kernels_for(&step->out);
   nl_error_set(step->err, "out of memory in %s", step->node->label);
   if (step->target) nl_tensor_changed(step->target);
-  return step->main->op->run(step);
+  NL_TRY(step->main->op->run(step));
+  nl_trace_event *event = nl_trace_end(start, step->main->op->name);
+  if (event) nl_describe_step(event, step);
+  return NL_OK;
 }
 
 static nl_status run_step(nl_step *step, nl_retention retention, nl_error *err) {

@@ -1,6 +1,7 @@
 #include "optim/optimizer.h"
 
 #include "backend/fill.h"
+#include "base/trace.h"
 
 void nl_slot_clear(nl_slot *slot) {
   slot->steps = 0;
@@ -28,17 +29,32 @@ static nl_status prepare(const nl_tensor *value, nl_parameter *parameter, nl_slo
   return NL_OK;
 }
 
+/* An update reads the gradient, and reads and writes the value and each of the slot's `tensors`. */
+static void trace_update(int64_t start, const char *name, const nl_tensor *value, int tensors) {
+  nl_trace_event *event = nl_trace_end(start, name);
+  if (!event) return;
+  NL_TRACE_APPEND(event->shapes, "", nl_shape_text(value->shape).text);
+  event->flops = (double)nl_tensor_count(value);
+  event->bytes = event->flops * (double)nl_dtype_bytes(value->dtype) * (3 + 2 * tensors);
+}
+
 nl_status nl_sgd_update(const nl_tensor *value, nl_parameter *parameter, nl_slot *slot, nl_sgd_step settings,
                         nl_error *err) {
   bool has_velocity = settings.momentum != 0, had_velocity = slot->tensors[0].storage != NULL;
   NL_TRY(prepare(value, parameter, slot, has_velocity, err));
   settings.step = had_velocity ? slot->steps : 1;
-  return nl_kernels_for(value)->sgd(value, &parameter->gradient, has_velocity ? &slot->tensors[0] : NULL, &settings);
+  int64_t start = nl_trace_begin();
+  NL_TRY(nl_kernels_for(value)->sgd(value, &parameter->gradient, has_velocity ? &slot->tensors[0] : NULL, &settings));
+  trace_update(start, "SGD", value, has_velocity);
+  return NL_OK;
 }
 
 nl_status nl_adam_update(const nl_tensor *value, nl_parameter *parameter, nl_slot *slot, nl_adam_step settings,
                          nl_error *err) {
   NL_TRY(prepare(value, parameter, slot, 2, err));
   settings.step = slot->steps;
-  return nl_kernels_for(value)->adam(value, &parameter->gradient, &slot->tensors[0], &slot->tensors[1], &settings);
+  int64_t start = nl_trace_begin();
+  NL_TRY(nl_kernels_for(value)->adam(value, &parameter->gradient, &slot->tensors[0], &slot->tensors[1], &settings));
+  trace_update(start, "Adam", value, 2);
+  return NL_OK;
 }
