@@ -41,6 +41,17 @@ static const layer layers[] = {
   {"resnet18", 1,   8,  4, 256, 512, 3, 1, 1}, {"resnet18", 1,  8,  4, 256, 512, 1, 1, 1},
   {"resnet18", 3,   8,  4, 512, 512, 3, 1, 1},
 
+  {"mobilenet", 1, 224, 224,    3,   32, 3, 2,    1},
+  {"mobilenet", 1, 112, 112,   32,   32, 3, 1,   32}, {"mobilenet", 1, 112, 112,   32,   64, 1, 1, 1},
+  {"mobilenet", 1, 112, 112,   64,   64, 3, 2,   64}, {"mobilenet", 1,  56,  56,   64,  128, 1, 1, 1},
+  {"mobilenet", 1,  56,  56,  128,  128, 3, 1,  128}, {"mobilenet", 1,  56,  56,  128,  128, 1, 1, 1},
+  {"mobilenet", 1,  56,  56,  128,  128, 3, 2,  128}, {"mobilenet", 1,  28,  28,  128,  256, 1, 1, 1},
+  {"mobilenet", 1,  28,  28,  256,  256, 3, 1,  256}, {"mobilenet", 1,  28,  28,  256,  256, 1, 1, 1},
+  {"mobilenet", 1,  28,  28,  256,  256, 3, 2,  256}, {"mobilenet", 1,  14,  14,  256,  512, 1, 1, 1},
+  {"mobilenet", 5,  14,  14,  512,  512, 3, 1,  512}, {"mobilenet", 5,  14,  14,  512,  512, 1, 1, 1},
+  {"mobilenet", 1,  14,  14,  512,  512, 3, 2,  512}, {"mobilenet", 1,   7,   7,  512, 1024, 1, 1, 1},
+  {"mobilenet", 1,   7,   7, 1024, 1024, 3, 1, 1024}, {"mobilenet", 1,   7,   7, 1024, 1024, 1, 1, 1},
+
   {"grouped", 3, 64, 32, 128, 128, 3, 1, 32}, {"grouped", 3, 32, 16,  256,  256, 3, 1, 32},
   {"grouped", 5, 16,  8, 512, 512, 3, 1, 32}, {"grouped", 3, 16,  8, 1024, 1024, 3, 1, 32},
 };
@@ -105,9 +116,15 @@ static void time_layer(const layer *l, double totals[3]) {
   const nl_tensor *weight =
       sample(NL_F32, NL_SHAPE(l->filters, l->channels / l->groups, l->kernel, l->kernel), NL_CONTIGUOUS);
 
+  nl_gate_grad dx = {.g = sample_map(l->channels, l->height, l->width),
+                     .gate = x,
+                     .x = x.map,
+                     .sums = sample(NL_F64, NL_SHAPE(2, l->channels), NL_CONTIGUOUS),
+                     .moments = sample(NL_F64, NL_SHAPE(2, l->channels), NL_CONTIGUOUS)};
+
   double seconds[3] = {0}, operations = 2.0 * (double)nl_tensor_count(y.map) * (double)weight->stride[0];
   TIME(seconds[0], kernels->conv(&y, &x, weight, &window))
-  if (!is_stem) TIME(seconds[1], kernels->conv_grad_input(x.map, y.map, weight, &window))
+  if (!is_stem) TIME(seconds[1], kernels->conv_grad_input(&dx, y.map, weight, &window))
   TIME(seconds[2], kernels->conv_grad_weight(weight, y.map, &x, &window))
 
   printf("%d of %3dx%-3d %4d>%-4d %dx%d/%d", l->repeats, l->height, l->width, l->channels, l->filters, l->kernel,
@@ -180,7 +197,8 @@ int main(int argc, char **argv) {
     time_layer(&layers[i], totals);
   }
   if (totals[0] == 0) {
-    fprintf(stderr, "bench_layers: no network is named '%s': use resnet50, resnet18, grouped or passes\n", network);
+    fprintf(stderr, "bench_layers: no network is named '%s': use resnet50, resnet18, mobilenet, grouped or passes\n",
+            network);
     return 1;
   }
   printf("%-28s %8.1f %13.1f %13.1f\n", "all layers", totals[0] * 1e3, totals[1] * 1e3, totals[2] * 1e3);

@@ -84,7 +84,7 @@ typedef struct {
 
   /* Cross-correlation. weight and dweight are contiguous [K, C/groups, R, S]. */
   nl_status (*conv)(const nl_store *y, const nl_load *x, const nl_tensor *weight, const nl_window *window);
-  nl_status (*conv_grad_input)(const nl_tensor *dx, const nl_tensor *dy, const nl_tensor *weight,
+  nl_status (*conv_grad_input)(const nl_gate_grad *dx, const nl_tensor *dy, const nl_tensor *weight,
                                const nl_window *window);
   nl_status (*conv_grad_weight)(const nl_tensor *dweight, const nl_tensor *dy, const nl_load *x,
                                 const nl_window *window);

@@ -19,12 +19,15 @@ typedef struct {
   nl_activation activation;
 } nl_load;
 
-/* The store stage, which says what becomes of a kernel's results: map = activation(result + bias). */
+/* The store stage, which says what becomes of a kernel's results: * map = activation((result + bias) * scale + shift +
+ * addend), with the bits that `combine` after it would give. */
 typedef struct {
   const nl_tensor *map;
   const nl_tensor *bias; /* [C] or NULL */
   nl_activation activation;
   const nl_tensor *moments; /* double [2,C]: receives the mean and biased variance of each stored channel; or NULL */
+  const nl_tensor *affine;  /* as in nl_load */
+  const nl_tensor *addend;  /* a map, which may be `map` itself; or NULL */
 } nl_store;
 
 /* A sliding window; index 0 is height and 1 is width. The output's size comes with the output, and its last windows
@@ -36,10 +39,10 @@ typedef struct {
 } nl_window;
 
 /* g = dy + dy_other, zeroed wherever the gate's activation is at or beyond one of its bounds; and g's sums for the
- * normalisation that precedes the activation. */
+ * normalisation that precedes the activation. It is also the store stage of a data gradient, whose results are dy. */
 typedef struct {
-  const nl_tensor *g; /* may be dy or dy_other; NULL if only the sums are wanted */
-  const nl_tensor *dy;
+  const nl_tensor *g;        /* may be dy or dy_other; NULL if only the sums are wanted */
+  const nl_tensor *dy;       /* NULL in a store stage */
   const nl_tensor *dy_other; /* or NULL */
   nl_load gate;              /* the activation's input or output; its map is NULL if there was none */
 

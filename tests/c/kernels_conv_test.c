@@ -2,6 +2,7 @@
 #include "kernels_trial.h"
 
 enum { AFFINE = 1, RELU = 2, BIAS = 4, CLAMP = 8, MOMENTS = 16, FAR_MEAN = 32, WITH_NAN = 64, OVERHANG = 128 };
+enum { FOLDED = 256, ADDEND = 512, IN_PLACE = 1024 };
 enum { TRAINING = AFFINE | RELU | MOMENTS };
 
 typedef struct {
@@ -43,6 +44,16 @@ static const conv_case cases[] = {
     {2, 6, 5, 5, 160, SQUARE(1, 1, 0, 1, 2), BIAS},
     {2, 24, 9, 9, 24, SQUARE(3, 1, 1, 1, 24), TRAINING},
     {2, 19, 9, 9, 38, SQUARE(5, 2, 2, 1, 19), 0},
+    {3, 32, 40, 37, 32, SQUARE(3, 1, 1, 1, 32), TRAINING}, /* depthwise */
+    {2, 200, 15, 14, 200, SQUARE(3, 2, 1, 1, 200), TRAINING | ADDEND},
+    {7, 256, 7, 7, 256, SQUARE(3, 1, 1, 1, 256), FOLDED | CLAMP},
+    {2, 58, 12, 13, 58, SQUARE(7, 1, 3, 1, 58), BIAS},
+    {2, 16, 9, 10, 16, SQUARE(1, 2, 0, 1, 16), 0},
+    {2, 24, 9, 9, 24, SQUARE(3, 1, 1, 1, 24), TRAINING | WITH_NAN},
+    {2, 138, 9, 9, 138, SQUARE(3, 2, 2, 2, 69), TRAINING | WITH_NAN},
+    {40, 12, 12, 12, 12, SQUARE(3, 1, 1, 1, 3), TRAINING},
+    {3, 64, 16, 8, 128, SQUARE(1, 1, 0, 1, 1), FOLDED | ADDEND | IN_PLACE | CLAMP},
+    {2, 150, 6, 7, 75, SQUARE(3, 2, 1, 1, 1), TRAINING | BIAS | FOLDED | ADDEND | IN_PLACE},
     {70, 4, 16, 16, 6, SQUARE(3, 1, 1, 1, 1), TRAINING},  /* several boxes to a chunk */
     {3, 2, 129, 128, 64, SQUARE(1, 1, 0, 1, 1), MOMENTS}, /* large enough to stream */
     {4, 8, 20, 20, 20, SQUARE(3, 1, 1, 1, 1), BIAS | MOMENTS | FAR_MEAN},
@@ -55,6 +66,19 @@ static int64_t output_size(const conv_case *c, int axis, int input) {
   return room / w->stride[axis] + 1 + ((c->options & OVERHANG) != 0);
 }
 
+/* The data gradient goes back through what the convolution's load stage did. */
+static nl_gate_grad gate_of(const conv_case *c, const nl_load *x) {
+  nl_gate_grad dx = {.g = trial_map(x->map->shape)};
+  if (c->options & ADDEND) dx.dy_other = c->options & IN_PLACE ? dx.g : trial_map(x->map->shape);
+  if (c->options & RELU) dx.gate = *x;
+  if (c->options & AFFINE) {
+    dx.sums = trial_statistics(c->channels);
+    dx.moments = trial_statistics(c->channels);
+    dx.x = c->options & ADDEND ? trial_map(x->map->shape) : x->map;
+  }
+  return dx;
+}
+
 static void run_passes(const nl_kernels *kernels, const void *parameters) {
   const conv_case *c = parameters;
   const nl_window *window = &c->window;
@@ -64,18 +88,23 @@ static void run_passes(const nl_kernels *kernels, const void *parameters) {
   nl_store y = {trial_map(NL_SHAPE(c->images, c->filters, output_size(c, 0, c->height), output_size(c, 1, c->width))),
                 c->options & BIAS ? trial_floats(NL_SHAPE(c->filters)) : NULL,
                 {c->options & CLAMP, -0.5, 0.7},
-                c->options & MOMENTS ? trial_statistics(c->filters) : NULL};
+                c->options & MOMENTS ? trial_statistics(c->filters) : NULL,
+                c->options & FOLDED ? trial_floats(NL_SHAPE(2, c->filters)) : NULL,
+                NULL};
+  if (c->options & ADDEND) y.addend = c->options & IN_PLACE ? y.map : trial_map(y.map->shape);
   nl_shape weights = NL_SHAPE(c->filters, c->channels / window->groups, window->kernel[0], window->kernel[1]);
   const nl_tensor *weight = trial_floats(weights), *dweight = trial_floats(weights);
-  const nl_tensor *dy = trial_map(y.map->shape), *dx = trial_map(x.map->shape);
+  const nl_tensor *dy = trial_map(y.map->shape);
+  nl_gate_grad dx = gate_of(c, &x);
   for (int k = 0; y.bias && c->options & FAR_MEAN && k < c->filters; k++) trial_data(y.bias)[k] += 3000;
   if (c->options & WITH_NAN) trial_data(x.map)[c->channels + 3] = trial_data(dy)[5] = NAN;
 
   TRIAL_OK(kernels->conv(&y, &x, weight, window));
-  TRIAL_OK(kernels->conv_grad_input(dx, dy, weight, window));
+  TRIAL_OK(kernels->conv_grad_input(&dx, dy, weight, window));
   TRIAL_OK(kernels->conv_grad_weight(dweight, dy, &x, window));
   trial_result(y.map);
-  trial_result(dx);
+  trial_result(dx.g);
+  if (dx.sums) trial_result(dx.sums);
   trial_result(dweight);
   if (y.moments) trial_result(y.moments);
 }
@@ -95,6 +124,8 @@ static void drawn_cases_match(void **state) {
     c.window.groups = number % 2 ? 1 : between(&rng, 2, 6);
     c.channels = c.window.groups * between(&rng, 1, 20 / c.window.groups);
     c.filters = c.window.groups * between(&rng, 2, 40 / c.window.groups);
+    if (number % 6 == 0) c.filters = c.channels = c.window.groups << between(&rng, 0, 3);
+    c.options |= FOLDED * between(&rng, 0, 7);
     for (int axis = 0; axis < 2; axis++) {
       c.window.kernel[axis] = between(&rng, 1, 4);
       c.window.stride[axis] = between(&rng, 1, 4);

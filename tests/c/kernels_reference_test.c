@@ -30,13 +30,13 @@ static void convolution(void **state) {
   const nl_window window = {{1, 2}, {1, 2}, {0, 1}, {1, 1}, 1, false};
   nl_load x = {holding(NL_SHAPE(1, 1, 1, 3), VALUES(-5, 1, 2)), holding(NL_SHAPE(2, 1), VALUES(2, 1)), TRIAL_RELU};
   const nl_tensor *weight = holding(NL_SHAPE(1, 1, 1, 2), VALUES(10, 100)); /* meets (padding, 0) and (3, 5) */
-  nl_store y = {blank(NL_SHAPE(1, 1, 1, 2)), holding(NL_SHAPE(1), VALUES(1)), {0}, trial_statistics(1)};
+  nl_store y = {blank(NL_SHAPE(1, 1, 1, 2)), holding(NL_SHAPE(1), VALUES(1)), {0}, trial_statistics(1), NULL, NULL};
   TRIAL_OK(reference->conv(&y, &x, weight, &window));
   expect(y.map, VALUES(1, 531));
   expect(y.moments, VALUES(266, 265 * 265));
 
   const nl_tensor *dy = holding(y.map->shape, VALUES(2, 3)), *dx = blank(x.map->shape), *dw = blank(weight->shape);
-  TRIAL_OK(reference->conv_grad_input(dx, dy, weight, &window));
+  TRIAL_OK(reference->conv_grad_input(&(nl_gate_grad){.g = dx}, dy, weight, &window));
   expect(dx, VALUES(200, 30, 300));
   TRIAL_OK(reference->conv_grad_weight(dw, dy, &x, &window));
   expect(dw, VALUES(9, 15));

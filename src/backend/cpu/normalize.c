@@ -60,18 +60,12 @@ static nl_status combine(const nl_tensor *y, const nl_load *a, const nl_load *b,
 typedef struct {
   sweep sweep;
   float *g;
-  const float *dy, *dy_other, *x;
-  nl_loader gate;
-  float *mean;  /* rounded */
-  double *sums; /* [task][2][C] */
+  const float *dy;
+  nl_gater gater;
 } gating;
 
 NL_INLINE vec gated(const gating *k, int64_t i, int64_t channel, int64_t count) {
-  vec g = vec_load(k->dy + i, count);
-  if (k->dy_other) g += vec_load(k->dy_other + i, count);
-  if (!k->gate.data) return g;
-  vec gate = nl_loaded(&k->gate, k->gate.data + i, channel, count);
-  return vec_where((gate <= k->gate.bounds.low) | (gate >= k->gate.bounds.high), vec_all(0), g);
+  return nl_gated(&k->gater, vec_load(k->dy + i, count), i, channel, count);
 }
 
 static void gate_part(void *context, int64_t task, int thread) {
@@ -84,24 +78,22 @@ static void gate_part(void *context, int64_t task, int thread) {
   vec_end_streams();
 }
 
-/* One vector of channels of a few pixels, which are summed in float before they go into the doubles. */
-NL_INLINE void gate_and_sum_vector(const gating *k, double *sums, int64_t first, int pixels, int64_t c, int64_t count) {
-  vec mean = vec_load(k->mean + c, count), sum = {0}, moment = {0};
+NL_INLINE void gate_and_sum_vector(const gating *k, int64_t chunk, int64_t first, int pixels, int64_t c,
+                                   int64_t count) {
+  nl_gate_sums sums = nl_gate_sums_start(&k->gater, c, count);
   NL_UNROLL for (int p = 0; p < pixels; p++) {
     int64_t i = first + p * k->sweep.width + c;
     vec g = gated(k, i, c, count);
-    sum += g;
-    moment = vec_fma(g, vec_load(k->x + i, count) - mean, moment);
+    nl_gate_sums_add(&sums, &k->gater, g, i, count);
     if (k->g) nl_write(k->g + i, g, count, k->sweep.streams);
   }
-  vec_accumulate(sums + c, sum, count);
-  vec_accumulate(sums + k->sweep.width + c, moment, count);
+  nl_gate_sums_end(&sums, &k->gater, chunk, c, count);
 }
 
-NL_INLINE void gate_and_sum_pixels(const gating *k, double *sums, int64_t first, int pixels) {
+NL_INLINE void gate_and_sum_pixels(const gating *k, int64_t chunk, int64_t first, int pixels) {
   int64_t c = 0, width = k->sweep.width;
-  for (; c + LANES <= width; c += LANES) gate_and_sum_vector(k, sums, first, pixels, c, LANES);
-  if (c < width) gate_and_sum_vector(k, sums, first, pixels, c, width - c);
+  for (; c + LANES <= width; c += LANES) gate_and_sum_vector(k, chunk, first, pixels, c, LANES);
+  if (c < width) gate_and_sum_vector(k, chunk, first, pixels, c, width - c);
 }
 
 static void gate_and_sum_chunk(void *context, int64_t chunk, int thread) {
@@ -110,41 +102,24 @@ static void gate_and_sum_chunk(void *context, int64_t chunk, int thread) {
   const gating k = *(const gating *)context;
   nl_range part = floats_of_task(&k.sweep, chunk);
   int64_t width = k.sweep.width, i = part.start;
-  double *sums = memset(k.sums + 2 * chunk * width, 0, 2 * width * sizeof *sums);
-  for (; i + PIXELS * width <= part.end; i += PIXELS * width) gate_and_sum_pixels(&k, sums, i, PIXELS);
-  for (; i < part.end; i += width) gate_and_sum_pixels(&k, sums, i, 1);
+  for (; i + PIXELS * width <= part.end; i += PIXELS * width) gate_and_sum_pixels(&k, chunk, i, PIXELS);
+  for (; i < part.end; i += width) gate_and_sum_pixels(&k, chunk, i, 1);
   vec_end_streams();
 }
 
-static nl_status gate_and_sum(gating *k, const double *mean, double *sums) {
-  int64_t channels = k->sweep.width;
+static nl_status gate_grad(const nl_gate_grad *pass) {
   nl_scratch scratch = {0};
-  k->sweep.tasks = nl_chunk_count(k->sweep.rows, channels);
-  k->mean = nl_scratch_take(&scratch, channels, sizeof *k->mean);
-  k->sums = nl_scratch_take(&scratch, 2 * k->sweep.tasks * channels, sizeof *k->sums);
+  gating k = {
+      .sweep = sweep_of(pass->dy, pass->sums || pass->gate.affine), .g = nl_floats(pass->g), .dy = nl_floats(pass->dy)};
+  if (pass->sums) k.sweep.tasks = nl_chunk_count(k.sweep.rows, k.sweep.width);
+  k.gater = nl_gater_new(&scratch, pass, k.sweep.tasks);
   if (scratch.failed) return nl_scratch_free(&scratch);
 
-  for (int64_t c = 0; c < channels; c++) k->mean[c] = (float)mean[c];
-  nl_parallel_for(k->sweep.tasks, gate_and_sum_chunk, k);
-  memset(sums, 0, 2 * channels * sizeof *sums);
-  for (int64_t task = 0; task < k->sweep.tasks; task++)
-    for (int64_t c = 0; c < 2 * channels; c++) sums[c] += k->sums[2 * task * channels + c];
-  for (int64_t c = 0; c < channels; c++) sums[channels + c] += (k->mean[c] - mean[c]) * sums[c]; /* undoes rounding */
+  k.sweep.streams = streams_to(pass->g, &k.sweep, k.dy, k.gater.other);
+  if (k.g == k.dy && !k.gater.other && !k.gater.gate.data) k.g = NULL; /* it would be written back unchanged */
+  if (pass->sums || k.g) nl_parallel_for(k.sweep.tasks, pass->sums ? gate_and_sum_chunk : gate_part, &k);
+  nl_gater_finish(&k.gater, pass);
   return nl_scratch_free(&scratch);
-}
-
-static nl_status gate_grad(const nl_gate_grad *pass) {
-  gating k = {.g = nl_floats(pass->g),
-              .dy = nl_floats(pass->dy),
-              .dy_other = nl_floats(pass->dy_other),
-              .x = pass->sums ? nl_floats(pass->x) : NULL,
-              .gate = nl_loader_of(pass->gate.activation.on ? &pass->gate : NULL)};
-  k.sweep = sweep_of(pass->dy, pass->sums || k.gate.scale);
-  k.sweep.streams = streams_to(pass->g, &k.sweep, k.dy, k.dy_other);
-  if (k.g == k.dy && !k.dy_other && !k.gate.data) k.g = NULL; /* it would be written back unchanged */
-  if (pass->sums) return gate_and_sum(&k, nl_tensor_data(pass->moments), nl_tensor_data(pass->sums));
-  if (k.g) nl_parallel_for(k.sweep.tasks, gate_part, &k);
-  return NL_OK;
 }
 
 typedef struct {

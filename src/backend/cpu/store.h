@@ -1,7 +1,8 @@
 /* store.h: the store stage, through which results reach a map. */
 #ifndef NL_STORE_H
 #define NL_STORE_H
-#include "backend/cpu/load.h"
+#include "backend/cpu/conv/lookahead.h"
+#include "backend/cpu/gate.h"
 #include "backend/cpu/moments.h"
 
 /* A map that the caches could not keep until it is read is better written past them, which saves reading it first. */
@@ -19,16 +20,25 @@ NL_INLINE void nl_write(float *to, vec x, int64_t count, bool streams) {
     vec_store(to, x, count);
 }
 
+/* Where a kernel's results go: through a store stage or, if they are a gradient, through a gate. One is NULL. */
 typedef struct {
-  const float *bias; /* or NULL */
+  const nl_store *store;
+  const nl_gate_grad *gate;
+} nl_destination;
+
+typedef struct {
+  nl_destination destination;
+  const float *map;
+  const float *bias, *scale, *shift, *addend; /* any may be NULL */
   nl_bounds bounds;
-  bool changes, streams;
-  const nl_tensor *moments; /* or NULL */
-  nl_tally tally;
+  bool changes, gates, streams;
+  nl_tally tally; /* if it has chunks */
+  nl_gater gater;
+  const float *also_reads[3]; /* maps, at the pixels being stored; NULL after the last */
 } nl_storer;
 
 /* Each pixel must be stored in one of `chunks`, by a rule that depends only on shapes. */
-nl_storer nl_storer_new(nl_scratch *scratch, const nl_store *store, int64_t chunks) NL_PER_ISA(nl_storer_new);
+nl_storer nl_storer_new(nl_scratch *scratch, nl_destination destination, int64_t chunks) NL_PER_ISA(nl_storer_new);
 
 /* Some channels of a few pixels. */
 typedef struct {
@@ -39,6 +49,13 @@ typedef struct {
   nl_range channels;
   int64_t chunk;
 } nl_results;
+
+/* Has the tile that computes the results fetch what storing them will read. */
+static inline void nl_store_look_ahead(const nl_storer *storer, const nl_results *results, nl_lookahead *ahead) {
+  for (int m = 0; m < NL_COUNT_OF(storer->also_reads) && storer->also_reads[m]; m++)
+    for (int p = results->count - 1; p >= 0; p--)
+      nl_lookahead_urge(ahead, storer->also_reads[m] + (results->pixels[p] - storer->map) + results->channels.start);
+}
 
 /* A task that stores ends with vec_end_streams. */
 void nl_store_results(const nl_storer *storer, const nl_results *results) NL_PER_ISA(nl_store_results);

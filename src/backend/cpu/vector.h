@@ -1,11 +1,13 @@
 /* vector.h: the vector of the instruction set that this file is being compiled for.
  *
- * `vec` holds LANES floats and takes C's operators. The set's own header gives the register tile's size, and:
+ * `vec` holds LANES floats and takes C's operators. Comparing two gives a `vec_int`, all ones where it holds. The set's
+ * own header gives these types, the register tile's size, and:
  *   vec_all, vec_fma, vec_sqrt
  *   vec_at_least, vec_at_most      clamp x, and pass its NaN on
  *   vec_load_few, vec_store_few    touch only the first 1 to LANES - 1 floats; the other lanes load as 0
  *   vec_stream                     stores to an aligned address, past the caches; vec_end_streams must follow
  *   vec_add_to_doubles             adds each lane to a double
+ *   vec_permute                    lane i takes lane from[i]
  *   VEC_ZIP_LOW, VEC_ZIP_HIGH      the shuffles that interleave two vectors */
 #ifndef NL_VECTOR_H
 #define NL_VECTOR_H
@@ -23,9 +25,6 @@
 #define NL_PER_ISA(name) __asm__(#name "_" NL_ISA)
 
 #include NL_ISA_HEADER
-
-/* What comparing two vectors gives: all ones where it holds. */
-typedef int32_t vec_int __attribute__((vector_size(sizeof(vec))));
 
 NL_INLINE vec vec_where(vec_int mask, vec a, vec b) { return (vec)((mask & (vec_int)a) | (~mask & (vec_int)b)); }
 NL_INLINE vec_int vec_is_nan(vec x) { return ((vec_int)x & INT32_MAX) > 0x7f800000; }

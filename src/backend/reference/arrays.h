@@ -21,6 +21,9 @@ nl_status nl_arrays_free(nl_arrays *arrays);
 void nl_array_write(const nl_tensor *tensor, const double *values);
 void nl_array_moments(const nl_tensor *moments, const double *values, nl_map_size size);
 
+/* gate_grad, with the incoming gradient in `g`, which it changes. */
+nl_status nl_array_gate(const nl_gate_grad *pass, double *g);
+
 /* Fused stages round wherever separate kernels would store. */
 static inline double nl_rounded(double value, nl_dtype dtype) { return dtype == NL_F32 ? (float)value : value; }
 

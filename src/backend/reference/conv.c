@@ -89,31 +89,38 @@ static nl_status conv(const nl_store *y, const nl_load *x, const nl_tensor *weig
   v.x = nl_arrays_load(&arrays, x);
   v.y = nl_arrays_zeros(&arrays, nl_tensor_count(y->map));
   v.w = nl_arrays_zeros(&arrays, nl_tensor_count(weight));
-  const double *bias = nl_arrays_read(&arrays, y->bias);
+  const double *bias = nl_arrays_read(&arrays, y->bias), *affine = nl_arrays_read(&arrays, y->affine);
+  const double *addend = nl_arrays_read(&arrays, y->addend);
   if (arrays.failed) return nl_arrays_free(&arrays);
 
   exchange_weights(&v, weight, false);
   nl_parallel_for(v.out.pixels, forward_pixel, &v);
-  for (int64_t i = 0; i < v.out.pixels * v.out.channels; i++)
-    v.y[i] = nl_activated(bias ? v.y[i] + bias[i % v.out.channels] : v.y[i], y->activation, y->map->dtype);
+  nl_dtype dtype = y->map->dtype;
+  for (int64_t i = 0; i < v.out.pixels * v.out.channels; i++) {
+    int64_t k = i % v.out.channels;
+    double value = nl_rounded(bias ? v.y[i] + bias[k] : v.y[i], dtype);
+    if (affine) value = nl_rounded(value * affine[k] + affine[v.out.channels + k], dtype);
+    v.y[i] = nl_activated(addend ? value + addend[i] : value, y->activation, dtype);
+  }
   nl_array_write(y->map, v.y);
   if (y->moments) nl_array_moments(y->moments, v.y, v.out);
   return nl_arrays_free(&arrays);
 }
 
-static nl_status conv_grad_input(const nl_tensor *dx, const nl_tensor *dy, const nl_tensor *weight,
+static nl_status conv_grad_input(const nl_gate_grad *dx, const nl_tensor *dy, const nl_tensor *weight,
                                  const nl_window *window) {
   nl_arrays arrays = {0};
-  convolution v = describe(dx, dy, window);
-  v.x = nl_arrays_zeros(&arrays, nl_tensor_count(dx));
+  convolution v = describe(dx->g, dy, window);
+  v.x = nl_arrays_zeros(&arrays, nl_tensor_count(dx->g));
   v.y = nl_arrays_read(&arrays, dy);
   v.w = nl_arrays_zeros(&arrays, nl_tensor_count(weight));
   if (arrays.failed) return nl_arrays_free(&arrays);
 
   exchange_weights(&v, weight, false);
   nl_parallel_for(v.in.images, grad_input_image, &v);
-  nl_array_write(dx, v.x);
-  return nl_arrays_free(&arrays);
+  nl_status status = nl_array_gate(dx, v.x);
+  nl_arrays_free(&arrays);
+  return status;
 }
 
 static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_tensor *dy, const nl_load *x,

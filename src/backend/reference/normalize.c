@@ -23,7 +23,7 @@ static nl_status combine(const nl_tensor *y, const nl_load *a, const nl_load *b,
 }
 
 static void sum_for_normalization(const nl_gate_grad *pass, const double *g, const double *x) {
-  nl_map_size size = nl_size_of_map(pass->dy);
+  nl_map_size size = nl_size_of_map(pass->x);
   const double *mean = nl_tensor_data(pass->moments);
   double *sums = nl_tensor_data(pass->sums);
   memset(sums, 0, 2 * size.channels * sizeof *sums);
@@ -34,23 +34,32 @@ static void sum_for_normalization(const nl_gate_grad *pass, const double *g, con
     }
 }
 
-static nl_status gate_grad(const nl_gate_grad *pass) {
+nl_status nl_array_gate(const nl_gate_grad *pass, double *g) {
   nl_arrays arrays = {0};
-  double *g = nl_arrays_read(&arrays, pass->dy);
   const double *other = nl_arrays_read(&arrays, pass->dy_other);
   const double *gate = pass->gate.activation.on ? nl_arrays_load(&arrays, &pass->gate) : NULL;
   const double *x = pass->sums ? nl_arrays_read(&arrays, pass->x) : NULL;
   if (arrays.failed) return nl_arrays_free(&arrays);
 
-  nl_dtype dtype = pass->dy->dtype;
+  const nl_tensor *map = pass->dy ? pass->dy : pass->g;
+  nl_dtype dtype = map->dtype;
   double low = nl_rounded(pass->gate.activation.low, dtype), high = nl_rounded(pass->gate.activation.high, dtype);
-  for (int64_t i = 0, count = nl_tensor_count(pass->dy); i < count; i++) {
+  for (int64_t i = 0, count = nl_tensor_count(map); i < count; i++) {
+    g[i] = nl_rounded(g[i], dtype);
     if (other) g[i] = nl_rounded(g[i] + other[i], dtype);
     if (gate && (gate[i] <= low || gate[i] >= high)) g[i] = 0;
   }
   if (pass->g) nl_array_write(pass->g, g);
   if (x) sum_for_normalization(pass, g, x);
   return nl_arrays_free(&arrays);
+}
+
+static nl_status gate_grad(const nl_gate_grad *pass) {
+  nl_arrays arrays = {0};
+  double *dy = nl_arrays_read(&arrays, pass->dy);
+  nl_status status = arrays.failed ? NL_NO_MEMORY : nl_array_gate(pass, dy);
+  nl_arrays_free(&arrays);
+  return status;
 }
 
 static nl_status normalize_grad(const nl_normalize_grad *pass) {

@@ -2,36 +2,19 @@
 #include "graph/ops.h"
 #include "graph/ops/fusion.h"
 
-enum { DY, DY_OTHER, GATE, GATE_AFFINE, X, MOMENTS }; /* the operands of a gradient's step */
-
-static void read_reusable(nl_step *step, nl_node *node) {
-  nl_operand operand = nl_as_map(node);
-  operand.reusable = true;
-  nl_read_operand(step, operand);
-}
-
 /* One pass adds the gradients of two branches, gates them, and gathers the sums that normalisation needs next. */
 static void lower_gate(nl_step *step) {
-  nl_node *g = step->main->inputs[0];
+  nl_node *g = step->main->inputs[0], *activation = step->main->inputs[1];
+  if (nl_is_private(g) && nl_lower_as_grad_input(step, g, activation)) return;
   bool adds = nl_is_sum(g) && nl_is_private(g);
-  read_reusable(step, adds ? g->inputs[0] : g);
-  read_reusable(step, adds ? g->inputs[1] : NULL);
-  nl_read_through_load(step, step->main->inputs[1], false);
-  bool sums = nl_take_companion(step, &nl_gradient_sums_op);
-  nl_read_operand(step, nl_as_map(sums ? step->companion->inputs[1] : NULL));
-  nl_read_operand(step, nl_as_contiguous(sums ? step->companion->inputs[2] : NULL));
+  nl_read_operand(step, nl_as_spare_map(adds ? g->inputs[0] : g));
+  nl_read_gate(step, adds ? g->inputs[1] : NULL, activation);
 }
 
 static nl_status run_gate(const nl_step *s) {
-  return s->kernels->gate_grad(&(nl_gate_grad){
-      .g = &s->out,
-      .dy = nl_operand_value(s, DY),
-      .dy_other = nl_operand_value(s, DY_OTHER),
-      .gate = {nl_operand_value(s, GATE), nl_operand_value(s, GATE_AFFINE), s->main->attr.activation},
-      .sums = s->companion ? &s->companion_out : NULL,
-      .x = nl_operand_value(s, X),
-      .moments = nl_operand_value(s, MOMENTS),
-  });
+  nl_gate_grad pass = nl_gate_of(s, 1);
+  pass.dy = nl_operand_value(s, 0);
+  return s->kernels->gate_grad(&pass);
 }
 
 static const nl_op gate_op = {
@@ -40,9 +23,8 @@ static const nl_op gate_op = {
 static void lower_activate(nl_step *step) {
   nl_node *x = step->main->inputs[0];
   step->activation = step->main->attr.activation;
-  if (x->op == &nl_conv_op && nl_is_private(x)) {
-    nl_lower(step, x);
-  } else if (nl_is_sum(x) && nl_is_private(x)) {
+  if (nl_is_private(x) && nl_lower_as_conv(step, x)) return;
+  if (nl_is_sum(x) && nl_is_private(x)) {
     nl_read_through_load(step, x->inputs[0], true);
     nl_read_through_load(step, x->inputs[1], true);
   } else {
@@ -55,11 +37,6 @@ static void lower_activate(nl_step *step) {
   }
 }
 
-static nl_status run_activate(const nl_step *s) {
-  nl_load a = nl_load_of(s, 0), b = s->count > 2 ? nl_load_of(s, 2) : (nl_load){0};
-  return s->kernels->combine(&s->out, &a, b.map ? &b : NULL, s->activation);
-}
-
 static void derive_activate(nl_record *r, nl_node *node, nl_node *g) {
   nl_add_gradient(r, node->inputs[0],
                   nl_add_node(r, &gate_op, node->dtype, node->shape, node->attr, NL_INPUTS(g, node)));
@@ -67,7 +44,7 @@ static void derive_activate(nl_record *r, nl_node *node, nl_node *g) {
 
 const nl_op nl_activate_op = {.name = "activation",
                               .lower = lower_activate,
-                              .run = run_activate,
+                              .run = nl_run_combine,
                               .layout = NL_MAP_RESULT,
                               .derive = derive_activate};
 

@@ -3,16 +3,14 @@
 #include "graph/ops/window.h"
 #include <inttypes.h>
 
-static void lower_grad_input(nl_step *step) {
-  nl_read_operand(step, nl_as_map(step->main->inputs[0]));
-  nl_read_operand(step, nl_as_contiguous(step->main->inputs[1]));
-}
+static void lower_grad_input(nl_step *step) { nl_lower_as_grad_input(step, step->main, NULL); }
 
 static nl_status run_grad_input(const nl_step *s) {
-  return s->kernels->conv_grad_input(&s->out, nl_operand_value(s, 0), nl_operand_value(s, 1), &s->main->attr.window);
+  nl_gate_grad dx = nl_gate_of(s, 2);
+  return s->kernels->conv_grad_input(&dx, nl_operand_value(s, 0), nl_operand_value(s, 1), &s->main->attr.window);
 }
 
-static const nl_op grad_input_op = {
+const nl_op nl_conv_grad_input_op = {
     .name = "convolution's data gradient", .lower = lower_grad_input, .run = run_grad_input, .layout = NL_MAP_RESULT};
 
 static void lower_grad_weight(nl_step *step) {
@@ -28,22 +26,34 @@ static nl_status run_grad_weight(const nl_step *s) {
 static const nl_op grad_weight_op = {
     .name = "convolution's weight gradient", .lower = lower_grad_weight, .run = run_grad_weight};
 
-static void lower_conv(nl_step *step) {
-  nl_read_through_load(step, step->main->inputs[0], false);
-  nl_read_operand(step, nl_as_contiguous(step->main->inputs[1]));
-  nl_read_operand(step, nl_as_contiguous(step->main->inputs[2]));
+enum { INPUT, INPUT_AFFINE, WEIGHT, BIAS, AFFINE, ADDEND }; /* a convolution's operands */
+
+void nl_lower_conv(nl_step *step, const nl_node *conv, nl_node *affine, nl_node *addend) {
+  step->main = conv;
+  nl_read_through_load(step, conv->inputs[0], false);
+  nl_read_operand(step, nl_as_contiguous(conv->inputs[1]));
+  nl_read_operand(step, nl_as_contiguous(conv->inputs[2]));
+  nl_read_operand(step, nl_as_contiguous(affine));
+  nl_read_operand(step, nl_as_spare_map(addend));
   nl_take_companion(step, &nl_moments_op);
 }
 
+static void lower_conv(nl_step *step) { nl_lower_conv(step, step->main, NULL, NULL); }
+
 static nl_status run_conv(const nl_step *s) {
-  nl_load x = nl_load_of(s, 0);
-  nl_store y = {&s->out, nl_operand_value(s, 3), s->activation, s->companion ? &s->companion_out : NULL};
-  return s->kernels->conv(&y, &x, nl_operand_value(s, 2), &s->main->attr.window);
+  nl_load x = nl_load_of(s, INPUT);
+  nl_store y = {.map = &s->out,
+                .bias = nl_operand_value(s, BIAS),
+                .affine = nl_operand_value(s, AFFINE),
+                .addend = nl_operand_value(s, ADDEND),
+                .activation = s->activation,
+                .moments = s->companion ? &s->companion_out : NULL};
+  return s->kernels->conv(&y, &x, nl_operand_value(s, WEIGHT), &s->main->attr.window);
 }
 
 static void derive_conv(nl_record *r, nl_node *node, nl_node *g) {
   nl_node *x = node->inputs[0], *weight = node->inputs[1], *bias = node->inputs[2];
-  nl_add_gradient(r, x, nl_add_node(r, &grad_input_op, x->dtype, x->shape, node->attr, NL_INPUTS(g, weight)));
+  nl_add_gradient(r, x, nl_add_node(r, &nl_conv_grad_input_op, x->dtype, x->shape, node->attr, NL_INPUTS(g, weight)));
   nl_add_gradient(r, weight, nl_add_node(r, &grad_weight_op, x->dtype, weight->shape, node->attr, NL_INPUTS(g, x)));
   if (bias) nl_add_gradient(r, bias, nl_reshape(r, nl_sum(r, g, ~NL_DIM(1)), bias->shape));
 }

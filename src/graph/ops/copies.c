@@ -91,11 +91,11 @@ nl_node *nl_replace_part(nl_record *r, nl_node *base, const nl_node *view, nl_no
 /* An elementwise op computes straight into the target. */
 static void lower_assign(nl_step *step) {
   nl_node *target = step->main->inputs[0], *value = step->main->inputs[1];
+  step->target = &target->value;
   if (value->op->elementwise && value->dtype == target->dtype && nl_is_private(value))
     nl_lower(step, value);
   else
     nl_read_operand(step, (nl_operand){.node = value});
-  step->target = &target->value;
 }
 
 static const nl_op assign_op = {.name = "assign", .lower = lower_assign, .run = run_copy};

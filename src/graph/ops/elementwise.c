@@ -45,6 +45,12 @@ nl_node *nl_unary(nl_record *r, nl_unary_op op, nl_node *x) {
   return nl_add_node(r, &unary_op, x->dtype, x->shape, (nl_attributes){.kind = op}, 1, &x);
 }
 
+static void lower_binary(nl_step *step) {
+  const nl_node *node = step->main;
+  if (nl_is_sum(node) && nl_lower_sum(step, node)) return;
+  for (int i = 0; i < 2; i++) nl_read_operand(step, (nl_operand){.node = node->inputs[i], .reusable = true});
+}
+
 static nl_status run_binary(const nl_step *s) {
   return s->kernels->binary(s->main->attr.kind, &s->out, nl_operand_value(s, 0), nl_operand_value(s, 1));
 }
@@ -87,6 +93,7 @@ static void derive_binary(nl_record *r, nl_node *node, nl_node *g) {
 }
 
 static const nl_op binary_op = {.name = "binary op",
+                                .lower = lower_binary,
                                 .run = run_binary,
                                 .layout = NL_RESULT_LIKE_OPERANDS,
                                 .elementwise = true,

@@ -44,9 +44,7 @@ nl_node *nl_moments_over_ranks(nl_record *r, nl_node *moments, nl_exchange excha
 
 /* Inputs: the gradient, x, and a matrix with a row for each per-channel term. */
 static void lower_gradient_pass(nl_step *step) {
-  nl_operand g = nl_as_map(step->main->inputs[0]);
-  g.reusable = true;
-  nl_read_operand(step, g);
+  nl_read_operand(step, nl_as_spare_map(step->main->inputs[0]));
   nl_read_operand(step, nl_as_map(step->main->inputs[1]));
   nl_read_operand(step, nl_as_contiguous(step->main->inputs[2]));
 }
@@ -92,20 +90,14 @@ static void derive_normalize(nl_record *r, nl_node *node, nl_node *g) {
 }
 
 static void lower_normalize(nl_step *step) {
-  nl_operand x = nl_as_map(step->main->inputs[X]);
-  x.reusable = true;
-  nl_read_operand(step, x);
+  if (nl_lower_as_conv(step, step->main)) return;
+  nl_read_operand(step, nl_as_spare_map(step->main->inputs[X]));
   nl_read_operand(step, nl_as_contiguous(step->main->inputs[AFFINE]));
-}
-
-static nl_status run_normalize(const nl_step *s) {
-  nl_load x = nl_load_of(s, 0);
-  return s->kernels->combine(&s->out, &x, NULL, (nl_activation){0});
 }
 
 const nl_op nl_normalize_op = {.name = "normalisation",
                                .lower = lower_normalize,
-                               .run = run_normalize,
+                               .run = nl_run_combine,
                                .layout = NL_MAP_RESULT,
                                .derive = derive_normalize};
 

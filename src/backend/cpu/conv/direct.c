@@ -2,7 +2,7 @@
  *
  * A tile's rows are target pixels and its vectors a panel of their channels. The pixels come from one row span and one
  * column span, so they all meet the same taps, and each tap is a run over the slice's channels. */
-#include "backend/cpu/conv/plan.h"
+#include "backend/cpu/conv/depthwise.h"
 #include "backend/cpu/store.h"
 #include "backend/cpu/table.h"
 
@@ -34,16 +34,13 @@ typedef struct {
 
 static void list_runs(worker *w, const nl_span *rows, const nl_span *columns) {
   const nl_plan *plan = &w->pass->plan;
-  const int64_t *stride = w->source.stride;
+  int64_t steps = plan->packing.rounds ? 1 : w->source.channels;
   w->tile.run_count = 0;
   for (int64_t r = 0; r < rows->taps; r++)
-    for (int64_t s = 0; s < columns->taps; s++) {
-      int64_t tap =
-          (rows->first_tap + r * rows->tap_step) * plan->columns.taps + columns->first_tap + s * columns->tap_step;
-      int64_t offset = r * rows->source_per_tap * stride[NL_ROWS] + s * columns->source_per_tap * stride[NL_COLUMNS];
-      nl_tile_add_run(&w->tile, (nl_run){offset, tap * nl_packed_tap_floats(&plan->packing),
-                                         w->stage.channels.end - w->stage.channels.start});
-    }
+    for (int64_t s = 0; s < columns->taps; s++)
+      nl_tile_add_run(&w->tile,
+                      (nl_run){nl_tap_offset(&w->source, rows, columns, r, s),
+                               nl_tap_of(plan, rows, columns, r, s) * nl_packed_tap_floats(&plan->packing), steps});
 }
 
 /* With several slices, each tile keeps a place of its own in the sums until the last is done. */
@@ -55,7 +52,11 @@ static void finish_tile(worker *w, float *const *pixels) {
   w->results.count = w->tile.rows;
   /* Of the lines between two fetches, each tile takes a different one. */
   w->tile.b_ahead = w->to_next_panel + w->tiles++ % (TILE_STEPS * TILE_WIDTH / NL_LINE) * NL_LINE;
-  nl_tile_multiply(&w->tile);
+  if (is_last) nl_store_look_ahead(&p->storer, &w->results, &w->tile.ahead);
+  if (p->plan.packing.rounds)
+    nl_depthwise_multiply(&w->tile, &p->plan.packing);
+  else
+    nl_tile_multiply(&w->tile);
   if (is_last) nl_store_results(&p->storer, &w->results);
   if (p->plan.packing.slices > 1) w->tile.c += w->tile.rows * w->tile.c_pitch;
 }
@@ -102,7 +103,9 @@ static void run_stage(worker *w, const nl_stage *next, int thread) {
   nl_span *columns = rows + nl_spans_of(rows, &plan->rows, nl_box_range(&stage->target, NL_ROWS));
   nl_span *end = columns + nl_spans_of(columns, &plan->columns, nl_box_range(&stage->target, NL_COLUMNS));
 
-  w->source = nl_load_box(nl_of_thread(p->loaded, thread), &p->loader, &plan->source, &stage->source, stage->channels);
+  bool copies = plan->packing.rounds && !nl_suits_lanes(&plan->source, stage->channels);
+  w->source = (copies ? nl_load_into : nl_load_box)(nl_of_thread(p->loaded, thread), &p->loader, &plan->source,
+                                                    &stage->source, stage->channels);
   w->tile.c = nl_of_thread(p->sums, thread);
   w->tile.adds = stage->slice > 0;
   w->results.chunk = stage->chunk;
@@ -128,7 +131,7 @@ static void run_task(void *context, int64_t task, int thread) {
   bool more = nl_plan_stage(&p->plan, task, 0, &next);
   for (int64_t index = 1; more; index++) {
     w.stage = next;
-    w.tile.ahead = (nl_lookahead){.pieces = nl_of_thread(p->pieces, thread)};
+    w.tile.ahead = nl_lookahead_in(nl_of_thread(p->pieces, thread));
     more = nl_plan_stage(&p->plan, task, index, &next);
     if (more) nl_lookahead_add(&w.tile.ahead, nl_grid_part(&p->plan.source, &next.source, next.channels));
     nl_lookahead_spread(&w.tile.ahead, (w.stage.panels.end - w.stage.panels.start) *
@@ -152,7 +155,7 @@ static void divide_work(nl_plan *plan) {
   while (plan->panels_per_task > 1 && nl_plan_is_coarse(plan)) plan->panels_per_task /= 2;
 }
 
-static nl_status run_pass(nl_plan plan, const nl_store *target, const nl_load *source, const nl_tensor *weight) {
+static nl_status run_pass(nl_plan plan, nl_destination target, const nl_load *source, const nl_tensor *weight) {
   divide_work(&plan);
   const nl_packing *packing = &plan.packing;
   const nl_box *box = &plan.boxes.first;
@@ -165,7 +168,7 @@ static nl_status run_pass(nl_plan plan, const nl_store *target, const nl_load *s
   p.sums = nl_scratch_per_thread(&scratch, sum_rows * packing->panel_width, sizeof(float));
   p.spans = nl_scratch_per_thread(&scratch, box->size[NL_ROWS] + box->size[NL_COLUMNS], sizeof(nl_span));
   p.runs = nl_scratch_per_thread(&scratch, packing->taps, sizeof(nl_run));
-  p.pieces = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_PIECES, sizeof(float *));
+  p.pieces = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_ROOM, sizeof(float *));
   if (scratch.failed) return nl_scratch_free(&scratch);
 
   nl_pack_weights(p.weights, weight, packing);
@@ -175,12 +178,13 @@ static nl_status run_pass(nl_plan plan, const nl_store *target, const nl_load *s
 }
 
 static nl_status conv(const nl_store *y, const nl_load *x, const nl_tensor *weight, const nl_window *window) {
-  return run_pass(nl_plan_of(x->map, y->map, weight, window, false), y, x, weight);
+  return run_pass(nl_plan_of(x->map, y->map, weight, window, false), (nl_destination){.store = y}, x, weight);
 }
 
-static nl_status conv_grad_input(const nl_tensor *dx, const nl_tensor *dy, const nl_tensor *weight,
+static nl_status conv_grad_input(const nl_gate_grad *dx, const nl_tensor *dy, const nl_tensor *weight,
                                  const nl_window *window) {
-  return run_pass(nl_plan_of(dx, dy, weight, window, true), &(nl_store){.map = dx}, &(nl_load){.map = dy}, weight);
+  return run_pass(nl_plan_of(dx->g, dy, weight, window, true), (nl_destination){.gate = dx}, &(nl_load){.map = dy},
+                  weight);
 }
 
 void nl_cpu_add_direct(nl_kernels *table) {

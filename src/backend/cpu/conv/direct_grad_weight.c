@@ -2,7 +2,7 @@
  *
  * A tile's rows are input channels and its vectors a panel of filters, for one tap. Its runs are the rows of pixels
  * that the tap joins. Each chunk of boxes sums into a packed gradient of its own. */
-#include "backend/cpu/conv/plan.h"
+#include "backend/cpu/conv/depthwise.h"
 #include "backend/cpu/load.h"
 #include "backend/cpu/table.h"
 
@@ -20,7 +20,7 @@ typedef struct {
   nl_plan plan;
   nl_loader loader;
   float *sums;
-  nl_per_thread inputs, gradients, runs, pieces;
+  nl_per_thread inputs, gradients, spans, runs, pieces;
 } pass;
 
 /* A tile steps from pixel to pixel. If they lie far apart they crowd a few of the cache's sets, and a copy is faster.
@@ -78,22 +78,28 @@ static void run_stage(const pass *p, const nl_stage *stage, nl_tile *tile, int t
   const nl_plan *plan = &p->plan;
   const nl_packing *packing = &plan->packing;
   const nl_loader plain = nl_loader_of(NULL);
-  nl_grid x = (is_scattered(&plan->source, stage->channels) ? nl_load_into : nl_load_box)(
-      nl_of_thread(p->inputs, thread), &p->loader, &plan->source, &stage->source, stage->channels);
+  bool copies =
+      packing->rounds ? !nl_suits_lanes(&plan->source, stage->channels) : is_scattered(&plan->source, stage->channels);
+  nl_grid x = (copies ? nl_load_into : nl_load_box)(nl_of_thread(p->inputs, thread), &p->loader, &plan->source,
+                                                    &stage->source, stage->channels);
   tile->a_step = x.stride[NL_COLUMNS] * plan->columns.stride;
   tile->adds = !stage->opens_chunk;
 
   for (int64_t panel = stage->panels.start; panel < stage->panels.end; panel++) {
     nl_range filters = nl_panel_channels(packing, stage->bundle, panel);
     bool is_ragged = (filters.end - filters.start) % LANES != 0; /* the tile reads whole vectors */
-    nl_grid dy = (is_ragged || is_scattered(&plan->target, filters) ? nl_load_into : nl_load_box)(
-        nl_of_thread(p->gradients, thread), &plain, &plan->target, &stage->target, filters);
+    nl_grid dy =
+        (is_ragged || packing->rounds > 1 || is_scattered(&plan->target, filters) ? nl_load_into : nl_load_box)(
+            nl_of_thread(p->gradients, thread), &plain, &plan->target, &stage->target, filters);
     tile->b = dy.data;
     tile->b_step = dy.stride[NL_COLUMNS];
     tile->vectors = (int)nl_ceil_div(dy.channels, LANES);
-    multiply_taps(tile, plan, &x, &dy,
-                  p->sums + stage->chunk * nl_packed_floats(packing) +
-                      nl_packed_offset(packing, stage->bundle, stage->slice, panel));
+    float *sums = p->sums + stage->chunk * nl_packed_floats(packing) +
+                  nl_packed_offset(packing, stage->bundle, stage->slice, panel);
+    if (packing->rounds)
+      nl_depthwise_grad_weight(tile, plan, &x, &dy, nl_of_thread(p->spans, thread), sums);
+    else
+      multiply_taps(tile, plan, &x, &dy, sums);
   }
 }
 
@@ -112,11 +118,12 @@ static void run_task(void *context, int64_t task, int thread) {
   bool more = nl_plan_stage(&p->plan, task, 0, &next);
   for (int64_t index = 1; more; index++) {
     nl_stage stage = next;
-    tile.ahead = (nl_lookahead){.pieces = nl_of_thread(p->pieces, thread)};
+    tile.ahead = nl_lookahead_in(nl_of_thread(p->pieces, thread));
     more = nl_plan_stage(&p->plan, task, index, &next);
     if (more) look_ahead(&tile.ahead, &p->plan, &next);
     int64_t rows = packing->taps * (stage.channels.end - stage.channels.start);
-    nl_lookahead_spread(&tile.ahead, (stage.panels.end - stage.panels.start) * nl_ceil_div(rows, TILE_ROWS));
+    int64_t tiles = (stage.panels.end - stage.panels.start) * nl_ceil_div(rows, TILE_ROWS);
+    nl_lookahead_spread(&tile.ahead, packing->rounds ? packing->rounds * p->plan.rows.taps : tiles);
     run_stage(p, &stage, &tile, thread);
   }
 }
@@ -133,7 +140,7 @@ static void divide_work(nl_plan *plan) {
   plan->panels_per_task = nl_min(plan->panels_per_task, packing->bundles * packing->panels);
   /* The squarer a task's part of the weights, the less it loads. */
   while (nl_plan_is_coarse(plan)) {
-    if (packing->slice_depth >= 2 * LANES &&
+    if (!packing->rounds && packing->slice_depth >= 2 * LANES &&
         (plan->panels_per_task == 1 || packing->slice_depth > plan->panels_per_task * packing->panel_width))
       nl_packing_slice(packing, packing->slice_depth / 2);
     else if (plan->panels_per_task > 1)
@@ -154,7 +161,8 @@ static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_tensor *dy,
   p.inputs = nl_scratch_per_thread(&scratch, nl_plan_source_floats(&p.plan), sizeof(float));
   p.gradients = nl_scratch_per_thread(&scratch, nl_box_pixels(box) * nl_load_pitch(TILE_WIDTH), sizeof(float));
   p.runs = nl_scratch_per_thread(&scratch, box->size[NL_IMAGES] * box->size[NL_ROWS], sizeof(nl_run));
-  p.pieces = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_PIECES, sizeof(float *));
+  p.pieces = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_ROOM, sizeof(float *));
+  p.spans = nl_scratch_per_thread(&scratch, box->size[NL_ROWS] + box->size[NL_COLUMNS], sizeof(nl_span));
   if (scratch.failed) return nl_scratch_free(&scratch);
 
   nl_parallel_for(nl_plan_tasks(&p.plan), run_task, &p);

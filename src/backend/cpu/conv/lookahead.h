@@ -8,14 +8,28 @@
 enum {
   NL_LINE = NL_ALIGNMENT / sizeof(float),
   NL_PIECE = 4 * NL_LINE,
-  NL_LOOKAHEAD_PIECES = 2048, /* more would push what is in use out of the second-level cache */
+  NL_LOOKAHEAD_PIECES = 2048,       /* more would push what is in use out of the second-level cache */
+  NL_URGENT_PIECES = 3 * TILE_ROWS, /* for one tile */
+  NL_LOOKAHEAD_ROOM = NL_URGENT_PIECES + NL_LOOKAHEAD_PIECES,
 };
 
 typedef struct {
-  const float **pieces; /* room for NL_LOOKAHEAD_PIECES */
+  const float **pieces;
   int64_t count, fetched;
   int64_t per_tile;
+  int64_t urgent; /* the next tile's, on top of its share */
 } nl_lookahead;
+
+static inline nl_lookahead nl_lookahead_in(const float *room[NL_LOOKAHEAD_ROOM]) {
+  return (nl_lookahead){.pieces = room + NL_URGENT_PIECES};
+}
+
+/* Puts a piece first in line, in the place of one that has been fetched. */
+static inline void nl_lookahead_urge(nl_lookahead *ahead, const float *piece) {
+  if (ahead->fetched == -NL_URGENT_PIECES) return;
+  ahead->pieces[--ahead->fetched] = piece;
+  ahead->urgent++;
+}
 
 /* Into the second-level cache. The line need not exist. */
 NL_INLINE void nl_fetch_line(const float *base, int64_t offset) { __builtin_prefetch(base + offset, 0, 2); }

@@ -87,7 +87,7 @@ bool nl_plan_stage(const nl_plan *plan, int64_t task, int64_t index, nl_stage *s
 int64_t nl_plan_source_floats(const nl_plan *plan) {
   const nl_packing *p = &plan->packing;
   const int64_t *size = plan->boxes.first.size;
-  nl_range last = nl_slice_channels(p, 0, p->slices - 1);
+  nl_range last = nl_slice_channels(p, p->bundles - 1, p->slices - 1);
   int64_t pitch = nl_max(nl_load_pitch(p->slice_depth), nl_load_pitch(last.end - last.start));
   return size[NL_IMAGES] * nl_most_sources(&plan->rows, size[NL_ROWS]) *
          nl_most_sources(&plan->columns, size[NL_COLUMNS]) * pitch;

@@ -39,6 +39,18 @@ bool nl_plan_stage(const nl_plan *plan, int64_t task, int64_t index, nl_stage *s
 /* The room that loading any stage's source takes. */
 int64_t nl_plan_source_floats(const nl_plan *plan) NL_PER_ISA(nl_plan_source_floats);
 
+/* For tap (r, s) among those of a row span and a column span: its place in the window, and how far its source is from
+ * their first tap's. */
+static inline int64_t nl_tap_of(const nl_plan *plan, const nl_span *rows, const nl_span *columns, int64_t r,
+                                int64_t s) {
+  return (rows->first_tap + r * rows->tap_step) * plan->columns.taps + columns->first_tap + s * columns->tap_step;
+}
+
+static inline int64_t nl_tap_offset(const nl_grid *source, const nl_span *rows, const nl_span *columns, int64_t r,
+                                    int64_t s) {
+  return r * rows->source_per_tap * source->stride[NL_ROWS] + s * columns->source_per_tap * source->stride[NL_COLUMNS];
+}
+
 static inline nl_range nl_box_range(const nl_box *box, int axis) {
   return (nl_range){box->start[axis], box->start[axis] + box->size[axis]};
 }

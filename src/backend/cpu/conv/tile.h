@@ -29,6 +29,8 @@ typedef struct {
 } nl_tile;
 
 void nl_tile_multiply(nl_tile *tile) NL_PER_ISA(nl_tile_multiply);
+/* The same with a[m][run.a + i * a_step + n], so that no lane meets another. */
+void nl_tile_multiply_lanes(nl_tile *tile) NL_PER_ISA(nl_tile_multiply_lanes);
 
 /* Joins the run to the last one if it carries on from it. */
 static inline void nl_tile_add_run(nl_tile *tile, nl_run run) {

@@ -9,7 +9,15 @@ nl_packing nl_packing_of(const nl_tensor *weight, int groups, bool backward) {
                   .taps = size[2] * size[3],
                   .group_sources = backward ? filters : channels,
                   .group_targets = backward ? channels : filters,
+                  .groups = groups,
                   .backward = backward};
+  if (groups > 1 && filters == channels && channels < LANES && LANES % channels == 0) {
+    p.rounds = channels;
+    p.sources = p.targets = p.slice_depth = p.panel_width = nl_round_up(nl_even_piece(size[0], TILE_WIDTH), LANES);
+    p.bundles = nl_ceil_div(size[0], p.panel_width);
+    p.panels = 1;
+    return p;
+  }
   int64_t bundled = nl_max(1, LANES / p.group_targets);
   while (groups % bundled != 0) bundled--;
   p.bundles = groups / bundled;
@@ -45,6 +53,19 @@ static nl_range part_in_group(nl_range channels, int64_t group, int64_t size) {
 
 static nl_move_axis reversed(nl_move_axis axis) { return (nl_move_axis){axis.size, axis.from_stride, axis.to_stride}; }
 
+static void move_depthwise_block(const exchange *e, const block *b, bool unpacking) {
+  const nl_packing *p = e->packing;
+  for (int64_t source = b->sources.start; source < b->sources.end; source++)
+    for (int64_t round = 0; round < p->rounds; round++) {
+      int64_t own = source % p->rounds, met = (own + round + 1) % p->rounds;
+      int64_t filter = p->backward ? source : source - own + met;
+      float *weight = e->weight + (filter * p->rounds + (p->backward ? met : own)) * p->taps;
+      float *packed = b->packed + round * p->panel_width + (source - b->sources.start);
+      for (int64_t tap = 0; tap < p->taps; tap++, packed += nl_packed_tap_floats(p))
+        *(unpacking ? weight + tap : packed) = unpacking ? *packed : weight[tap];
+    }
+}
+
 static void move_block(const exchange *e, const block *b, bool unpacking) {
   const nl_packing *p = e->packing;
   int64_t per_filter = (p->backward ? p->group_targets : p->group_sources) * p->taps;
@@ -74,7 +95,7 @@ static void pack_block(void *context, int64_t index, int thread) {
   block b = block_at(e, index);
   bool has_gaps = p->targets != p->group_targets || (b.targets.end - b.targets.start) % LANES != 0;
   if (has_gaps) memset(b.packed, 0, p->taps * nl_packed_tap_floats(p) * sizeof(float));
-  move_block(e, &b, false);
+  (p->rounds ? move_depthwise_block : move_block)(e, &b, false);
 }
 
 static void unpack_block(void *context, int64_t index, int thread) {
@@ -82,15 +103,16 @@ static void unpack_block(void *context, int64_t index, int thread) {
   const exchange *e = context;
   const nl_packing *p = e->packing;
   block b = block_at(e, index);
+  int64_t rows = p->rounds ? p->rounds : b.sources.end - b.sources.start;
   for (int64_t copy = 1; copy < e->copies; copy++)
     for (int64_t tap = 0; tap < p->taps; tap++) {
       float *sum = b.packed + tap * nl_packed_tap_floats(p);
       const float *term = sum + copy * nl_packed_floats(p);
-      for (int64_t s = b.sources.start; s < b.sources.end; s++, sum += p->panel_width, term += p->panel_width)
+      for (int64_t row = 0; row < rows; row++, sum += p->panel_width, term += p->panel_width)
         for (int64_t t = 0; t < b.targets.end - b.targets.start; t += LANES)
           vec_store(sum + t, vec_load(sum + t, LANES) + vec_load(term + t, LANES), LANES);
     }
-  move_block(e, &b, true);
+  (p->rounds ? move_depthwise_block : move_block)(e, &b, true);
 }
 
 static int64_t block_count(const nl_packing *p) { return p->bundles * p->slices * p->panels; }

@@ -2,7 +2,9 @@
  *
  * The source's channels are cut into slices that fit the cache, and the target's into panels of one tile's width:
  * [bundle][slice][panel][tap][channel of the slice][channel of the panel]. A bundle is a group, or as many small groups
- * as fill a vector, with zeros between one group and another. */
+ * as fill a vector, with zeros between one group and another.
+ *
+ * In a depthwise packing a bundle is a panel's width of channels, in one slice: [bundle][tap][round][channel]. */
 #ifndef NL_WEIGHTS_H
 #define NL_WEIGHTS_H
 #include "backend/cpu/conv/tile.h"
@@ -12,7 +14,9 @@ typedef struct {
   int64_t slice_depth, panel_width;     /* the room for each; the last may use less */
   int64_t sources, targets;             /* the channels of a bundle */
   int64_t group_sources, group_targets; /* and of a group */
-  bool backward;                        /* the source's channels are the filters */
+  int64_t groups;
+  int64_t rounds; /* of depthwise.h; 0 unless it is a depthwise packing */
+  bool backward;  /* the source's channels are the filters */
 } nl_packing;
 
 /* With a single slice. */
@@ -20,11 +24,14 @@ nl_packing nl_packing_of(const nl_tensor *weight, int groups, bool backward) NL_
 
 /* Into nearly equal slices of whole vectors: of at most `deepest` channels, or of one vector. */
 static inline void nl_packing_slice(nl_packing *p, int64_t deepest) {
+  if (p->rounds) return;
   p->slice_depth = nl_min(p->sources, nl_even_piece(nl_ceil_div(p->sources, LANES), deepest / LANES) * LANES);
   p->slices = nl_ceil_div(p->sources, p->slice_depth);
 }
 
-static inline int64_t nl_packed_tap_floats(const nl_packing *p) { return p->slice_depth * p->panel_width; }
+static inline int64_t nl_packed_tap_floats(const nl_packing *p) {
+  return (p->rounds ? p->rounds : p->slice_depth) * p->panel_width;
+}
 
 static inline int64_t nl_packed_offset(const nl_packing *p, int64_t bundle, int64_t slice, int64_t panel) {
   return ((bundle * p->slices + slice) * p->panels + panel) * p->taps * nl_packed_tap_floats(p);
@@ -34,13 +41,13 @@ static inline int64_t nl_packed_floats(const nl_packing *p) { return nl_packed_o
 
 /* These two count the channels of the whole map. */
 static inline nl_range nl_slice_channels(const nl_packing *p, int64_t bundle, int64_t slice) {
-  int64_t first = bundle * p->sources;
-  return (nl_range){first + slice * p->slice_depth, first + nl_min((slice + 1) * p->slice_depth, p->sources)};
+  int64_t first = bundle * p->sources, end = nl_min(first + p->sources, p->groups * p->group_sources);
+  return (nl_range){first + slice * p->slice_depth, nl_min(first + (slice + 1) * p->slice_depth, end)};
 }
 
 static inline nl_range nl_panel_channels(const nl_packing *p, int64_t bundle, int64_t panel) {
-  int64_t first = bundle * p->targets;
-  return (nl_range){first + panel * p->panel_width, first + nl_min((panel + 1) * p->panel_width, p->targets)};
+  int64_t first = bundle * p->targets, end = nl_min(first + p->targets, p->groups * p->group_targets);
+  return (nl_range){first + panel * p->panel_width, nl_min(first + (panel + 1) * p->panel_width, end)};
 }
 
 void nl_pack_weights(float *packed, const nl_tensor *weight, const nl_packing *packing) NL_PER_ISA(nl_pack_weights);

@@ -3,6 +3,7 @@
 
 enum { LANES = 8, TILE_ROWS = 6, TILE_VECTORS = 2 };
 typedef float vec __attribute__((vector_size(32)));
+typedef int32_t vec_int __attribute__((vector_size(32)));
 
 #define VEC_ZIP_LOW 0, 8, 1, 9, 2, 10, 3, 11
 #define VEC_ZIP_HIGH 4, 12, 5, 13, 6, 14, 7, 15
@@ -12,6 +13,7 @@ NL_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
 NL_INLINE vec vec_at_least(vec x, vec low) { return _mm256_max_ps(low, x); }
 NL_INLINE vec vec_at_most(vec x, vec high) { return _mm256_min_ps(high, x); }
 NL_INLINE vec vec_sqrt(vec x) { return _mm256_sqrt_ps(x); }
+NL_INLINE vec vec_permute(vec x, vec_int from) { return _mm256_permutevar8x32_ps(x, (__m256i)from); }
 
 NL_INLINE __m256i first_lanes(int64_t count) {
   return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));

@@ -3,6 +3,7 @@
 
 enum { LANES = 16, TILE_ROWS = 6, TILE_VECTORS = 4 };
 typedef float vec __attribute__((vector_size(64)));
+typedef int32_t vec_int __attribute__((vector_size(64)));
 
 #define VEC_ZIP_LOW 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
 #define VEC_ZIP_HIGH 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
@@ -12,6 +13,7 @@ NL_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
 NL_INLINE vec vec_at_least(vec x, vec low) { return _mm512_max_ps(low, x); }
 NL_INLINE vec vec_at_most(vec x, vec high) { return _mm512_min_ps(high, x); }
 NL_INLINE vec vec_sqrt(vec x) { return _mm512_sqrt_ps(x); }
+NL_INLINE vec vec_permute(vec x, vec_int from) { return _mm512_permutexvar_ps((__m512i)from, x); }
 
 NL_INLINE __mmask16 first_lanes(int64_t count) { return (__mmask16)((1U << count) - 1); }
 NL_INLINE vec vec_load_few(const float *from, int64_t count) { return _mm512_maskz_loadu_ps(first_lanes(count), from); }

@@ -1,5 +1,6 @@
 /* baseline.h: 4 floats, in SSE2's 16 registers or NEON's 32. vector.h describes these functions. */
 typedef float vec __attribute__((vector_size(16)));
+typedef int32_t vec_int __attribute__((vector_size(16)));
 
 #ifdef __aarch64__
 #include <arm_neon.h>
@@ -34,6 +35,7 @@ NL_INLINE void vec_end_streams(void) { _mm_sfence(); }
 #define VEC_ZIP_HIGH 2, 6, 3, 7
 
 NL_INLINE vec vec_all(float x) { return (vec){x, x, x, x}; }
+NL_INLINE vec vec_permute(vec x, vec_int from) { return (vec){x[from[0]], x[from[1]], x[from[2]], x[from[3]]}; }
 
 NL_INLINE vec vec_load_few(const float *from, int64_t count) {
   return (vec){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
