@@ -2,11 +2,12 @@
 -- Steps on a loaded and on a synthetic batch take turns. Taking a batch starts work on a later one, so each loaded step
 -- bears the cost of one.
 local data = require "data"
+local sys = require "sys"
 local torch = require "torch"
 
 local WARM_UP_PAIRS = 1
 local size, pair_count = { tonumber(arg[3]), tonumber(arg[4]) }, tonumber(arg[5]) or 0
-local step = require "bench.reid_workload"(arg[2], table.unpack(size))
+local step = require "bench.workloads.reid"(arg[2], table.unpack(size))
 local samples = require("reid.datasets").load("market1501", arg[1]).train
 local mean, std = { 0.485, 0.456, 0.406 }, { 0.229, 0.224, 0.225 }
 local loader <close> = data.Loader {
@@ -20,7 +21,13 @@ local loader <close> = data.Loader {
 assert(pair_count >= 2 and pair_count + WARM_UP_PAIRS <= #loader, "PAIRS must be from 2 to the length of an epoch")
 
 local next_batch, rows = loader:batches(), {}
-for pair = 1 - WARM_UP_PAIRS, pair_count do rows[pair] = { step(next_batch), step() } end
+for pair = 1 - WARM_UP_PAIRS, pair_count do
+  local start = sys.clock()
+  step(next_batch())
+  local middle = sys.clock()
+  step()
+  rows[pair] = { middle - start, sys.clock() - middle }
+end
 local seconds = torch.DoubleTensor(rows)
 local loaded, synthetic = seconds:select(2, 1), seconds:select(2, 2)
 local cost = (loaded - synthetic) * (100 / synthetic:mean())

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from statistics import mean
 
-from measure import FAST_MALLOC, NNLUA, OUR_STEP, PEER_STEP, WARM_UP_STEPS, build, finish, start
+from measure import FAST_MALLOC, NNLUA, OUR_STEPS, PEER_STEPS, WARM_UP_STEPS, Side, build
 
 BATCH = 64
 
@@ -16,13 +16,17 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--pairs", type=int, default=5, help="of steps to time")
 parser.add_argument("--mpiexec", default="mpiexec.mpich")
 options = parser.parse_args()
-workload = ["resnet50", "256", "128", str(WARM_UP_STEPS + 2 * options.pairs)]
 build()
 
 
-def report(name, first_rank):
+def report(name, first, *others):
     """Even steps are data-parallel, and last as long as their slower rank. In odd ones each goes at its own rate."""
-    steps, parity = finish(first_rank)[0], WARM_UP_STEPS % 2
+    count, parity = WARM_UP_STEPS + 2 * options.pairs, WARM_UP_STEPS % 2
+    for other in others * count:
+        other.ask()
+    steps = [first.step() for _ in range(count)][WARM_UP_STEPS:]
+    for side in (first, *others):
+        side.finish()
     together = [2 * BATCH / max(seconds) for seconds in steps[1 - parity::2]]
     apart = [sum(BATCH / own for own in seconds) for seconds in steps[parity::2]]
     ratios = [a / b for a, b in zip(together, apart)]
@@ -30,9 +34,7 @@ def report(name, first_rank):
           f"{mean(together) / mean(apart):.1%} (pairs {min(ratios):.0%} to {max(ratios):.0%})", flush=True)
 
 
-report("nnlua", start([options.mpiexec, "-n", "2", NNLUA, "--threads", "1", OUR_STEP, *workload]))
+report("nnlua", Side([options.mpiexec, "-n", "2", NNLUA, "--threads", "1", OUR_STEPS, "reid"]))
 with tempfile.TemporaryDirectory() as folder:
     gloo = FAST_MALLOC | {"OMP_NUM_THREADS": "1", "MEETING_PLACE": f"file://{folder}/ranks", "GLOO_SOCKET_IFNAME": "lo"}
-    ranks = [start([sys.executable, PEER_STEP, *workload], gloo | {"RANK": rank}) for rank in "01"]
-    report("PyTorch", ranks[0])
-    finish(ranks[1])
+    report("PyTorch", *(Side([sys.executable, PEER_STEPS, "reid"], gloo | {"RANK": rank}) for rank in "01"))
