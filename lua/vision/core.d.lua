@@ -16,4 +16,27 @@ local core = {}
 ---@return any cmc an array of fractions, or the reason
 function core.scoreRanking(query, query_ids, query_cams, gallery, gallery_ids, gallery_cams, normalize, rerank) end
 
+---@param map torch.Tensor H×W, from 0 to 1
+---@return torch.Tensor bytes from 0 to 255
+function core.suppress(map) end
+
+---@param map torch.Tensor H×W bytes, of which any but 0 is set
+---@return torch.Tensor bytes 0 and 1
+function core.thin(map) end
+
+---@param map torch.Tensor H×W: bytes, or any other type from 0 to 1
+---@param truth torch.Tensor K×H×W bytes
+---@param thresholds integer from 1 to 1000
+---@param max_distance number a fraction of the diagonal
+---@return torch.Tensor? counts a row for each threshold: true pixels matched and all, predicted ones matched and all
+---@return string? reason
+function core.countBoundaries(map, truth, thresholds, max_distance) end
+
+---The last two results have rows of threshold, recall, precision and F.
+---@param counts torch.Tensor images×thresholds×4
+---@return table scores the numbers of an edges.Scores
+---@return torch.Tensor curve the dataset at each threshold
+---@return torch.Tensor best each image at its best threshold
+function core.measureBoundaries(counts) end
+
 return core

@@ -1,6 +1,6 @@
 /* The module "vision.core", which lua/vision/core.d.lua describes. */
 #include "base/arith.h"
-#include "lua/binding.h"
+#include "lua/vision/parts.h"
 #include "vision/ranking.h"
 
 static const int64_t *check_column(lua_State *L, int index, int64_t rows) {
@@ -44,5 +44,6 @@ static int score_ranking(lua_State *L) {
 int luaopen_vision_core(lua_State *L) {
   static const luaL_Reg functions[] = {{"scoreRanking", score_ranking}, {NULL, NULL}};
   luaL_newlib(L, functions);
+  luaL_setfuncs(L, nlua_vision_edges, 0);
   return 1;
 }
