@@ -2,9 +2,10 @@
 
 ---@class image.core
 ---@field maxPixels integer
+---@field signatureBytes integer enough to tell the formats apart
 local core = {}
 
----Whether a file that starts so is in a known format.
+---Whether a file that starts so is in a format that can be read.
 ---@param start string
 ---@return boolean
 function core.recognizes(start) end
@@ -12,8 +13,14 @@ function core.recognizes(start) end
 ---@param file string|torch.Tensor
 ---@param depth integer? the file's own channels if nil
 ---@param upright boolean whether to apply the EXIF orientation
+---@param crop image.Crop?
 ---@return torch.Tensor? bytes, string? failure
-function core.decode(file, depth, upright) end
+function core.decode(file, depth, upright, crop) end
+
+---@param file string|torch.Tensor
+---@param upright boolean
+---@return integer? width, integer|string height_or_failure
+function core.size(file, upright) end
 
 ---@param bytes torch.Tensor
 ---@param format "jpeg"|"png"

@@ -12,7 +12,6 @@ local IS_ENDING = {}
 for _, ending in ipairs(image.endings) do IS_ENDING[ending] = true end
 
 local SAVED_FORMATS = { jpg = "jpeg", jpeg = "jpeg", png = "png" }
-local MAGIC_BYTES = 8 -- enough to tell the formats apart
 local QUALITY = 75 -- Torch7's and Pillow's
 
 local FROM_BYTES = {
@@ -28,13 +27,17 @@ local function expect(ok, format, ...)
   if not ok then error(format:format(...), 3) end
 end
 
+local function is_upright(options) return not options or options.exif ~= false end
+
 local function check_decoding(depth, dtype, options)
   if depth ~= nil and depth ~= 1 and depth ~= 2 and depth ~= 3 and depth ~= 4 then
     error("the depth must be 1, 2, 3 or 4, not " .. tostring(depth), 3)
   end
   local convert = FROM_BYTES[dtype or "float"]
   if not convert then error("the type must be byte, float or double, not " .. tostring(dtype), 3) end
-  return convert, not options or options.exif ~= false
+  local crop = options and options.crop
+  if crop ~= nil and type(crop) ~= "function" then error("crop must be a function, not a " .. type(crop), 3) end
+  return convert, is_upright(options), crop
 end
 
 local function check_image(x)
@@ -50,12 +53,19 @@ end
 local function read_file(path)
   local file <close>, failure = io.open(path, "rb")
   if not file then return nil, failure end
-  local start, unreadable = file:read(MAGIC_BYTES)
+  local start, unreadable = file:read(core.signatureBytes)
   if unreadable then return nil, unreadable end
   if not (start and core.recognizes(start)) then return start or "" end -- it could be huge, and is no use
   local rest, broken = file:read "a"
   return rest and start .. rest, broken
 end
+
+local function content_of(path)
+  local content, failure = read_file(path)
+  return content or mistake.raise("cannot read image '%s': %s", path, reason(failure, path))
+end
+
+local function undecodable(path, damage) return mistake.raise("cannot decode image '%s': %s", path, damage) end
 
 -- A failure leaves any earlier file as it was. Unlike sys.replace it waits for no disk, as images come in thousands.
 local function replace_file(path, content)
@@ -80,31 +90,44 @@ end
 ---@return boolean
 function image.isImageName(name) return IS_ENDING[ending_of(name)] == true end
 
----Reads a JPEG or PNG file, whatever its name. An unreadable or damaged file is a mistake that names it.
+---@alias image.Crop fun(width: integer, height: integer): integer, integer, integer, integer
+
+---@class image.Decoding
+---@field exif boolean? false ignores the EXIF orientation
+---@field crop image.Crop? chooses x1, y1, x2, y2 as `image.crop` takes them; a JPEG is then decoded only in part
+
+---Reads a file in the format that its content shows. An unreadable or damaged file is a mistake that names it.
 ---@param path string
 ---@param depth integer? 1 grey, 2 grey and alpha, 3 RGB, 4 RGB and alpha; the file's own by default
 ---@param dtype "byte"|"float"|"double"|nil float by default; floats run from 0 to 1
----@param options {exif: boolean?}? `exif = false` ignores the EXIF orientation
+---@param options image.Decoding?
 ---@return torch.Tensor
 function image.load(path, depth, dtype, options)
   expect(type(path) == "string", "expected a path, got %s", type(path))
-  local convert, upright = check_decoding(depth, dtype, options)
-  local file, unreadable = read_file(path)
-  if not file then mistake.raise("cannot read image '%s': %s", path, reason(unreadable, path)) end
-  local bytes, damage = core.decode(file, depth, upright)
-  if not bytes then mistake.raise("cannot decode image '%s': %s", path, damage) end
-  return convert(bytes)
+  local convert, upright, crop = check_decoding(depth, dtype, options)
+  local bytes, damage = core.decode(content_of(path), depth, upright, crop)
+  return convert(bytes or undecodable(path, damage))
+end
+
+---The width and height that `image.load` would give, without decoding the pixels.
+---@param path string
+---@param options {exif: boolean?}?
+---@return integer width, integer height
+function image.size(path, options)
+  expect(type(path) == "string", "expected a path, got %s", type(path))
+  local width, height = core.size(content_of(path), is_upright(options))
+  return width or undecodable(path, height), height --[[@as integer]]
 end
 
 ---As `image.load`, from a file's content.
 ---@param file string|torch.Tensor a string or a byte tensor
 ---@param depth integer?
 ---@param dtype "byte"|"float"|"double"|nil
----@param options {exif: boolean?}?
+---@param options image.Decoding?
 ---@return torch.Tensor
 function image.decompress(file, depth, dtype, options)
-  local convert, upright = check_decoding(depth, dtype, options)
-  local bytes, damage = core.decode(file, depth, upright)
+  local convert, upright, crop = check_decoding(depth, dtype, options)
+  local bytes, damage = core.decode(file, depth, upright, crop)
   if not bytes then mistake.raise("cannot decode image: %s", damage) end
   return convert(bytes)
 end

@@ -1,10 +1,10 @@
-/* codec.h: JPEG and PNG files in memory, to and from byte images of 1 (grey), 2 (grey, alpha), 3 (RGB) or 4 (RGB,
- * alpha) channels. Errors are one line and leave naming the file to the caller. */
+/* codec.h: image files in memory, to and from byte images of 1 (grey), 2 (grey, alpha), 3 (RGB) or 4 (RGB, alpha)
+ * channels. Errors are one line and leave naming the file to the caller. */
 #ifndef NL_CODEC_H
 #define NL_CODEC_H
 #include "image/image.h"
 
-enum { NL_MAX_CHANNELS = 4 };
+enum { NL_MAX_CHANNELS = 4, NL_SIGNATURE_BYTES = 16 };
 
 typedef struct {
   uint8_t *data;
@@ -12,6 +12,7 @@ typedef struct {
 } nl_bytes;
 
 typedef struct nl_codec nl_codec;
+extern const nl_codec nl_jpeg, nl_png, nl_bmp, nl_netpbm, nl_tiff, nl_webp;
 
 typedef struct {
   const nl_codec *codec;
@@ -20,30 +21,20 @@ typedef struct {
   nl_orientation orientation;
 } nl_image_header;
 
-/* The format that a file's first 8 bytes show, or NULL. */
-const nl_codec *nl_codec_of(nl_bytes file);
+/* The format that a file's first NL_SIGNATURE_BYTES show. One that is known but not read is refused by name. */
+nl_status nl_codec_of(const nl_codec **codec, nl_bytes file, nl_error *err);
 
 /* Refuses more than NL_MAX_PIXELS. */
 nl_status nl_image_read_header(nl_image_header *header, nl_bytes file, nl_error *err);
-/* `out` has the header's size after its orientation, which the caller may change first, and any channels. Conversions
- * are Pillow's, except that 16-bit grey keeps its high byte as 16-bit colour does. A damaged file is an error. */
-nl_status nl_image_decode(const nl_image *out, const nl_image_header *header, nl_bytes file, nl_error *err);
+/* Fills `out`, which has any channels, from (top, left) on. It lies within the image as it is after the header's
+ * orientation, which the caller may change first. Conversions are Pillow's, except that 16-bit grey is scaled as 16-bit
+ * colour is. A truncated file is an error, and so is damage, unless it lies in a JPEG's data after the part wanted. */
+nl_status nl_image_decode(const nl_image *out, int64_t top, int64_t left, const nl_image_header *header, nl_bytes file,
+                          nl_error *err);
 
-/* Enough for either format, whatever the pixels. */
+/* Enough for JPEG or PNG, whatever the pixels. */
 size_t nl_encoded_bound(const nl_image *x);
-/* file->size is that bound before and the file's length after. PNG ignores `quality`, which is 1 to 100. */
+/* To JPEG or PNG. file->size is that bound before and the file's length after. PNG ignores `quality`, 1 to 100. */
 nl_status nl_image_encode(nl_bytes *file, const nl_codec *codec, const nl_image *x, int quality, nl_error *err);
-
-/* A format. Its `pixels` are dense and interleaved, with the header's size and channels. */
-struct nl_codec {
-  const char *magic;
-  nl_status (*read_header)(nl_image_header *header, nl_bytes file, nl_error *err);
-  nl_status (*decode)(uint8_t *pixels, nl_bytes file, nl_error *err);
-  nl_status (*encode)(nl_bytes *file, const nl_image_header *header, uint8_t *pixels, int quality, nl_error *err);
-};
-extern const nl_codec nl_jpeg, nl_png;
-
-/* The orientation in EXIF data that starts at its TIFF header; NL_UPRIGHT if it has none or is malformed. */
-nl_orientation nl_exif_orientation(const uint8_t *exif, size_t size);
 
 #endif

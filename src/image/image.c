@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/memory.h"
+#include "image/riffle.h"
 #include <string.h>
 
 nl_status nl_image_new(nl_image *x, nl_dtype dtype, int64_t channels, int64_t height, int64_t width, nl_error *err) {
@@ -34,12 +35,46 @@ static void gather(uint8_t *restrict to, const uint8_t *from, int64_t step, int6
   }
 }
 
+enum { TILE = 16 };
+
+/* Row y of the tile at `to` becomes column y of the one at `from`. */
+static void transpose_tile(uint8_t *to, int64_t to_stride, const uint8_t *from, int64_t from_stride) {
+  uint8_t tile[TILE * TILE], spare[TILE * TILE];
+  for (int y = 0; y < TILE; y++) memcpy(tile + y * TILE, from + y * from_stride, TILE);
+  for (int i = 0; i < 2; i++) {
+    nl_riffle(spare, tile, sizeof tile);
+    nl_riffle(tile, spare, sizeof tile);
+  }
+  for (int y = 0; y < TILE; y++) memcpy(to + y * to_stride, tile + y * TILE, TILE);
+}
+
+/* Each side is at least TILE, and its last tile overlaps the one before. */
+static void transpose_bytes(const nl_image *out, const nl_image *x) {
+  for (int64_t c = 0; c < x->channels; c++) {
+    for (int64_t i = 0; i < x->height; i += TILE) {
+      for (int64_t j = 0; j < x->width; j += TILE) {
+        int64_t top = nl_min(i, x->height - TILE), left = nl_min(j, x->width - TILE);
+        transpose_tile((uint8_t *)nl_image_row(out, c, left) + top, out->row_stride,
+                       (uint8_t *)nl_image_row(x, c, top) + left, x->row_stride);
+      }
+    }
+  }
+}
+
+nl_corner nl_first_corner(nl_orientation orientation) {
+  static const nl_corner corners[] = {
+      [NL_MIRROR] = {true, false},     [NL_HALF_TURN] = {true, true},  [NL_FLIP] = {false, true},
+      [NL_TURN_RIGHT] = {false, true}, [NL_TRANSVERSE] = {true, true}, [NL_TURN_LEFT] = {true, false}};
+  return corners[orientation];
+}
+
 void nl_image_orient(const nl_image *out, const nl_image *x, nl_orientation orientation) {
-  static const struct {
-    bool right, bottom;
-  } corners[] = {[NL_MIRROR] = {true, false},     [NL_HALF_TURN] = {true, true},  [NL_FLIP] = {false, true},
-                 [NL_TURN_RIGHT] = {false, true}, [NL_TRANSVERSE] = {true, true}, [NL_TURN_LEFT] = {true, false}};
-  bool right = corners[orientation].right, bottom = corners[orientation].bottom, turned = orientation >= NL_TRANSPOSE;
+  if (orientation == NL_TRANSPOSE && x->dtype == NL_U8 && nl_min(x->height, x->width) >= TILE) {
+    transpose_bytes(out, x);
+    return;
+  }
+  nl_corner corner = nl_first_corner(orientation);
+  bool right = corner.right, bottom = corner.bottom, turned = orientation >= NL_TRANSPOSE;
   int64_t bytes = (int64_t)nl_dtype_bytes(x->dtype);
   int64_t across = right ? -bytes : bytes, down = bottom ? -x->row_stride : x->row_stride;
   for (int64_t c = 0; c < x->channels; c++) {

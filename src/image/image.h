@@ -35,6 +35,12 @@ typedef enum {
   NL_TURN_LEFT,
 } nl_orientation;
 
+typedef struct {
+  bool right, bottom;
+} nl_corner;
+
+/* The corner of the stored image that becomes the top left one. */
+nl_corner nl_first_corner(nl_orientation orientation);
 void nl_image_orient(const nl_image *out, const nl_image *x, nl_orientation orientation);
 
 /* Crops and pads: `out` shows x from (top, left) on, which may be negative, and is 0 where x has no pixel. */

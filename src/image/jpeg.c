@@ -1,5 +1,6 @@
 /* JPEG through libjpeg-turbo, with its default transform and upsampling, as Pillow has them. */
-#include "image/codec.h"
+#include "base/arith.h"
+#include "image/format.h"
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,14 +19,21 @@ static void fail(j_common_ptr jpeg) {
   guard *g = (guard *)jpeg->err;
   char text[JMSG_LENGTH_MAX];
   jpeg->err->format_message(jpeg, text);
-  nl_error_set(g->err, "%s", jpeg->err->msg_code == JWRN_JPEG_EOF ? "the file is truncated" : text);
+  nl_error_set(g->err, "%s", jpeg->err->msg_code == JWRN_JPEG_EOF ? NL_TRUNCATED : text);
   longjmp(g->escape, 1);
 }
 
-/* Oddities of the header that leave every pixel intact. */
+/* Cameras leave a few bytes, or a run of zeros, before a marker. More left over from a scan means it was misread. */
+static bool is_padding(j_decompress_ptr jpeg, int count) {
+  static const uint8_t zeros[16];
+  return jpeg->input_scan_number == 0 || count <= (int)sizeof zeros ||
+         memcmp(jpeg->src->next_input_byte - sizeof zeros, zeros, sizeof zeros) == 0;
+}
+
+/* Oddities that leave every pixel intact. */
 static bool is_harmless(j_common_ptr jpeg) {
   int code = jpeg->err->msg_code;
-  if (code == JWRN_EXTRANEOUS_DATA) return ((j_decompress_ptr)jpeg)->input_scan_number == 0;
+  if (code == JWRN_EXTRANEOUS_DATA) return is_padding((j_decompress_ptr)jpeg, jpeg->err->msg_parm.i[0]);
   return code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
 }
 
@@ -43,15 +51,14 @@ static struct jpeg_error_mgr *start_guard(guard *g, nl_error *err) {
 }
 
 static void describe(j_decompress_ptr jpeg, nl_image_header *header) {
-  static const char exif[6] = "Exif\0";
   int components = jpeg->num_components;
   if (components != 1 && components != 3 && components != 4) ERREXIT(jpeg, JERR_CONVERSION_NOTIMPL);
   header->height = jpeg->image_height;
   header->width = jpeg->image_width;
   header->channels = components == 1 ? 1 : 3;
   for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next) {
-    if (marker->data_length < sizeof exif || memcmp(marker->data, exif, sizeof exif) != 0) continue;
-    header->orientation = nl_exif_orientation(marker->data + sizeof exif, marker->data_length - sizeof exif);
+    if (!nl_has_exif_label(marker->data, marker->data_length)) continue;
+    header->orientation = nl_exif_orientation(marker->data, marker->data_length);
     return;
   }
 }
@@ -59,24 +66,38 @@ static void describe(j_decompress_ptr jpeg, nl_image_header *header) {
 /* The inks are stored inverted, as Adobe's programs write them. */
 static void cmyk_to_rgb(uint8_t *rgb, const uint8_t *inks, int64_t width) {
   for (int64_t i = 0; i < width; i++, rgb += 3, inks += 4)
-    for (int c = 0; c < 3; c++) rgb[c] = inks[3] - ((255 - inks[c]) * inks[3] + 127) / 255;
+    for (int c = 0; c < 3; c++) rgb[c] = nl_light_from_ink(255 - inks[c], 255 - inks[3]);
 }
 
-static void read_pixels(j_decompress_ptr jpeg, uint8_t *pixels) {
+/* Leaves out the rows above `wanted` and most columns beside it. Returns the first column that remains. */
+static int64_t narrow_to(j_decompress_ptr jpeg, nl_region wanted) {
+  enum { MARGIN = 8 }; /* upsampling takes the cut for the image's edge, which changes the pixels next to it */
+  JDIMENSION left = nl_max(0, wanted.left - MARGIN);
+  JDIMENSION width = nl_min(jpeg->output_width, wanted.left + wanted.width + MARGIN) - left;
+  jpeg_crop_scanline(jpeg, &left, &width);
+  jpeg_skip_scanlines(jpeg, wanted.top);
+  return left;
+}
+
+static void read_pixels(j_decompress_ptr jpeg, const nl_canvas *canvas, nl_bytes file) {
+  /* Only decoding to the end tells a truncated file from one with something appended. */
+  bool ends_well = memcmp(file.data + file.size - 2, "\xFF\xD9", 2) == 0;
+  bool in_part = ends_well && !jpeg_has_multiple_scans(jpeg);
   jpeg_start_decompress(jpeg);
+  int64_t left = in_part ? narrow_to(jpeg, canvas->wanted) : 0;
+  int64_t bottom = in_part ? canvas->wanted.top + canvas->wanted.height : jpeg->output_height;
   JSAMPARRAY inks = NULL;
   if (jpeg->out_color_space == JCS_CMYK)
     inks = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * jpeg->output_width, 1);
-  size_t row_bytes = (size_t)jpeg->output_width * (inks ? 3 : jpeg->output_components);
-  for (JSAMPROW row = pixels; jpeg->output_scanline < jpeg->output_height; row += row_bytes) {
+  for (int64_t y = jpeg->output_scanline; y < bottom; y++) {
+    JSAMPROW row = canvas->pixels + (y * jpeg->image_width + left) * (inks ? 3 : jpeg->output_components);
     jpeg_read_scanlines(jpeg, inks ? inks : &row, 1);
     if (inks) cmyk_to_rgb(row, inks[0], jpeg->output_width);
   }
-  jpeg_finish_decompress(jpeg);
+  if (bottom == jpeg->output_height) jpeg_finish_decompress(jpeg);
 }
 
-/* Fills `header` or `pixels`, whichever is given. */
-static nl_status read_file(nl_image_header *header, uint8_t *pixels, nl_bytes file, nl_error *err) {
+static nl_status read_file(nl_image_header *header, const nl_canvas *canvas, nl_bytes file, nl_error *err) {
   guard g;
   struct jpeg_decompress_struct jpeg = {.err = start_guard(&g, err)};
   if (setjmp(g.escape)) {
@@ -88,16 +109,10 @@ static nl_status read_file(nl_image_header *header, uint8_t *pixels, nl_bytes fi
   if (header) jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xFFFF);
   jpeg_read_header(&jpeg, TRUE);
   if (header) describe(&jpeg, header);
-  if (pixels) read_pixels(&jpeg, pixels);
+  if (canvas) read_pixels(&jpeg, canvas, file);
   jpeg_destroy_decompress(&jpeg);
   return NL_OK;
 }
-
-static nl_status read_header(nl_image_header *header, nl_bytes file, nl_error *err) {
-  return read_file(header, NULL, file, err);
-}
-
-static nl_status decode(uint8_t *pixels, nl_bytes file, nl_error *err) { return read_file(NULL, pixels, file, err); }
 
 static void do_nothing(j_compress_ptr jpeg) { (void)jpeg; }
 
@@ -119,7 +134,8 @@ static void write_pixels(j_compress_ptr jpeg, const nl_image_header *header, uin
   jpeg_finish_compress(jpeg);
 }
 
-static nl_status encode(nl_bytes *file, const nl_image_header *header, uint8_t *pixels, int quality, nl_error *err) {
+static nl_status write_file(nl_bytes *file, const nl_image_header *header, uint8_t *pixels, int quality,
+                            nl_error *err) {
   if (header->channels != 1 && header->channels != 3)
     return nl_fail(err, NL_INVALID, "JPEG holds 1 or 3 channels, not %d", header->channels);
   guard g;
@@ -137,4 +153,4 @@ static nl_status encode(nl_bytes *file, const nl_image_header *header, uint8_t *
   return NL_OK;
 }
 
-const nl_codec nl_jpeg = {"\xFF\xD8\xFF", read_header, decode, encode};
+const nl_codec nl_jpeg = {read_file, write_file};

@@ -1,5 +1,5 @@
 /* PNG through libpng. Gamma and colour profiles are ignored, as in Pillow. */
-#include "image/codec.h"
+#include "image/format.h"
 #include <png.h>
 #include <string.h>
 
@@ -16,19 +16,28 @@ static void ignore(png_structp png, const char *text) {
 
 static void take_bytes(png_structp png, png_bytep to, size_t count) {
   nl_bytes *rest = png_get_io_ptr(png);
-  if (count > rest->size) png_error(png, "the file is truncated");
+  if (count > rest->size) png_error(png, NL_TRUNCATED);
   memcpy(to, rest->data, count);
   rest->data += count;
   rest->size -= count;
+}
+
+/* The chunk may follow the pixels, where libpng finds it only by decoding them. */
+static nl_orientation find_orientation(nl_bytes file) {
+  enum { SIGNATURE = 8, BEFORE_DATA = 8, AROUND_DATA = 12 };
+  for (size_t at = SIGNATURE, length = 0; at + AROUND_DATA <= file.size; at += AROUND_DATA + length) {
+    const uint8_t *chunk = file.data + at;
+    length = nl_read_number(chunk, 4, true);
+    if (length > file.size - at - AROUND_DATA || memcmp(chunk + 4, "IEND", 4) == 0) break;
+    if (memcmp(chunk + 4, "eXIf", 4) == 0) return nl_exif_orientation(chunk + BEFORE_DATA, length);
+  }
+  return NL_UPRIGHT;
 }
 
 static void describe(png_structp png, png_infop info, nl_image_header *header) {
   header->height = png_get_image_height(png, info);
   header->width = png_get_image_width(png, info);
   header->channels = png_get_channels(png, info);
-  png_bytep exif = NULL;
-  png_uint_32 size = 0;
-  if (png_get_eXIf_1(png, info, &size, &exif)) header->orientation = nl_exif_orientation(exif, size);
 }
 
 static void read_pixels(png_structp png, png_infop info, int passes, uint8_t *pixels) {
@@ -38,8 +47,7 @@ static void read_pixels(png_structp png, png_infop info, int passes, uint8_t *pi
   png_read_end(png, NULL);
 }
 
-/* Fills `header` or `pixels`, whichever is given. */
-static nl_status read_guarded(png_structp png, png_infop info, nl_image_header *header, uint8_t *pixels) {
+static nl_status read_guarded(png_structp png, png_infop info, nl_image_header *header, const nl_canvas *canvas) {
   if (setjmp(png_jmpbuf(png))) return NL_BAD_FILE;
   png_read_info(png, info);
   png_set_expand(png);
@@ -47,26 +55,22 @@ static nl_status read_guarded(png_structp png, png_infop info, nl_image_header *
   int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
   if (header) describe(png, info, header);
-  if (pixels) read_pixels(png, info, passes, pixels);
+  if (canvas) read_pixels(png, info, passes, canvas->pixels);
   return NL_OK;
 }
 
-static nl_status read_file(nl_image_header *header, uint8_t *pixels, nl_bytes file, nl_error *err) {
+static nl_status read_file(nl_image_header *header, const nl_canvas *canvas, nl_bytes file, nl_error *err) {
+  if (header) header->orientation = find_orientation(file);
   png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, err, fail, ignore);
   png_infop info = png_create_info_struct(png);
   png_set_read_fn(png, &file, take_bytes);
-  nl_status status = info ? read_guarded(png, info, header, pixels) : nl_fail(err, NL_NO_MEMORY, "out of memory");
+  nl_status status = info ? read_guarded(png, info, header, canvas) : nl_fail(err, NL_NO_MEMORY, "out of memory");
   png_destroy_read_struct(&png, &info, NULL);
   return status;
 }
 
-static nl_status read_header(nl_image_header *header, nl_bytes file, nl_error *err) {
-  return read_file(header, NULL, file, err);
-}
-
-static nl_status decode(uint8_t *pixels, nl_bytes file, nl_error *err) { return read_file(NULL, pixels, file, err); }
-
-static nl_status encode(nl_bytes *file, const nl_image_header *header, uint8_t *pixels, int quality, nl_error *err) {
+static nl_status write_file(nl_bytes *file, const nl_image_header *header, uint8_t *pixels, int quality,
+                            nl_error *err) {
   static const png_uint_32 formats[] = {PNG_FORMAT_GRAY, PNG_FORMAT_GA, PNG_FORMAT_RGB, PNG_FORMAT_RGBA};
   (void)quality;
   png_image png = {.version = PNG_IMAGE_VERSION,
@@ -77,4 +81,4 @@ static nl_status encode(nl_bytes *file, const nl_image_header *header, uint8_t *
   return nl_fail(err, NL_INVALID, "%s", png.message);
 }
 
-const nl_codec nl_png = {"\x89PNG\r\n\x1A\n", read_header, decode, encode};
+const nl_codec nl_png = {read_file, write_file};

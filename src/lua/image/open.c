@@ -163,21 +163,69 @@ static int push_failure(lua_State *L, const nl_error *err) {
 }
 
 static int image_recognizes(lua_State *L) {
-  lua_pushboolean(L, nl_codec_of(check_file(L, 1)) != NULL);
+  const nl_codec *codec = NULL;
+  nl_error err;
+  lua_pushboolean(L, nl_codec_of(&codec, check_file(L, 1), &err) == NL_OK);
   return 1;
 }
 
-static int image_decode(lua_State *L) {
-  nl_bytes file = check_file(L, 1);
-  int64_t depth = lua_isnoneornil(L, 2) ? 0 : check_between(L, 2, 1, NL_MAX_CHANNELS);
+/* A file's header, and the size that it decodes to. */
+typedef struct {
   nl_image_header header;
+  int64_t height, width;
+} description;
+
+static nl_status describe(description *d, nl_bytes file, bool upright, nl_error *err) {
+  NL_TRY(nl_image_read_header(&d->header, file, err));
+  if (!upright) d->header.orientation = NL_UPRIGHT;
+  bool turned = d->header.orientation >= NL_TRANSPOSE;
+  d->height = turned ? d->header.width : d->header.height;
+  d->width = turned ? d->header.height : d->header.width;
+  return NL_OK;
+}
+
+static int image_size(lua_State *L) {
+  description d;
   nl_error err;
-  if (nl_image_read_header(&header, file, &err) != NL_OK) return push_failure(L, &err);
-  if (!lua_toboolean(L, 3)) header.orientation = NL_UPRIGHT;
-  bool turned = header.orientation >= NL_TRANSPOSE;
-  int64_t height = turned ? header.width : header.height, width = turned ? header.height : header.width;
-  nl_image out = pixels_of(nlua_push_tensor(L, NL_U8, NL_SHAPE(depth ? depth : header.channels, height, width)));
-  return nl_image_decode(&out, &header, file, &err) == NL_OK ? 1 : push_failure(L, &err);
+  if (describe(&d, check_file(L, 1), lua_toboolean(L, 2), &err) != NL_OK) return push_failure(L, &err);
+  lua_pushinteger(L, d.width);
+  lua_pushinteger(L, d.height);
+  return 2;
+}
+
+typedef struct {
+  lua_Integer x1, y1, x2, y2;
+} rectangle;
+
+/* The whole image, or what the function at `index` chooses from its width and height. */
+static rectangle choose_crop(lua_State *L, int index, lua_Integer width, lua_Integer height) {
+  if (lua_isnil(L, index)) return (rectangle){0, 0, width, height};
+  lua_pushvalue(L, index);
+  lua_pushinteger(L, width);
+  lua_pushinteger(L, height);
+  lua_call(L, 2, 4);
+  for (int i = -4, whole = 0; i < 0; i++) {
+    lua_tointegerx(L, i, &whole);
+    if (!whole) luaL_error(L, "crop must return four whole numbers: x1, y1, x2, y2");
+  }
+  rectangle r = {lua_tointeger(L, -4), lua_tointeger(L, -3), lua_tointeger(L, -2), lua_tointeger(L, -1)};
+  if (r.x1 < 0 || r.x1 >= r.x2 || r.x2 > width || r.y1 < 0 || r.y1 >= r.y2 || r.y2 > height)
+    luaL_error(L, "cannot crop (%I, %I) to (%I, %I) from an image %I wide and %I high", r.x1, r.y1, r.x2, r.y2, width,
+               height);
+  return r;
+}
+
+static int image_decode(lua_State *L) {
+  enum { CONTENT = 1, DEPTH, UPRIGHT, CROP };
+  lua_settop(L, CROP);
+  nl_bytes file = check_file(L, CONTENT);
+  description d;
+  nl_error err;
+  if (describe(&d, file, lua_toboolean(L, UPRIGHT), &err) != NL_OK) return push_failure(L, &err);
+  int64_t depth = lua_isnil(L, DEPTH) ? d.header.channels : check_between(L, DEPTH, 1, NL_MAX_CHANNELS);
+  rectangle r = choose_crop(L, CROP, d.width, d.height);
+  nl_image out = pixels_of(nlua_push_tensor(L, NL_U8, NL_SHAPE(depth, r.y2 - r.y1, r.x2 - r.x1)));
+  return nl_image_decode(&out, r.y1, r.x1, &d.header, file, &err) == NL_OK ? 1 : push_failure(L, &err);
 }
 
 static int image_encode(lua_State *L) {
@@ -203,9 +251,12 @@ int luaopen_image_core(lua_State *L) {
                                        {"vflip", image_vflip},
                                        {"normalize", image_normalize},
                                        {"warp", image_warp},
+                                       {"size", image_size},
                                        {NULL, NULL}};
   luaL_newlib(L, functions);
   lua_pushinteger(L, NL_MAX_PIXELS);
   lua_setfield(L, -2, "maxPixels");
+  lua_pushinteger(L, NL_SIGNATURE_BYTES);
+  lua_setfield(L, -2, "signatureBytes");
   return 1;
 }

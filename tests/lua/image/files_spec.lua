@@ -87,8 +87,8 @@ describe("decoding", function()
       [folder .. "/missing.jpg"] = "No such file",
       [scratch.mkdir(folder .. "/folder.jpg")] = "Is a directory",
       [scratch.write(folder .. "/empty.jpg", "")] = "the file is empty",
-      [scratch.write(folder .. "/100%s.jpg", "<html>")] = "it is neither JPEG nor PNG",
-      ["/dev/zero"] = "it is neither JPEG nor PNG",
+      [scratch.write(folder .. "/100%s.jpg", "<html>")] = "it is not a JPEG, PNG, BMP, Netpbm, TIFF or WebP file",
+      ["/dev/zero"] = "it is not a JPEG, PNG, BMP, Netpbm, TIFF or WebP file",
       [scratch.write(folder .. "/short.jpg", pixels.file("JPEG"):sub(1, -20))] = "the file is truncated",
     }
     for path, cause in pairs(cases) do

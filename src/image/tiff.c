@@ -1,0 +1,180 @@
+/* The first page of a TIFF. libtiff decompresses it. Its own conversion to RGBA would multiply colours by alpha and
+ * lacks many layouts, so it serves only for YCbCr and Lab. */
+#include "base/arith.h"
+#include "base/memory.h"
+#include "image/tiff_source.h"
+#include <string.h>
+
+typedef struct {
+  nl_tiff_source source;
+  int64_t height, width;
+  int photometric, bits;
+  int stored;  /* samples in a pixel */
+  int colours; /* those of them that make its colour, and come first */
+  bool alpha;  /* the sample after them */
+  bool planar, premultiplied;
+  int channels;
+  uint16_t *palette[3];
+} page;
+
+static int short_tag(const page *p, uint32_t tag) {
+  uint16_t value = 0;
+  TIFFGetFieldDefaulted(p->source.tiff, tag, &value);
+  return value;
+}
+
+static int64_t long_tag(const page *p, uint32_t tag) {
+  uint32_t value = 0;
+  TIFFGetFieldDefaulted(p->source.tiff, tag, &value);
+  return value;
+}
+
+static bool needs_libtiffs_colours(const page *p) {
+  return (p->photometric == PHOTOMETRIC_YCBCR && p->stored > 1) || p->photometric == PHOTOMETRIC_CIELAB ||
+         short_tag(p, TIFFTAG_COMPRESSION) == COMPRESSION_OJPEG;
+}
+
+/* 0 if the colours cannot be read. */
+static int count_colours(page *p) {
+  switch (p->photometric) {
+  case PHOTOMETRIC_MINISWHITE:
+  case PHOTOMETRIC_MINISBLACK: return 1;
+  case PHOTOMETRIC_YCBCR: return p->stored == 1 ? 1 : 3;
+  case PHOTOMETRIC_RGB:
+  case PHOTOMETRIC_CIELAB: return 3;
+  case PHOTOMETRIC_SEPARATED: return short_tag(p, TIFFTAG_INKSET) == INKSET_CMYK ? 4 : 0;
+  case PHOTOMETRIC_PALETTE:
+    return p->bits <= 8 && TIFFGetField(p->source.tiff, TIFFTAG_COLORMAP, p->palette, p->palette + 1, p->palette + 2);
+  default: return 0;
+  }
+}
+
+static void find_alpha(page *p) {
+  uint16_t count = 0, *kinds = NULL;
+  TIFFGetField(p->source.tiff, TIFFTAG_EXTRASAMPLES, &count, &kinds);
+  p->alpha = p->stored > p->colours && count > 0 && kinds[0] != EXTRASAMPLE_UNSPECIFIED && !needs_libtiffs_colours(p);
+  p->premultiplied = p->alpha && kinds[0] == EXTRASAMPLE_ASSOCALPHA;
+}
+
+static nl_status describe(page *p, nl_error *err) {
+  p->height = long_tag(p, TIFFTAG_IMAGELENGTH);
+  p->width = long_tag(p, TIFFTAG_IMAGEWIDTH);
+  p->photometric = short_tag(p, TIFFTAG_PHOTOMETRIC);
+  p->bits = short_tag(p, TIFFTAG_BITSPERSAMPLE);
+  p->stored = short_tag(p, TIFFTAG_SAMPLESPERPIXEL);
+  p->planar = short_tag(p, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+  int format = short_tag(p, TIFFTAG_SAMPLEFORMAT);
+  bool is_unsigned = format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID;
+  if (!is_unsigned || p->bits < 1 || p->bits > 16)
+    return nl_fail(err, NL_BAD_FILE, "a TIFF of %d-bit %s samples is not supported", p->bits,
+                   is_unsigned                  ? "unsigned"
+                   : format == SAMPLEFORMAT_INT ? "signed"
+                                                : "floating-point");
+  p->colours = count_colours(p);
+  if (p->colours == 0 || p->colours > p->stored)
+    return nl_fail(err, NL_BAD_FILE,
+                   "a TIFF of photometric interpretation %d with %d samples of %d bits is not supported",
+                   p->photometric, p->stored, p->bits);
+  find_alpha(p);
+  p->channels = (p->colours > 1 || p->palette[0] ? 3 : 1) + p->alpha;
+  return NL_OK;
+}
+
+static nl_status read_libtiffs_colours(page *p, uint8_t *pixels, nl_error *err) {
+  uint32_t *abgr = nl_alloc(p->height * p->width * sizeof *abgr);
+  if (!abgr) return nl_fail(err, NL_NO_MEMORY, "out of memory");
+  int as_stored = short_tag(p, TIFFTAG_ORIENTATION);
+  bool ok = TIFFReadRGBAImageOriented(p->source.tiff, p->width, p->height, abgr, as_stored, true);
+  for (int64_t i = 0; ok && i < p->height * p->width; i++)
+    for (int c = 0; c < p->channels; c++) *pixels++ = abgr[i] >> 8 * c;
+  nl_free(abgr);
+  return nl_tiff_check(&p->source, ok, err);
+}
+
+/* Scaled to a byte, unless it is a palette's index. libtiff has put 16-bit samples into this machine's order. */
+static uint8_t sample_at(const page *p, const uint8_t *row, int64_t index) {
+  if (p->bits == 8) return row[index];
+  if (p->bits == 16) return ((const uint16_t *)row)[index] >> 8;
+  uint32_t value = nl_packed_sample(row, index, p->bits);
+  if (p->bits > 8) return value >> (p->bits - 8);
+  return p->palette[0] ? value : value * 255 / ((1U << p->bits) - 1);
+}
+
+/* A strip or a tile, of one plane or of all samples. */
+typedef struct {
+  uint8_t *data;
+  int64_t height, width, samples, row_bytes;
+} block;
+
+static nl_status read_block(page *p, uint8_t *samples, const block *b, int64_t top, int64_t left, int plane,
+                            nl_error *err) {
+  TIFF *tiff = p->source.tiff;
+  int64_t height = nl_min(b->height, p->height - top), width = nl_min(b->width, p->width - left);
+  int64_t bytes = b->height * b->row_bytes, used = p->colours + p->alpha;
+  memset(b->data, 0, bytes); /* a damaged JPEG inside can leave a part unwritten */
+  int64_t got = TIFFIsTiled(tiff)
+                    ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, left, top, 0, plane), b->data, bytes)
+                    : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), b->data, bytes);
+  NL_TRY(nl_tiff_check(&p->source, got >= height * b->row_bytes, err));
+  for (int64_t y = 0; y < height; y++) {
+    uint8_t *to = samples + ((top + y) * p->width + left) * used + plane;
+    for (int64_t s = 0; s < nl_min(b->samples, used); s++)
+      for (int64_t x = 0; x < width; x++)
+        to[x * used + s] = sample_at(p, b->data + y * b->row_bytes, x * b->samples + s);
+  }
+  return NL_OK;
+}
+
+/* Interleaves the colour and alpha samples of every pixel. */
+static nl_status read_samples(page *p, uint8_t *samples, nl_error *err) {
+  bool tiled = TIFFIsTiled(p->source.tiff);
+  block b = {.height = tiled ? long_tag(p, TIFFTAG_TILELENGTH) : nl_min(long_tag(p, TIFFTAG_ROWSPERSTRIP), p->height),
+             .width = tiled ? long_tag(p, TIFFTAG_TILEWIDTH) : p->width,
+             .samples = p->planar ? 1 : p->stored};
+  b.row_bytes = nl_ceil_div(b.width * b.samples * p->bits, 8);
+  if (b.height < 1 || b.width < 1 || b.row_bytes > INT32_MAX / b.height)
+    return nl_fail(err, NL_BAD_FILE, "TIFF strips or tiles of %lldx%lld pixels are empty or too large",
+                   (long long)b.width, (long long)b.height);
+  b.data = nl_alloc(b.height * b.row_bytes);
+  nl_status status = b.data ? NL_OK : nl_fail(err, NL_NO_MEMORY, "out of memory");
+  for (int plane = 0; plane < (p->planar ? p->colours + p->alpha : 1); plane++)
+    for (int64_t top = 0; status == NL_OK && top < p->height; top += b.height)
+      for (int64_t left = 0; status == NL_OK && left < p->width; left += b.width)
+        status = read_block(p, samples, &b, top, left, plane, err);
+  nl_free(b.data);
+  return status;
+}
+
+static uint8_t colour_of(const page *p, const uint8_t *samples, int channel) {
+  if (p->palette[0]) return p->palette[channel][samples[0]] >> 8;
+  if (p->photometric == PHOTOMETRIC_SEPARATED) return nl_light_from_ink(samples[channel], samples[3]);
+  int value = samples[channel];
+  if (p->premultiplied) value = samples[p->colours] ? (int)nl_min(value * 255 / samples[p->colours], 255) : 0;
+  return p->photometric == PHOTOMETRIC_MINISWHITE ? 255 - value : value;
+}
+
+static nl_status read_pixels(page *p, uint8_t *pixels, nl_error *err) {
+  if (needs_libtiffs_colours(p)) return read_libtiffs_colours(p, pixels, err);
+  int64_t used = p->colours + p->alpha;
+  uint8_t *samples = nl_alloc(p->height * p->width * used);
+  if (!samples) return nl_fail(err, NL_NO_MEMORY, "out of memory");
+  nl_status status = read_samples(p, samples, err);
+  for (int64_t i = 0; status == NL_OK && i < p->height * p->width; i++) {
+    for (int c = 0; c < p->channels - p->alpha; c++) *pixels++ = colour_of(p, samples + i * used, c);
+    if (p->alpha) *pixels++ = samples[i * used + p->colours];
+  }
+  nl_free(samples);
+  return status;
+}
+
+static nl_status read_file(nl_image_header *header, const nl_canvas *canvas, nl_bytes file, nl_error *err) {
+  page p = {0};
+  NL_TRY(nl_tiff_open(&p.source, file, err));
+  nl_status status = describe(&p, err);
+  if (status == NL_OK && canvas) status = read_pixels(&p, canvas->pixels, err);
+  if (header) *header = (nl_image_header){&nl_tiff, p.height, p.width, p.channels, short_tag(&p, TIFFTAG_ORIENTATION)};
+  TIFFClose(p.source.tiff);
+  return status;
+}
+
+const nl_codec nl_tiff = {.read = read_file};
