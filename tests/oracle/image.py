@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import torch
+from image_writers import bmp, tiff
 from PIL import Image, ImageOps
 from torchvision import transforms
 
@@ -45,16 +46,17 @@ def as_ycck(cmyk):
 
 def decoded(name, file):
     image = ImageOps.exif_transpose(Image.open(io.BytesIO(file)))
-    if image.mode == "I;16":  # Pillow would clip it
+    if image.mode.startswith("I;16"):  # Pillow would clip it
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     depths = [digest(planes(image.convert("RGBA").convert(mode))) for mode in ("L", "LA", "RGB", "RGBA")]
     return {"name": name, "file": file.hex(), "depths": depths}
 
 
-def files():
+def jpeg_and_png_files():
     cmyk = encode(picture("CMYK"), "JPEG", optimize=True)
     yield "JPEG", encode(picture("RGB", 19, 21), "JPEG", optimize=True)
     yield "progressive JPEG", encode(picture("RGB"), "JPEG", progressive=True, subsampling=1)
+    yield "wide JPEG", encode(picture("RGB", 37, 53), "JPEG", optimize=True, quality=10)
     yield "grey JPEG", encode(picture("L"), "JPEG", optimize=True)
     yield "CMYK JPEG", cmyk
     yield "YCCK JPEG", as_ycck(cmyk)
@@ -69,6 +71,83 @@ def files():
         exif.endian = "<>"[orientation % 2]
         yield f"JPEG of orientation {orientation}", encode(picture("L", 3, 5), "JPEG", optimize=True, exif=exif)
     yield "PNG of orientation 8", encode(picture("RGB", 3, 5), "PNG", exif=exif)
+    yield "PNG with late EXIF", with_exif_last(encode(picture("RGB", 3, 5), "PNG", exif=exif))
+
+
+def with_exif_last(png):
+    start, end = png.index(b"eXIf") - 4, png.index(b"IDAT") - 4
+    return png[:start] + png[end:-12] + png[start:end] + png[-12:]
+
+
+def noise(count):
+    return np.random.RandomState(count).bytes(count)
+
+
+def bmp_files():
+    for mode in ("L", "RGB", "RGBA"):
+        yield mode + " BMP", encode(picture(mode, 3, 5), "BMP")
+    yield "1-bit BMP", encode(picture("L").convert("1"), "BMP")
+    yield "OS/2 BMP", bmp(5, 3, 4, noise(12), palette=noise(48), header=12)
+    yield "top-down 16-bit BMP", bmp(4, -3, 16, noise(24))
+    yield "5-6-5 BMP", bmp(4, 3, 16, noise(24), 3, masks=(0xF800, 0x7E0, 0x1F))
+    yield "masked alpha BMP", bmp(3, 2, 32, noise(24), 3, masks=(0xFF000000, 0xFF0000, 0xFF00, 0xFF), header=124)
+    runs = "0201 0003 02030100 0000  0103 0002 0201 0202 0000  0901 0001"  # literals, a move, a run past the edge
+    yield "RLE8 BMP", bmp(5, 4, 8, bytes.fromhex(runs), 1, noise(16))
+    yield "RLE4 BMP", bmp(7, 2, 4, bytes.fromhex("0712 0000  0005 32101000 0231 0001"), 2, noise(16))
+
+
+def netpbm_files():
+    yield "PBM", encode(picture("L").convert("1"), "PPM")
+    yield "PGM", encode(picture("L", 3, 5), "PPM")
+    yield "PPM", encode(picture("RGB", 3, 5), "PPM")
+    yield "16-bit PPM", b"P6 3 2 65535\n" + noise(36)
+    yield "text PBM", b"P1\n3 2\n01 1\n# a comment\n100"
+    yield "text PGM", b"P2 # a comment\r3\t2 6\n0 1 2\n3 5 6"
+    yield "text PPM", b"P3 2 1 1000 0 1000 500 333 20 7"
+
+
+def tiff_files():
+    def samples(count, height=4, width=5):
+        return pattern(count, height, width).transpose(1, 2, 0).astype(int)
+
+    for mode, compression in [("LA", "packbits"), ("RGB", "raw"), ("RGBA", "tiff_lzw"), ("CMYK", "tiff_adobe_deflate")]:
+        yield mode + " TIFF", encode(picture(mode, 3, 5), "TIFF", compression=compression)
+    yield "fax TIFF", encode(picture("L").convert("1"), "TIFF", compression="group4")
+    yield "JPEG TIFF", encode(picture("RGB").convert("YCbCr"), "TIFF", compression="jpeg", tiffinfo={274: 7})
+    yield "BigTIFF", encode(picture("L", 3, 5), "TIFF", big_tiff=True)
+    yield "tiled TIFF", tiff(samples(3, 18, 19) & 0xC0, 2, tile=16)
+    yield "planar TIFF", tiff(samples(4), 2, planar=True, tags={338: [2]})
+    yield "premultiplied TIFF", tiff(samples(4), 2, tags={338: [1]})
+    yield "TIFF with spare samples", tiff(samples(5), 2, tags={338: [0, 0]})
+    yield "white-is-zero 2-bit TIFF", tiff(samples(1) % 4, 0, bits=2)
+    yield "palette TIFF", tiff(samples(1) % 4, 3, bits=2, tags={320: [5003 * i for i in range(12)]})
+    yield "big-endian 16-bit TIFF", tiff(samples(3) * 251, 2, bits=16, order=">")
+    yield "16-bit grey TIFF", tiff(samples(1) * 251, 1, bits=16)
+    yield "TIFF of orientation 6", tiff(samples(3), 2, tags={274: [6]})
+
+
+def webp_files():
+    exif = Image.Exif()
+    exif[0x112] = 5
+    yield "WebP", encode(picture("RGB"), "WEBP")
+    yield "WebP with alpha", encode(picture("RGBA"), "WEBP")
+    yield "lossless WebP", encode(picture("RGBA", 3, 5), "WEBP", lossless=True)
+    yield "animated WebP", encode(picture("RGB", 3, 5), "WEBP", save_all=True, append_images=[picture("L", 3, 5)])
+    yield "WebP of orientation 5", encode(picture("RGB", 3, 5), "WEBP", exif=exif)
+
+
+def files():
+    for kind in (jpeg_and_png_files, bmp_files, netpbm_files, tiff_files, webp_files):
+        yield from kind()
+
+
+def refused():
+    """Files that Pillow reads, by the words that must be in the refusal."""
+    small = picture("L", 1, 1)
+    for words, kind in {"GIF": "GIF", "AVIF": "AVIF", "JPEG 2000": "JPEG2000"}.items():
+        yield words + " files are not supported", encode(small, kind)[:32]
+    yield "TIFF of 32-bit floating-point samples", encode(small.convert("F"), "TIFF")
+    yield "TIFF of 32-bit signed samples", encode(small.convert("I"), "TIFF")
 
 
 def scaled(height, width, new_height, new_width):
@@ -107,11 +186,13 @@ def warped(mode, fill):
 
 MATRIX = [[1.13, -0.41, -0.77], [0.37, 1.29, -1.21]]
 SIZES = [(8, 6, 16, 12), (37, 53, 11, 17), (9, 40, 23, 7), (12, 12, 12, 5), (12, 12, 31, 12), (1, 1, 3, 4),
-         (50, 70, 1, 1), (5, 5, 5, 5), (30, 25, 20, 20), (30, 25, 19, 20), (150, 9, 150, 20)]  # fmt: skip
+         (50, 70, 1, 1), (5, 5, 5, 5), (30, 25, 20, 20), (30, 25, 19, 20), (150, 9, 150, 20),
+         (83, 37, 45, 51)]  # fmt: skip
 normalize = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
 evaluation = transforms.Compose([transforms.Resize((16, 8)), transforms.ToTensor(), normalize])
 answers = {
     "files": [decoded(name, file) for name, file in files()],
+    "refused": {words: file.hex() for words, file in refused()},
     "scaled": [scaled(*sizes) for sizes in SIZES],
     "interpolated": [interpolated(*sizes) for sizes in [(17, 23, 4, 5), (3, 2, 7, 5), (9, 3, 2, 8)]],
     "warped": [warped(mode, fill) for mode in ("bilinear", "nearest") for fill in ([128, 7], "edge")],

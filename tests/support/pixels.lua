@@ -27,10 +27,12 @@ function pixels.digest(x)
   return ("%s %08x"):format(table.concat(x:size(), "x"), hash)
 end
 
+function pixels.unhex(text) return (text:gsub("..", function(hex) return string.char(tonumber(hex, 16)) end)) end
+
 -- The content of a recorded file.
 function pixels.file(name)
   for _, case in ipairs(pixels.answers.files) do
-    if case.name == name then return (case.file:gsub("..", function(hex) return string.char(tonumber(hex, 16)) end)) end
+    if case.name == name then return pixels.unhex(case.file) end
   end
   error("no file is recorded as " .. name)
 end
