@@ -21,7 +21,7 @@ torch.manualSeed(cfg.seed)
 -- Using trained weights takes no loss, optimizer or training images.
 if not options.training then
   local model = network.trained(run)
-  if flags.export then run:export(model, options.weights.about.classes) end
+  if flags.export then run:export(model, options.weights.about.classes, network.signature(cfg)) end
   if flags.predict then features.predict(run, model, flags.predict) end
   if flags.evaluate then
     local set = input.dataset(run)

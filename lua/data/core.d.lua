@@ -18,6 +18,17 @@ function List:column(name) end
 ---@return data.List
 function core.List(columns) end
 
+---A list made a row at a time, for when arrays of its columns would be too large.
+---@param names string[] of the columns
+---@param fill fun(add: fun(...: string|integer)) calls `add` with each row's values
+---@return data.List
+function core.gatherList(names, fill) end
+
+---Iterates over a folder's names that are not hidden, in the order of their bytes, and says which are folders.
+---@param folder string
+---@return fun(): string, boolean
+function core.entries(folder) end
+
 ---@param value any
 ---@return boolean
 function core.isList(value) end

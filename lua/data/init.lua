@@ -4,7 +4,10 @@ local samplers = require "data.samplers"
 
 return {
   List = core.List,
+  gatherList = core.gatherList,
   isList = core.isList,
+  entries = core.entries,
+  walk = require "data.walk",
   SequentialSampler = samplers.SequentialSampler,
   ShuffleSampler = samplers.ShuffleSampler,
   IdentitySampler = samplers.IdentitySampler,

@@ -2,6 +2,7 @@
 local core = require "data.core"
 local options = require "data.options"
 local parcel = require "data.parcel"
+local plans = require "data.plans"
 local producer = require "data.producer"
 local torch = require "torch"
 
@@ -9,7 +10,8 @@ local AHEAD = 2 -- batches that workers prepare while the caller has one
 
 ---@class data.Plan
 ---@field epoch integer
----@field batches table[] arrays of sample numbers, which a ShareSampler gives a `share` and a `place`
+---@field length integer
+---@field batch fun(number: integer): table an array of sample numbers, which a ShareSampler gives a `share` and a `place`
 ---@field first_places integer[] where each batch starts in the epoch's order
 ---@field largest integer
 
@@ -41,9 +43,10 @@ end
 ---@return data.Plan
 function Loader:plan(epoch)
   if self.planned and self.planned.epoch == epoch then return self.planned end
-  local batches = self.sampler:plan(self.count, torch.Generator(self.seed, epoch))
-  local plan, place = { epoch = epoch, batches = batches, first_places = {}, largest = 0 }, 1
-  for number, samples in ipairs(batches) do
+  local length, batch = plans.deal(self.sampler, self.count, torch.Generator(self.seed, epoch))
+  local plan, place = { epoch = epoch, length = length, batch = batch, first_places = {}, largest = 0 }, 1
+  for number = 1, length do
+    local samples = batch(number)
     check_batch(samples, number, self.count)
     plan.first_places[number], place = samples.place or place, place + #samples
     plan.largest = math.max(plan.largest, #samples)
@@ -52,12 +55,12 @@ function Loader:plan(epoch)
   return plan
 end
 
-function Loader:length(epoch) return #self:plan(epoch).batches end
+function Loader:length(epoch) return self:plan(epoch).length end
 
-function Loader:shareOf(epoch, number) return self:plan(epoch).batches[number].share end
+function Loader:shareOf(epoch, number) return self:plan(epoch).batch(number).share end
 
 local function new_batch(self, plan, number)
-  return core.Batch(plan.batches[number], self.seed, plan.epoch, plan.first_places[number])
+  return core.Batch(plan.batch(number), self.seed, plan.epoch, plan.first_places[number])
 end
 
 -- Threads beyond the budget would only take turns, and a batch has work for no more than its samples.
@@ -67,7 +70,7 @@ local function start_crew(self, plan)
 end
 
 local function submit(self, plan, first, last)
-  for number = first, math.min(last, #plan.batches) do
+  for number = first, math.min(last, plan.length) do
     if not self.ahead[number] then
       local batch = new_batch(self, plan, number)
       self.crew:submit(batch)

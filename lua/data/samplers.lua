@@ -1,6 +1,7 @@
 -- Samplers decide which samples make up each batch of an epoch.
 local mistake = require "nnlua.mistake"
 local options = require "data.options"
+local plans = require "data.plans"
 local torch = require "torch"
 
 local samplers = {}
@@ -10,18 +11,23 @@ local samplers = {}
 ---@class data.Sampler
 ---@field plan fun(self: data.Sampler, count: integer, random: torch.Generator): table[]
 
-local function numbers_to(count)
-  local numbers = {}
-  for i = 1, count do numbers[i] = i end
-  return numbers
+local function cut(numbers, size)
+  local parts = {}
+  for first = 1, #numbers - size + 1, size do parts[#parts + 1] = table.move(numbers, first, first + size - 1, 1, {}) end
+  return parts
 end
 
-local function cut(numbers, size, drop_last)
-  local parts = {}
-  for first = 1, drop_last and #numbers - size + 1 or #numbers, size do
-    parts[#parts + 1] = table.move(numbers, first, first + math.min(size - 1, #numbers - first), 1, {})
+local function count_batches(count, size) return -(-count // size) end
+
+-- The order that `random:shuffle` gives an array of 1 to `count`, in a quarter of the memory.
+local function permutation(count, random)
+  local order = torch.empty(count < 1 << 31 and "int" or "long", { count })
+  for i = 1, count do order[i] = i end
+  for i = count, 2, -1 do
+    local other = random:random(1, i)
+    order[i], order[other] = order[other], order[i]
   end
-  return parts
+  return order
 end
 
 ---Every sample once, in order. The last batch may be short. Several ranks each take a run of the same batches, so
@@ -32,12 +38,15 @@ function samplers.SequentialSampler(given)
   options.check(given, { "batchSize", "rank", "ranks" })
   local size = options.integer(given, "batchSize", 1)
   local rank, ranks = options.integer(given, "rank", 0, 0), options.integer(given, "ranks", 1, 1)
-  return {
-    plan = function(_, count)
-      local batches = cut(numbers_to(count), size)
-      return table.move(batches, #batches * rank // ranks + 1, #batches * (rank + 1) // ranks, 1, {})
-    end,
-  }
+  return plans.sampler(function(count)
+    local all = count_batches(count, size)
+    local earlier = all * rank // ranks
+    return all * (rank + 1) // ranks - earlier, function(number)
+      local batch, before = {}, (earlier + number - 1) * size
+      for i = 1, math.min(size, count - before) do batch[i] = before + i end
+      return batch
+    end
+  end)
 end
 
 ---Every sample once, in a new order each epoch. `dropLast` leaves out a short last batch.
@@ -46,14 +55,14 @@ end
 function samplers.ShuffleSampler(given)
   options.check(given, { "batchSize", "dropLast" })
   local size, drop_last = options.integer(given, "batchSize", 1), given.dropLast
-  return {
-    plan = function(_, count, random)
-      if drop_last and count < size then mistake.raise("%d samples are too few for a batch of %d", count, size) end
-      local order = numbers_to(count)
-      random:shuffle(order)
-      return cut(order, size, drop_last)
-    end,
-  }
+  return plans.sampler(function(count, random)
+    if drop_last and count < size then mistake.raise("%d samples are too few for a batch of %d", count, size) end
+    local order = permutation(count, random)
+    return drop_last and count // size or count_batches(count, size), function(number)
+      local before = (number - 1) * size
+      return order:narrow(1, before + 1, math.min(size, count - before)):totable()
+    end
+  end)
 end
 
 -- The sample numbers of each identity, in order of first appearance.
@@ -75,7 +84,7 @@ local function draw_groups(members, instances, random)
     for i = 1, instances do order[i] = members[random:random(1, #members)] end
   end
   random:shuffle(order)
-  return cut(order, instances, true)
+  return cut(order, instances)
 end
 
 -- Takes a group from each of `count` identities, and removes those that have no more.

@@ -1,5 +1,6 @@
 -- Cuts each batch of a sampler into parts, taken one after another, and each part into the shares of the ranks.
 local options = require "data.options"
+local plans = require "data.plans"
 
 local shares = {}
 
@@ -70,19 +71,18 @@ function shares.ShareSampler(sampler, given)
   division.parts = options.integer(given, "parts", 1, 1)
   if division.rank >= division.ranks then error("rank counts from 0, and must be below ranks", 2) end
 
-  local function plan(_, count, random)
-    local pieces, place = {}, 1
-    for _, batch in ipairs(sampler:plan(count, random)) do
-      for _, share in ipairs(shares.of(#batch, division)) do
-        local skipped = share.own > 0 and share.before + share.first or 0
-        local piece = { share = share, place = place + skipped }
-        pieces[#pieces + 1] = table.move(batch, skipped + 1, skipped + share.held, 1, piece)
-      end
-      place = place + #batch
+  return plans.sampler(function(count, random)
+    local length, batch_at = plans.deal(sampler, count, random)
+    local places = { 1 }
+    for number = 1, length do places[number + 1] = places[number] + #batch_at(number) end
+    return length * division.parts, function(piece)
+      local number = (piece - 1) // division.parts + 1
+      local batch = batch_at(number)
+      local share = shares.of(#batch, division)[(piece - 1) % division.parts + 1]
+      local skipped = share.own > 0 and share.before + share.first or 0
+      return table.move(batch, skipped + 1, skipped + share.held, 1, { share = share, place = places[number] + skipped })
     end
-    return pieces
-  end
-  return { plan = plan }
+  end)
 end
 
 return shares

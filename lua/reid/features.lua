@@ -1,10 +1,7 @@
 -- What is done with a network's features: scoring a dataset, and writing them for --predict.
 local data = require "data"
 local dist = require "dist"
-local image = require "image"
 local json = require "sys.json"
-local lfs = require "lfs"
-local mistake = require "nnlua.mistake"
 local score = require "reid.score"
 local sys = require "sys"
 local torch = require "torch"
@@ -15,7 +12,6 @@ local features = {}
 
 -- An image's feature does not depend on the rest of its batch, and on a CPU a larger batch only costs memory.
 local BATCH_PIXELS = 16 * 256 * 128
-local QUIET_SECONDS = 5
 
 ---Each rank takes a part of the samples.
 ---@param run train.Run
@@ -27,25 +23,14 @@ function features.extract(run, model, samples, title)
   local cfg = run.options.config
   local size, ranks = cfg.INPUT.SIZE_TEST, dist.world:size()
   local batch = math.max(1, math.min(cfg.TEST.IMS_PER_BATCH, BATCH_PIXELS // (size[1] * size[2])))
-  local loader = data.Loader {
-    samples = samples,
-    sampler = data.SequentialSampler { batchSize = batch, rank = dist.world:rank(), ranks = ranks },
-    transform = transforms.evaluation { size = size, mean = cfg.INPUT.PIXEL_MEAN, std = cfg.INPUT.PIXEL_STD },
-    workers = cfg.DATALOADER.NUM_WORKERS,
-    seed = cfg.seed,
-  }
-  local rows, done = torch.Tensor(math.min(#samples, #loader * batch), model.width), 0
-  local progress, began = train.Progress(run.log, QUIET_SECONDS), sys.clock()
+  local transform = transforms.evaluation { size = size, mean = cfg.INPUT.PIXEL_MEAN, std = cfg.INPUT.PIXEL_STD }
+  local rows, done = torch.Tensor(0, model.width), 0
   model:evaluate()
-  for images in loader:batches() do
-    local count = images:size(1)
-    rows:narrow(1, done + 1, count):copy(model:forward(images))
-    done = done + count
-    local place = ("%s %d/%d"):format(title, math.min(#samples, done * ranks), #samples)
-    progress:step(place, count * ranks, sys.clock() - began, (rows:size(1) - done) // batch)
-    began = sys.clock()
+  for place, images in run:infer { samples = samples, transform = transform, batchSize = batch, title = title } do
+    if place.number == 1 then rows = torch.Tensor(math.min(#samples, place.length * batch), model.width) end
+    rows:narrow(1, done + 1, images:size(1)):copy(model:forward(images))
+    done = done + images:size(1)
   end
-  loader:close()
   if ranks == 1 then return rows end
   local parts = dist.patiently(dist.world.gather, dist.world, rows:narrow(1, 1, done))
   return parts and torch.cat(parts, 1) or torch.Tensor()
@@ -72,26 +57,6 @@ function features.evaluate(run, model, set, epoch)
   run:recordScores({ mAP = scores.mAP, rank1 = scores.rank1, rank5 = scores.rank5, rank10 = scores.rank10 }, "mAP")
 end
 
----Adds the images in a folder and the folders within it, in sorted order.
----@param folder string
----@param paths string[]
----@param visited table<string, true> so that links cannot lead in a circle
----@return string[] paths
-local function find_images(folder, paths, visited)
-  local identity = lfs.attributes(folder, "dev") .. ":" .. lfs.attributes(folder, "ino")
-  if visited[identity] then return paths end
-  visited[identity] = true
-  for _, name in ipairs(sys.list(folder)) do
-    local path = folder:gsub("/+$", "") .. "/" .. name
-    if sys.isFolder(path) then
-      find_images(path, paths, visited)
-    elseif image.isImageName(name) then
-      paths[#paths + 1] = path
-    end
-  end
-  return paths
-end
-
 ---Writes features.safetensors, with a row for each image, and features.json, with each row's path.
 ---@param run train.Run
 ---@param rows torch.Tensor
@@ -112,10 +77,7 @@ end
 ---@param model reid.Baseline
 ---@param path string an image or a folder
 function features.predict(run, model, path)
-  if not lfs.attributes(path) then mistake.raise("there is no image or folder %s", path) end
-  local paths = sys.isFolder(path) and find_images(path, {}, {}) or { path }
-  if #paths == 0 then mistake.raise("there are no images in %s", path) end
-  dist.world:agree("the images", { count = #paths })
+  local paths = train.images.find(path)
   local rows = features.extract(run, model, data.List { path = paths }, "Image")
   run:open()
   dist.world:onFirst(function() write_features(run, rows, paths) end)

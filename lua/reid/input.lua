@@ -1,7 +1,6 @@
 -- A run's dataset and its training batches: real, generated for the demo, or random for timing.
 local data = require "data"
 local datasets = require "reid.datasets"
-local dist = require "dist"
 local loss = require "reid.loss"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
@@ -18,11 +17,7 @@ local MARKET = { identities = 751, images = 12936, images_drawn = 11712 } -- the
 function input.dataset(run)
   local options, settings = run.options, run.options.config.DATASETS
   if options.demo then
-    settings.NAMES, settings.ROOT_DIR = "market1501", dist.world:onFirst(function()
-      local folder = run.folder:open() .. "/demo-data"
-      require("reid.demo").write(folder)
-      return folder
-    end)
+    settings.NAMES, settings.ROOT_DIR = "market1501", run:demoFolder(require("reid.demo").write)
   end
   if not sys.isFolder(settings.ROOT_DIR) then
     mistake.raise("there is no folder %s; name the dataset's folder with --data DIR", settings.ROOT_DIR)

@@ -78,4 +78,13 @@ function network.trained(run)
   return model
 end
 
+---@param cfg table
+---@return train.Signature
+function network.signature(cfg)
+  local input = cfg.INPUT
+  local convention = { channels = "RGB", resize = input.SIZE_TEST, filter = "bilinear, antialiased" }
+  convention.scale, convention.mean, convention.std = 1 / 255, input.PIXEL_MEAN, input.PIXEL_STD
+  return { shape = { 3, table.unpack(input.SIZE_TEST) }, convention = convention, outputs = { "features" } }
+end
+
 return network

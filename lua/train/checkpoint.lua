@@ -1,4 +1,5 @@
 -- Checkpoints: their format, their names in a run folder, and which of them are kept.
+local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
 local safetensors = require "torch.safetensors"
 local sys = require "sys"
@@ -14,6 +15,7 @@ local SECONDS = { s = 1, m = 60, h = 3600 }
 ---@field version integer?
 ---@field recipe string?
 ---@field classes string[]?
+---@field input table<string, any>? in ONNX, how an image becomes the input
 ---@field settings table<string, any>? all of a checkpoint's; architecture and preprocessing for weights
 
 ---@class train.Checkpoint
@@ -78,6 +80,7 @@ end
 ---@param path string a checkpoint, or a run folder for its newest one
 ---@return string
 function checkpoint.find(path)
+  if not lfs.attributes(path) then mistake.raise("no checkpoint found at '%s'", path) end
   if not sys.isFolder(path) then return path end
   local newest = checkpoint.list((path:gsub("(.)/+$", "%1")))[1]
   return newest and newest.path or mistake.raise("there is no checkpoint in %s", path)

@@ -11,6 +11,8 @@ local flags = {}
 ---@field takes string? what its value is called; without this, it takes none
 ---@field bare string? the value that it has when none follows
 ---@field process ("count"|"rank")? marks an original's flag for starting one process on each device
+---@field repeats boolean? if it is given several times, its values are joined by commas
+---@field demo boolean? it is not one of the original's, and so leaves the demo on
 ---@field key train.Key? how to read its value, unless the flag stands for a key of the recipe
 
 ---@type train.Flag[]
@@ -30,10 +32,12 @@ flags.COMMON = {
   { "--checkpoint-every", "steps, or a time such as 90s, 15m or 2h", takes = "N" },
   { "--resume", "a checkpoint or run folder to continue", takes = "PATH" },
   { "--pretrained", "backbone weights: FILE, hf:OWNER/NAME, none or default", takes = "SOURCE", bare = "default" },
-  { "--weights", "whole-model weights, to use or fine-tune", takes = "FILE" },
+  { "--weights", "whole-model weights, to use or fine-tune: FILE or hf:OWNER/NAME", takes = "FILE" },
   { "--evaluate", "score the weights" },
   { "--predict", "run the weights on an image or folder", takes = "PATH" },
-  { "--export", "write the weights to a .safetensors file", takes = "FILE" },
+  { "--export", "write the weights to a .safetensors, .pth or .onnx file", takes = "FILE" },
+  { "--profile", "write a Chrome trace of one warm step, print a table of its ops, and stop", takes = "FILE" },
+  { "--run-prof", "the same as --profile output.prof" },
   { "--synthetic", "train on random tensors of the real shapes, for timing" },
 }
 
@@ -51,6 +55,7 @@ end
 ---@param schema train.Schema
 ---@return string[] joined
 ---@return train.Entry[] pairs
+---@return string? unknown a flag, at which it stopped
 local function separate(words, known, schema)
   local by_spelling = {}
   for _, flag in ipairs(known) do
@@ -63,6 +68,7 @@ local function separate(words, known, schema)
   while words[i] do
     local word, following = words[i], words[i + 1]
     local flag, value = find(word), word:match("=(.*)")
+    if not flag and (by_spelling[word:sub(1, 2)] or {}).takes then flag, value = find(word:sub(1, 2)), word:sub(3) end
     i = i + 1
     if flag and flag.takes then
       if not value and following and not find(following) and not (flag.bare and is_key(following)) then
@@ -72,8 +78,8 @@ local function separate(words, known, schema)
       if value == "" then mistake.raise("%s needs a value: %s", flags.names(flag), flag.takes) end
       joined[#joined + 1] = flags.names(flag) .. "=" .. value
     elseif word:find("^%-") then
-      joined[#joined + 1] = word
-      if not flag then break end -- argparse has something to say about it
+      joined[#joined + 1] = flag and flags.names(flag) .. (value and "=" .. value or "") or word
+      if not flag then return joined, entries, word end -- argparse has something to say about it
     elseif following then
       entries[#entries + 1], i = { name = word, text = values.unquote(following) }, i + 1
     else
@@ -97,6 +103,18 @@ local function list_keys(recipe, schema)
   return table.concat(lines, "\n")
 end
 
+---The common flags, with the recipe's further spellings, and then its own.
+---@param recipe train.Recipe
+---@return train.Flag[]
+function flags.all(recipe)
+  local known = {}
+  for i, flag in ipairs(flags.COMMON) do
+    local more = (recipe.spellings or {})[select(2, flags.names(flag))]
+    known[i] = more and setmetatable({ more .. " " .. flag[1] }, { __index = flag }) or flag
+  end
+  return table.move(recipe.flags or {}, 1, #(recipe.flags or {}), #known + 1, known)
+end
+
 ---Reads a command line. After --help, the program ends.
 ---@param words string[]
 ---@param recipe train.Recipe
@@ -104,9 +122,7 @@ end
 ---@return table<string, any> given flags by their Lua names
 ---@return train.Entry[] pairs
 function flags.parse(words, recipe, schema)
-  local known = table.move(flags.COMMON, 1, #flags.COMMON, 1, {})
-  table.move(recipe.flags or {}, 1, #(recipe.flags or {}), #known + 1, known)
-
+  local known = flags.all(recipe)
   local parser = argparse(recipe.name, recipe.summary, list_keys(recipe, schema))
   parser:usage(("Usage: nnlua %s [flags] [KEY VALUE]..."):format(words[0] or recipe.name)):help_description_margin(32)
   for _, flag in ipairs(known) do
@@ -114,13 +130,16 @@ function flags.parse(words, recipe, schema)
     local help = flag[2] .. (recipe.aliases[name] and (" (%s)"):format(recipe.aliases[name]) or "")
     local option = flag.takes and parser:option(flag[1], help):argname(flag.takes) or parser:flag(flag[1], help)
     option:target(name)
+    if flag.repeats then option:count("*") end
   end
 
-  local joined, entries = separate(words, known, schema)
+  local joined, entries, unknown = separate(words, known, schema)
   local parsed, given = parser:pparse(joined)
   if not parsed then mistake.raise("%s", (given:gsub("\n", ". "))) end
+  if unknown then mistake.raise("unknown option '%s'", unknown) end
   for _, flag in ipairs(known) do
     local long, name = flags.names(flag)
+    if flag.repeats then given[name] = given[name][1] and table.concat(given[name], ",") end
     if flag.key and given[name] then
       local value, wanted = values.parse(flag.key, given[name])
       if value == nil then mistake.raise('%s must be %s, not "%s"', long, wanted, given[name]) end

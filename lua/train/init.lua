@@ -4,5 +4,7 @@ return {
   Run = require "train.run",
   Meter = require "train.meter",
   Progress = require "train.progress",
+  adopt = require "train.adopt",
+  images = require "train.images",
   weights = require "train.weights",
 }

@@ -3,6 +3,7 @@
 ---@class train.Meter
 ---@field mean number
 ---@field count integer
+---@field latest number?
 ---@field decay number?
 local Meter = {}
 Meter.__index = Meter
@@ -14,7 +15,7 @@ end
 ---@param value number
 ---@param count integer? how many samples `value` is the mean of
 function Meter:add(value, count)
-  count = count or 1
+  count, self.latest = count or 1, value
   local share = self.decay and self.count > 0 and 1 - self.decay or count / (self.count + count)
   self.mean, self.count = (1 - share) * self.mean + share * value, self.count + count
 end

@@ -2,9 +2,11 @@
 -- config file; the demo's settings, or those in the weights or checkpoint; the config file; flags; KEY VALUE pairs.
 local Schema = require "train.schema"
 local checkpoint = require "train.checkpoint"
+local export = require "train.export"
 local flags = require "train.flags"
 local launch = require "train.launch"
 local mistake = require "nnlua.mistake"
+local sys = require "sys"
 local values = require "train.values"
 local weights = require "train.weights"
 local yaml = require "train.yaml"
@@ -15,10 +17,14 @@ local yaml = require "train.yaml"
 ---@field logger string? the name in each log line's prefix; without it, lines have no prefix
 ---@field keys train.Key[]
 ---@field aliases table<string, string> the keys that common flags stand for, and under `parent` the run folder's parent
----@field flags train.Flag[]? its own flags; giving one turns the demo off
+---@field flags train.Flag[]? its own flags. One that has a key's name, or an alias, sets that key
+---@field spellings table<string, string>? the original's further spellings of common flags, such as lr = "--rate"
 ---@field preset table<string, any>? laid over the defaults when there is no config file
 ---@field demo table<string, any>? the demo's settings
 ---@field translate fun(flags: table, given: table<string, any>)? edits what was given, before it is used
+---@field source (fun(options: train.Options): string?)? names whole-model weights when --weights does not
+---@field foreign (fun(file: train.Weights): table<string, any>)? the settings that another program's file implies. With
+---this, --resume also takes such a file: see `adopted`
 ---@field check fun(options: train.Options)? raises mistakes and adds notices
 
 ---@class train.Options
@@ -32,6 +38,7 @@ local yaml = require "train.yaml"
 ---@field demo boolean
 ---@field checkpoint train.Checkpoint? the one to resume
 ---@field weights train.Weights? the ones to use or fine-tune
+---@field adopted boolean? --resume named another program's checkpoint, which is in `weights` for the recipe to go on from
 ---@field notices string[]
 
 ---Settings that all recipes have. A recipe adds the other keys that flags stand for, under its original's names.
@@ -58,10 +65,10 @@ local function read_given(options, pairs_given)
   if file and not next(schema:apply(given, yaml.read(file))) then
     table.insert(options.notices, file .. " holds no settings")
   end
-  for _, flag in ipairs(flags.COMMON) do
+  for _, flag in ipairs(flags.all(options.recipe)) do
     local long, name = flags.names(flag)
     local key, value = options.recipe.aliases[name] or name, options.flags[name]
-    if value and schema.keys[key] then schema:merge(given, { [key] = value }, long) end
+    if value and schema.keys[key] and not flag.key then schema:merge(given, { [key] = value }, long) end
   end
   return schema:apply(given, pairs_given)
 end
@@ -75,11 +82,27 @@ local function given_for(options, name) return options.given[options.recipe.alia
 ---@return boolean
 local function is_demo(options)
   for _, flag in ipairs(options.recipe.flags or {}) do
-    if options.flags[select(2, flags.names(flag))] then return false end
+    if options.flags[select(2, flags.names(flag))] and not flag.demo then return false end
   end
   if options.flags.config_file or options.checkpoint or options.weights or not options.recipe.demo then return false end
   if (given_for(options, "pretrained") or "none") ~= "none" then return false end
   return not (given_for(options, "data") or given_for(options, "synthetic"))
+end
+
+---Reads weights, and returns the settings in them.
+---@param options train.Options
+---@param source string
+---@param all boolean? not only those that travel with weights
+---@return table<string, any> settings
+---@return string path
+local function read_weights(options, source, all)
+  local file, settings = weights.read(source, options.recipe.name), {}
+  local found = file.about.settings or options.recipe.foreign and options.recipe.foreign(file) or {}
+  for name, value in pairs(found) do
+    if all or (options.schema.keys[name] or {}).carried then settings[name] = value end
+  end
+  options.weights = file
+  return settings, file.path
 end
 
 ---Reads the checkpoint or weights that were named, and returns the settings in them.
@@ -87,25 +110,33 @@ end
 ---@return table<string, any> settings
 ---@return string? path
 local function inherit(options)
-  local resume, path, recipe = options.flags.resume, given_for(options, "weights") or "", options.recipe.name
-  if resume and options.training then -- a command that began a run still works with --resume added
-    options.checkpoint = checkpoint.load(checkpoint.find(resume), recipe)
-    return options.checkpoint.about.settings, options.checkpoint.path
-  elseif resume then
+  local recipe, source = options.recipe, given_for(options, "weights") or ""
+  local resume = options.flags.resume and checkpoint.find(options.flags.resume)
+  if resume and not options.training then
     if options.flags.weights then mistake.raise("--resume and --weights both name weights; give only one") end
-    options.weights = weights.read(checkpoint.find(resume), recipe)
-    return options.weights.about.settings or {}, options.weights.path
-  elseif path ~= "" then
-    options.weights = weights.read(path, recipe)
-    local carried = {}
-    for name, value in pairs(options.weights.about.settings or {}) do
-      if (options.schema.keys[name] or {}).carried then carried[name] = value end
-    end
-    return carried, path
-  elseif not options.training then
-    mistake.raise("--evaluate, --predict and --export need weights: give --weights FILE")
+    return read_weights(options, resume, true)
+  elseif resume and recipe.foreign and require("torch.files").identify(resume) == "pytorch" then
+    options.adopted = true
+    return read_weights(options, resume, true)
+  elseif resume then -- a command that began a run still works with --resume added
+    options.checkpoint = checkpoint.load(resume, recipe.name)
+    return options.checkpoint.about.settings, resume
   end
+  source = source ~= "" and source or recipe.source and recipe.source(options)
+  if source then return read_weights(options, source) end
+  if not options.training then mistake.raise("--evaluate, --predict and --export need weights: give --weights FILE") end
   return {}
+end
+
+---@param options train.Options
+local function check_outputs(options)
+  local given = options.flags
+  given.profile = given.profile or given.run_prof and "output.prof" or nil
+  if given.export then export.check(given.export) end
+  if not given.profile then return end
+  if not options.training then mistake.raise("--profile records a step of training, so it cannot go with this task") end
+  if given.max_steps == 0 then mistake.raise("--profile needs a step to record, and --max-steps is 0") end
+  if sys.isFolder(given.profile) then mistake.raise("cannot write the profile %s: it is a folder", given.profile) end
 end
 
 ---@param options train.Options
@@ -140,7 +171,7 @@ return function(recipe, words)
   }
   options.given = read_given(options, given_pairs)
   if recipe.translate then recipe.translate(options.flags, options.given) end
-  if given_flags.export then weights.checkExport(given_flags.export) end
+  check_outputs(options)
 
   local settings = schema:defaults()
   if not given_flags.config_file then schema:merge(settings, recipe.preset or {}) end

@@ -7,9 +7,12 @@ local Meter = require "train.meter"
 local Progress = require "train.progress"
 local checkpoint = require "train.checkpoint"
 local dist = require "dist"
+local export = require "train.export"
 local finite = require "train.finite"
+local inference = require "train.inference"
 local mistake = require "nnlua.mistake"
 local nested = require "nn.nested"
+local profiling = require "train.profiling"
 local report = require "train.report"
 local resume = require "train.resume"
 local safetensors = require "torch.safetensors"
@@ -18,7 +21,8 @@ local torch = require "torch"
 
 local BEST = "/best.safetensors"
 
----@class train.Parts everything that training changes, by name; each has the methods `state` and `loadState`
+---@class train.Parts everything that training changes, by name; each has the methods `state` and `loadState`. One
+---that has the method `weights` holds other weights for the model, which are also saved as <name>.safetensors
 ---@field model nn.Module
 ---@field loader data.Source
 ---@field [string] any
@@ -38,6 +42,8 @@ local BEST = "/best.safetensors"
 ---@field best number? the best score so far
 ---@field paused boolean whether --max-steps has ended the loops
 ---@field seconds train.Meter the time of a step, in this epoch and this process
+---@field waits train.Meter how much of that went on waiting for batches
+---@field samples integer in the latest update, over all ranks
 ---@field saved string? the latest checkpoint
 ---@field package progress train.Progress
 ---@field private parallel dist.Parallel
@@ -45,6 +51,8 @@ local BEST = "/best.safetensors"
 ---@field private measured table<string, number> this rank's part of the update's means
 ---@field private means table<string, number>?
 ---@field private overdue boolean whether it is time for a checkpoint, by the first rank's clock
+---@field private profiling train.Profiling? under --profile
+---@field private waited number in this update
 ---@field private last_epoch integer
 ---@field private step_began number
 ---@field private saved_at number
@@ -61,6 +69,27 @@ function Run:describe(kind)
   if settings[data] then settings[data] = sys.absolute(settings[data]) end -- to resume from any folder
   return checkpoint.describe(kind, options.recipe.name, self.classes, settings)
 end
+
+---The value of the key that a common flag stands for.
+---@param name string such as "workers"
+---@return any
+function Run:setting(name)
+  local options = self.options
+  return options.schema:flatten(options.config)[options.recipe.aliases[name] or name]
+end
+
+---Has the first rank write the demo's dataset into the run folder.
+---@param write fun(folder: string)
+---@return string folder
+function Run:demoFolder(write)
+  return dist.world:onFirst(function()
+    local folder = self.folder:open() .. "/demo-data"
+    write(folder)
+    return folder
+  end)
+end
+
+Run.infer = inference
 
 ---Opens the run folder, and records the settings there and in the log. `start` does this for training.
 ---@return string path
@@ -97,13 +126,23 @@ function Run:start(parts, classes)
   self.parallel = dist.parallelize(modules, { syncBatchNorm = self.options.config.sync_bn })
   if self.options.checkpoint then resume.restore(self, self.options.checkpoint) end
   dist.world:agree("the data", { classes = classes, batches = #parts.loader, step = self.step })
-  if not sys.isFile(self:open() .. BEST) then self.best = nil end -- a run resumed in a new folder needs its own
+  local has_best, origin = sys.isFile(self:open() .. BEST), self.saved and sys.parent(self.saved)
+  if not has_best and origin ~= self.path then self.best = nil end -- a run resumed in a new folder needs its own
+end
+
+---Makes a run that has just started go on from where another program stopped. Its steps still count from 0.
+---@param done integer epochs
+---@param best number? the score to beat
+function Run:skipEpochs(done, best)
+  self.epoch, self.best = done + 1, best
+  self.parts.loader:loadState { epoch = self.epoch, position = 0 }
 end
 
 ---Counts the epochs that remain. After a resume, the first may have few batches left, or none.
 ---@param last integer
 ---@return fun(): integer?
 function Run:epochs(last)
+  if self.profiling then last = math.max(last, self.epoch + 1) end -- a finished run can still be profiled
   self.last_epoch = last
   if self.epoch > last then self.log:notice("All %d epochs are done; a larger --epochs trains further", last) end
   local started = false
@@ -111,6 +150,7 @@ function Run:epochs(last)
     if self.paused then return nil end
     self.epoch, started = self.epoch + (started and 1 or 0), true
     self.seconds:reset()
+    self.waits:reset()
     return self.epoch <= last and self.epoch or nil
   end
 end
@@ -120,15 +160,16 @@ end
 ---@param next_batch function
 ---@return fun(): any, any, any, any
 function Run:batches(next_batch)
-  local ended = false
+  local ended, asked = false, 0
   local function hand_out(...)
     self.share = self.parts.loader:share() or error("the loader's sampler must come from run:divide", 0)
     if self.share.total == 0 then return hand_out(next_batch()) end
-    ended = self.share.last
+    ended, self.samples, self.waited = self.share.last, self.share.update, self.waited + sys.clock() - asked
     self.parallel:setShare(self.share)
     return ...
   end
   return function()
+    asked = sys.clock()
     if not ended then return hand_out(next_batch()) end
   end
 end
@@ -141,10 +182,16 @@ function Run:updates()
   local next_batch = loader:epoch() == self.epoch and loader:batches() -- it is ahead if we resumed after the last batch
   self.position, self.length = loader:position() // parts, #loader // parts
   return function()
-    self.paused = self.step >= (self.options.flags.max_steps or math.huge)
+    self.paused = self.paused or self.step >= (self.options.flags.max_steps or math.huge)
     if self.paused then return nil end
+    if self.profiling and not (next_batch and self.position < self.length) then -- nothing may come between its steps
+      loader:loadState { epoch = loader:epoch(), position = 0 }
+      next_batch, self.position, self.length = loader:batches(), 0, #loader // parts
+    end
     if next_batch and self.position < self.length then
+      if self.profiling then self.profiling:beginStep(self.step + 1 == self.options.flags.max_steps) end
       self.position, self.step_began, self.measured, self.means = self.position + 1, sys.clock(), {}, nil
+      self.waited = 0
       return self:batches(next_batch)
     end
     if next_batch and next_batch() then error("the loop over an update's batches must run to its end", 2) end
@@ -189,6 +236,11 @@ function Run:record(fields)
   local seconds = sys.clock() - self.step_began
   self.step = self.step + 1
   self.seconds:add(seconds)
+  self.waits:add(self.waited)
+  if self.profiling then
+    self.paused = self.profiling:endStep(self.log)
+    return
+  end
   fields.step, fields.epoch, fields.seconds = self.step, self.epoch, seconds
   if self.folder then self.folder:addMetrics(fields) end
 
@@ -202,13 +254,14 @@ end
 ---Adds an evaluation to metrics.jsonl. In training, the weights with the highest `scores[key]` become best.safetensors.
 ---@param scores table<string, number>
 ---@param key string
-function Run:recordScores(scores, key)
+---@param scored table<string, torch.Tensor>? those weights, if they are not the model's own
+function Run:recordScores(scores, key, scored)
   dist.world:onFirst(function()
     if self.parts then
       scores.epoch, scores.after_step = self.epoch, self.step
       if scores[key] > (self.best or -math.huge) then
         self.best = scores[key]
-        self:saveWeights(self.path .. BEST, self.parts.model:state())
+        self:saveWeights(self.path .. BEST, scored or self.parts.model:state())
       end
     end
     self.folder:addMetrics(scores)
@@ -230,21 +283,36 @@ function Run:checkpoint(epoch)
     self.folder:sync()
     local path = checkpoint.save(self.path, self.step, epoch, state, self:describe("checkpoint"))
     self:saveWeights(self.path .. "/model.safetensors", state.model)
+    for name, part in pairs(self.parts) do
+      local others = not torch.isTypeOf(part, "nn.Module") and part.weights
+      if others then self:saveWeights(("%s/%s.safetensors"):format(self.path, name), others(part)) end
+    end
     return path
   end)
   self.saved_at = sys.clock()
   self.log:info("Saved %s", self.saved)
 end
 
----Writes a model's weights for --export, with its architecture, classes and preprocessing.
+---@class train.Signature what ONNX needs to know of a model
+---@field shape integer[] of one input, without the batch
+---@field convention table<string, any>? how an image becomes that input, for the file's metadata
+---@field outputs string[]? their names
+---@field freeSize boolean? whether the height and width may vary
+
+---Writes a model for --export, with its architecture, classes and preprocessing.
 ---@param model nn.Module
 ---@param classes string[]?
-function Run:export(model, classes)
+---@param signature train.Signature?
+function Run:export(model, classes, signature)
   local path = self.options.flags.export
   self.classes = classes
   dist.world:onFirst(function()
-    sys.makeFolder(sys.parent(path))
-    self:saveWeights(path, model:state())
+    local about, given = self:describe("weights"), signature or {}
+    local is_onnx = path:lower():find("%.onnx$")
+    if is_onnx and not signature then mistake.raise("cannot export to %s: the recipe gives no input shape", path) end
+    about.input = is_onnx and given.convention or nil
+    local shape = signature and { 1, table.unpack(signature.shape) }
+    export.write(path, model, about, shape, { outputs = given.outputs, freeSize = given.freeSize })
   end)
   self.log:info("Exported %s", path)
 end
@@ -252,9 +320,9 @@ end
 ---Ends the run. After training, saves a checkpoint and says how to go on from it.
 function Run:finish()
   if self.parts then
-    self:checkpoint()
+    if not self.profiling then self:checkpoint() end
     self.parts.loader:close()
-    report.ending(self)
+    if not self.profiling then report.ending(self) end
   end
   self.log:close()
   if self.folder then self.folder:close() end
@@ -267,6 +335,7 @@ return function(options)
   local log = Log(options.recipe.logger, not is_first)
   local self = setmetatable({ options = options, log = log, folder = is_first and Folder(options, log) or nil }, Run)
   self.step, self.epoch, self.paused, self.seconds, self.progress = 0, 1, false, Meter(), Progress(log)
+  self.waits, self.profiling = Meter(), options.flags.profile and profiling(options.flags.profile)
   report.opening(log, options)
   return self
 end

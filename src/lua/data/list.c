@@ -11,6 +11,7 @@ typedef struct {
   char *name;
   int64_t *values; /* the integers, or where each string ends in `text` */
   char *text;      /* the strings, end to end; NULL in a column of integers */
+  size_t values_capacity, text_capacity;
 } column;
 
 struct nlua_list {
@@ -51,48 +52,100 @@ static const nlua_list *check_list(lua_State *L) {
   return list;
 }
 
-/* Copies the array on top of the stack. Its first element decides the type. */
-static void fill_column(lua_State *L, column *c, int64_t length) {
-  bool strings = lua_rawgeti(L, -1, 1) == LUA_TSTRING;
-  lua_pop(L, 1);
-  c->values = nlua_calloc(L, length * sizeof *c->values);
-  int64_t bytes = 0;
-  for (int64_t i = 0; i < length; i++, lua_pop(L, 1)) {
-    int fits = lua_rawgeti(L, -1, i + 1) == (strings ? LUA_TSTRING : LUA_TNUMBER);
-    if (fits) c->values[i] = strings ? (bytes += (int64_t)lua_rawlen(L, -1)) : lua_tointegerx(L, -1, &fits);
-    if (!fits)
-      luaL_error(L, "column '%s' must hold only strings or only integers, but element %I is %s", c->name,
-                 (lua_Integer)i + 1, luaL_tolstring(L, -1, NULL));
+/* Adds the value at `index` as the column's next row. The first decides the type. */
+static void append(lua_State *L, column *c, int64_t row, int index) {
+  bool strings = row == 0 ? lua_type(L, index) == LUA_TSTRING : c->text != NULL;
+  int fits = lua_type(L, index) == (strings ? LUA_TSTRING : LUA_TNUMBER);
+  int64_t value = fits && !strings ? lua_tointegerx(L, index, &fits) : 0;
+  if (!fits)
+    luaL_error(L, "column '%s' must hold only strings or only integers, but element %I is %s", c->name,
+               (lua_Integer)row + 1, luaL_tolstring(L, index, NULL));
+  if (strings) {
+    int64_t start = row > 0 ? c->values[row - 1] : 0;
+    value = start + (int64_t)lua_rawlen(L, index);
+    c->text = nlua_reserve(L, c->text, &c->text_capacity, value);
+    memcpy(c->text + start, lua_tostring(L, index), value - start);
+  } else if (c->text) { /* left by a first row that failed */
+    free(c->text);
+    c->text = NULL;
   }
-  if (!strings) return;
-  c->text = nlua_calloc(L, bytes);
-  for (int64_t i = 0, start = 0; i < length; start = c->values[i++], lua_pop(L, 1)) {
-    lua_rawgeti(L, -1, i + 1);
-    memcpy(c->text + start, lua_tostring(L, -1), c->values[i] - start);
-  }
+  c->values = nlua_reserve(L, c->values, &c->values_capacity, (row + 1) * sizeof *c->values);
+  c->values[row] = value;
+}
+
+/* Pushes a list that has room for `width` columns. */
+static nlua_list *push_empty_list(lua_State *L, size_t width) {
+  luaL_argcheck(L, width > 0, 1, "a list needs a column");
+  nlua_list **owner = nlua_push_owner(L, LIST);
+  nlua_list *list = *owner = nlua_calloc(L, sizeof *list + width * sizeof(column));
+  list->references = 1;
+  return list;
+}
+
+/* Its name is the string at `index`. */
+static column *add_column(lua_State *L, nlua_list *list, int index) {
+  column *c = &list->columns[list->width++];
+  c->name = nlua_calloc(L, lua_rawlen(L, index) + 1);
+  memcpy(c->name, lua_tostring(L, index), lua_rawlen(L, index));
+  c->values = nlua_calloc(L, 0);
+  return c;
 }
 
 static int list_new(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
-  nlua_list **owner = nlua_push_owner(L, LIST);
+  lua_settop(L, 1);
   size_t width = 0;
   for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1), width++)
     luaL_argcheck(L, lua_type(L, -2) == LUA_TSTRING && lua_istable(L, -1), 1, "expected {name = array, ...}");
-  luaL_argcheck(L, width > 0, 1, "a list needs a column");
 
-  nlua_list *list = *owner = nlua_calloc(L, sizeof *list + width * sizeof(column));
-  list->references = 1;
-  for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
-    column *c = &list->columns[list->width++];
-    c->name = nlua_calloc(L, lua_rawlen(L, -2) + 1);
-    memcpy(c->name, lua_tostring(L, -2), lua_rawlen(L, -2));
+  nlua_list *list = push_empty_list(L, width);
+  for (lua_pushnil(L); list->width < width && lua_next(L, 1); lua_pop(L, 1)) {
+    column *c = add_column(L, list, -2);
     int64_t length = (int64_t)lua_rawlen(L, -1);
     if (c == list->columns) list->length = length;
     if (length != list->length)
       luaL_error(L, "column '%s' has %I elements, but column '%s' has %I", c->name, (lua_Integer)length,
                  list->columns[0].name, (lua_Integer)list->length);
-    fill_column(L, c, length);
+    for (int64_t row = 0; row < length; row++, lua_pop(L, 1)) {
+      lua_rawgeti(L, -1, row + 1);
+      append(L, c, row, -1);
+    }
   }
+  lua_settop(L, 2);
+  return 1;
+}
+
+/* (values...), with the list as its upvalue until that is complete */
+static int add_row(lua_State *L) {
+  nlua_list *list = nlua_test_list(L, lua_upvalueindex(1));
+  if (!list) return luaL_error(L, "a " LIST " cannot be changed");
+  if ((size_t)lua_gettop(L) != list->width)
+    return luaL_error(L, "a row needs %d values, not %d", (int)list->width, lua_gettop(L));
+  for (int i = 0; i < (int)list->width; i++) append(L, &list->columns[i], list->length, i + 1);
+  list->length++;
+  return 0;
+}
+
+/* (names, fill): calls fill(add), in which add(values...) appends a row. */
+static int list_gather(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  luaL_checktype(L, 2, LUA_TFUNCTION);
+  lua_settop(L, 2);
+  size_t width = lua_rawlen(L, 1);
+  luaL_argcheck(L, width <= UINT8_MAX, 1, "too many columns");
+  nlua_list *list = push_empty_list(L, width);
+  for (size_t i = 1; i <= width; i++, lua_pop(L, 1)) {
+    luaL_argcheck(L, lua_rawgeti(L, 1, (lua_Integer)i) == LUA_TSTRING, 1, "expected an array of names");
+    add_column(L, list, -1);
+  }
+  lua_pushvalue(L, 3);
+  lua_pushcclosure(L, add_row, 1);
+  lua_pushvalue(L, 2);
+  lua_pushvalue(L, 4);
+  lua_call(L, 1, 0);
+  lua_pushnil(L);
+  lua_setupvalue(L, 4, 1);
+  lua_settop(L, 3);
   return 1;
 }
 
@@ -170,7 +223,7 @@ void nlua_open_list(lua_State *L) {
   static const luaL_Reg metamethods[] = {{"__index", list_index}, {"__newindex", list_refuse_write},
                                          {"__len", list_length},  {"__tostring", list_text},
                                          {"__gc", list_collect},  {NULL, NULL}};
-  static const luaL_Reg functions[] = {{"List", list_new}, {"isList", is_list}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"List", list_new}, {"gatherList", list_gather}, {"isList", is_list}, {NULL, NULL}};
   luaL_newmetatable(L, LIST);
   luaL_setfuncs(L, metamethods, 0);
   lua_pop(L, 1);

@@ -5,7 +5,7 @@
 
 typedef struct nlua_list nlua_list;
 
-/* Adds `List` and `isList` to the table on top of the stack. */
+/* Adds `List`, `gatherList` and `isList` to the table on top of the stack. */
 void nlua_open_list(lua_State *L);
 
 nlua_list *nlua_test_list(lua_State *L, int index); /* NULL for any other value */

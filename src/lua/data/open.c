@@ -1,6 +1,7 @@
 /* The module "data.core": lists, batches, and the userdata that owns a crew of workers. */
 #include "base/pool.h"
 #include "lua/data/crew.h"
+#include "lua/data/entries.h"
 #include "lua/data/support.h"
 #include <string.h>
 
@@ -104,5 +105,6 @@ int luaopen_data_core(lua_State *L) {
   lua_setfield(L, -2, "Crew");
   nlua_open_list(L);
   nlua_open_batch(L);
+  nlua_open_entries(L);
   return 1;
 }

@@ -10,6 +10,15 @@ void *nlua_calloc(lua_State *L, size_t bytes) {
   return block;
 }
 
+void *nlua_reserve(lua_State *L, void *block, size_t *capacity, size_t bytes) {
+  if (block && bytes <= *capacity) return block;
+  size_t wanted = 2 * bytes + 1; /* pages that are never written cost no memory */
+  void *grown = realloc(block, wanted);
+  if (!grown) luaL_error(L, "out of memory");
+  *capacity = wanted;
+  return grown;
+}
+
 void *nlua_push_owner(lua_State *L, const char *type) {
   void *owner = memset(lua_newuserdatauv(L, sizeof(void *), 0), 0, sizeof(void *));
   luaL_setmetatable(L, type);

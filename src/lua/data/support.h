@@ -5,6 +5,8 @@
 #include <stdbool.h>
 
 void *nlua_calloc(lua_State *L, size_t bytes); /* never NULL; free it with free */
+/* Returns `block`, grown if need be to hold `bytes`. On failure it is still the caller's. */
+void *nlua_reserve(lua_State *L, void *block, size_t *capacity, size_t bytes);
 
 /* Pushes a userdata of that type holding a null pointer, for the caller to set. */
 void *nlua_push_owner(lua_State *L, const char *type);
