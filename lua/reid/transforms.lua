@@ -1,6 +1,7 @@
 -- From a sample of a re-identification dataset to the network's input.
 local image = require "image"
 local mistake = require "nnlua.mistake"
+local round = require "data.round"
 local torch = require "torch"
 
 local transforms = {}
@@ -32,11 +33,6 @@ local function check_settings(size, mean, std, padding)
   end
 end
 
-local function round_half_to_even(x)
-  local nearest = math.floor(x + 0.5)
-  return nearest - x == 0.5 and nearest - nearest % 2 or nearest
-end
-
 local function load_resized(sample, height, width)
   return image.scale(image.load(sample.path, 3, "byte"), width, height)
 end
@@ -56,7 +52,7 @@ local function erase_rectangle(x, mean, height, width)
   for _ = 1, ERASE_TRIES do
     local area = torch.uniform(LEAST_AREA, MOST_AREA) * height * width
     local ratio = torch.uniform(LEAST_RATIO, 1 / LEAST_RATIO)
-    local h, w = round_half_to_even(math.sqrt(area * ratio)), round_half_to_even(math.sqrt(area / ratio))
+    local h, w = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
     if h < height and w < width then
       local top, left = torch.random(0, height - h), torch.random(0, width - w)
       if h == 0 or w == 0 then return end

@@ -109,7 +109,7 @@ describe("options", function()
 
   it("need weights for anything but training", function()
     assert.matches("%-%-weights", refusal(config, { "--evaluate" }))
-    assert.matches("model.onnx.*safetensors", refusal(config, { "--export", "model.onnx" }))
+    assert.matches("model.xyz.*safetensors", refusal(config, { "--export", "model.xyz" }))
   end)
 end)
 

@@ -1,0 +1,129 @@
+-- The network that the settings describe, with the weights that it starts from.
+local architecture = require "classify.architecture"
+local dist = require "dist"
+local mistake = require "nnlua.mistake"
+local models = require "models"
+local train = require "train"
+
+local network = {}
+
+---@param cfg table
+---@return fun(name: string): boolean
+local function head_test(cfg)
+  local prefixes = architecture.describe(cfg).head
+  return function(name)
+    for _, prefix in ipairs(prefixes) do
+      if name:sub(1, #prefix) == prefix then return true end
+    end
+    return false
+  end
+end
+
+---How many classes the head in a weights file scores.
+---@param cfg table
+---@param file train.Weights
+---@return integer? nil if it has no head
+local function outputs_in(cfg, file)
+  if file.about.classes and models.isFile(cfg.arch) then return #file.about.classes end
+  local prefix = architecture.describe(cfg).head[1] or ""
+  local head = file.state[prefix .. "weight"] or file.state[prefix]
+  return head and head:dim() > 0 and head:size(1) > 0 and head:size(1) or nil
+end
+
+---@param run train.Run
+---@param outputs integer
+---@return nn.Module
+local function build(run, outputs)
+  local options, cfg, ranks = run.options, run.options.config, dist.world:size()
+  for rank = 0, ranks - 1 do
+    run.log:info("Initializing process rank %d with gpuid %d", rank, ranks == 1 and options.flags.device_id or rank)
+  end
+  local is_pretrained = cfg.pretrained ~= "none" and not options.flags.resume
+  run.log:info(is_pretrained and "=> using pre-trained model '%s'" or "=> creating model '%s'", cfg.arch)
+  local model = models.classifier(cfg.arch, architecture.options(cfg, outputs))
+  local is_new = not (options.weights or options.checkpoint)
+  if is_new and (cfg.arch == "mobilenet" or cfg.arch == "mobilenet_v1") then run.log:print(tostring(model)) end
+  return model
+end
+
+---The network in the weights file, head and all.
+---@param run train.Run
+---@return nn.Module
+---@return integer outputs
+function network.trained(run)
+  local cfg, file = run.options.config, assert(run.options.weights)
+  local outputs = outputs_in(cfg, file)
+  if not outputs then mistake.raise("%s has no head for %s; name its architecture with --arch", file.path, cfg.arch) end
+  local model, resumed = build(run, outputs), run.options.flags.resume
+  if resumed then run.log:info("=> loading checkpoint '%s'", file.path) end
+  train.weights.load(model, file, run.log, { complete = true })
+  local epoch = math.tointeger((file.extras or {}).epoch or false)
+  if resumed and epoch then run.log:info("=> loaded checkpoint '%s' (epoch %d)", file.path, epoch) end
+  return model, outputs
+end
+
+---Loads all that is to be kept of a file. --pretrained never keeps its head, and --weights does if it fits the classes.
+---@param run train.Run
+---@param model nn.Module
+---@param classes string[]
+---@param outputs integer
+local function fine_tune(run, model, classes, outputs)
+  local cfg, file = run.options.config, assert(run.options.weights)
+  local same_names = not file.about.classes or train.weights.hasClasses(file.about, classes)
+  local keep_head = cfg.weights ~= "" and same_names and outputs_in(cfg, file) == outputs
+  train.weights.load(model, file, run.log, { skip = not keep_head and head_test(cfg) or nil })
+  if not keep_head then run.log:notice("The head is replaced by a new one for %d classes", outputs) end
+end
+
+---@param model nn.Module
+---@param pattern string
+---@param is_head fun(name: string): boolean
+local function freeze_matches(model, pattern, is_head)
+  local matched = false
+  for _, parameter in ipairs(model:namedParameters()) do
+    local valid, matches = pcall(string.find, parameter.name, pattern)
+    if not valid then mistake.raise("--freeze %s is not a Lua pattern: %s", pattern, matches) end
+    if pattern == "backbone" then matches = not is_head(parameter.name) or nil end
+    if matches then parameter.value:freeze() end
+    matched = matched or matches ~= nil
+  end
+  if matched then return end
+  local all = model:namedParameters()
+  mistake.raise("--freeze %s matches no parameter; their names run from %s to %s", pattern, all[1].name, all[#all].name)
+end
+
+---@param run train.Run
+---@param model nn.Module
+local function freeze(run, model)
+  local cfg = run.options.config
+  if cfg.freeze == "none" then return end
+  local is_head, all, frozen = head_test(cfg), 0, 0
+  for pattern in cfg.freeze:gmatch("[^,%s]+") do freeze_matches(model, pattern, is_head) end
+  for _, parameter in ipairs(model:namedParameters()) do
+    local count = parameter.value:nElement()
+    all, frozen = all + count, frozen + (parameter.value:isFrozen() and count or 0)
+  end
+  if frozen == all then mistake.raise("--freeze %s leaves nothing to train", cfg.freeze) end
+  run.log:info("Frozen by --freeze %s: %d of %d parameters", cfg.freeze, frozen, all)
+end
+
+---A network to train: new, fine-tuned, or the one in the original's checkpoint.
+---@param run train.Run
+---@param classes string[]
+---@return nn.Module
+---@return integer outputs
+function network.fresh(run, classes)
+  local options, cfg = run.options, run.options.config
+  local model, outputs
+  if options.adopted then -- the original has 1,000 outputs, whatever the data
+    model, cfg.num_classes = network.trained(run)
+  end
+  outputs = cfg.num_classes > 0 and cfg.num_classes or #classes
+  if outputs < #classes then mistake.raise("the data has %d classes, and the model only %d", #classes, outputs) end
+  model = model or build(run, outputs)
+  if options.weights and not options.adopted then fine_tune(run, model, classes, outputs) end
+  freeze(run, model)
+  return model, outputs
+end
+
+return network

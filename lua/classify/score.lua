@@ -1,0 +1,142 @@
+-- Validation: loss and precision over a set of images, each of which one rank sees once.
+local Meters = require "classify.meters"
+local dist = require "dist"
+local mistake = require "nnlua.mistake"
+local nested = require "nn.nested"
+local nn = require "nn"
+local samples = require "classify.samples"
+local sys = require "sys"
+local torch = require "torch"
+local train = require "train"
+local transforms = require "classify.transforms"
+
+local score = {}
+
+-- An image's logits do not depend on the rest of its batch, and on a CPU a larger batch only costs memory.
+local BATCH_PIXELS = 16 * 224 * 224
+
+---A network's own logits, without those of its side heads.
+---@param output torch.Tensor|torch.Tensor[]
+---@param count integer images
+---@param classes integer
+---@return torch.Tensor
+function score.logits(output, count, classes)
+  local logits = type(output) == "table" and output[1] or output
+  if torch.isTensor(logits) and logits:dim() == 2 and logits:size(1) == count and logits:size(2) >= classes then
+    return logits
+  end
+  local found = torch.isTensor(logits) and table.concat(logits:size(), "x") or "a " .. type(logits)
+  return mistake.raise("the model must give %dx%d logits for %d images, and gave %s", count, classes, count, found)
+end
+
+---@param model nn.Module in evaluation mode
+---@param images torch.Tensor
+---@param classes integer
+---@return torch.Tensor logits
+function score.forward(model, images, classes)
+  local parts = images:split(math.max(1, BATCH_PIXELS // (images:size(3) * images:size(4))), 1)
+  for i, part in ipairs(parts) do parts[i] = score.logits(model:forward(part), part:size(1), classes) end
+  return torch.cat(parts, 1)
+end
+
+---For each image, 1 if its label has the largest logit; and 1 if it has one of the five largest.
+---@param logits torch.Tensor
+---@param labels torch.Tensor
+---@return torch.Tensor top1
+---@return torch.Tensor top5
+function score.hits(logits, labels)
+  local _, guesses = logits:topk(math.min(5, logits:size(2)), 2, true)
+  local right = guesses:eq(labels:view(-1, 1)):double()
+  return right:select(2, 1), right:sum(2):view(-1)
+end
+
+---@class classify.Tally sums over all ranks
+---@field loss number
+---@field images torch.Tensor for each class
+---@field top1 torch.Tensor
+---@field top5 torch.Tensor
+
+---@param run train.Run
+---@param model nn.Module
+---@param set classify.Samples
+---@param classes integer
+---@return classify.Tally
+local function count_hits(run, model, set, classes)
+  local cfg, criterion, meters, seconds = run.options.config, nn.CrossEntropyCriterion(), Meters(), train.Meter()
+  local sums, loss_sum, began = torch.DoubleTensor(3, classes), 0.0, sys.clock()
+  local transform = samples.transform(set, transforms.evaluation(cfg))
+  model:evaluate()
+  for place, images, labels in run:infer { samples = set.rows, transform = transform, batchSize = cfg.batch_size } do
+    local logits, count = score.forward(model, images, classes), images:size(1)
+    local loss, top1, top5 = criterion:forward(logits, labels), score.hits(logits, labels)
+    for row, values in ipairs { torch.fullLike(top1, 1), top1, top5 } do sums[row]:indexAdd(1, labels, values) end
+    loss_sum = loss_sum + loss * count
+    meters:add({ loss = loss, accuracy = top1:mean(), accuracy5 = top5:mean() }, count)
+    seconds:add(sys.clock() - began)
+    began = sys.clock()
+    if (place.number - 1) % cfg.print_freq == 0 then
+      run.log:info("Test: [%d/%d]\tTime %.3f (%.3f)\t%s", place.number - 1, place.length, seconds.latest, seconds.mean,
+        meters:format())
+    end
+  end
+  loss_sum = dist.patiently(dist.world.allreduce, dist.world, loss_sum)
+  dist.world:allreduce(sums)
+  return { loss = loss_sum, images = sums[1], top1 = sums[2], top5 = sums[3] }
+end
+
+---Scores a model and logs the original's closing line.
+---@param run train.Run
+---@param model nn.Module
+---@param set classify.Samples
+---@param classes integer
+---@param title string? what was scored, if not the model's own weights
+---@return table<string, any> scores
+---@return classify.Tally
+local function measure(run, model, set, classes, title)
+  local tally, count = count_hits(run, model, set, classes), #set.rows
+  local scores = { top1 = 100 * tally.top1:sum() / count, top5 = 100 * tally.top5:sum() / count }
+  scores.val_loss = tally.loss / count
+  run.log:info(" * %sPrec@1 %.3f Prec@5 %.3f", title or "", scores.top1, scores.top5)
+  return scores, tally
+end
+
+---Scores the model after an epoch, and its moving average if there is one. The better is a candidate for the best.
+---@param run train.Run
+---@param model nn.Module
+---@param set classify.Samples
+---@param average optim.Average?
+function score.validate(run, model, set, average)
+  local scores = measure(run, model, set, #run.classes)
+  if not average then return run:recordScores(scores, "top1") end
+  local weights = average:weights()
+  for _, name in ipairs(nested.keys(weights)) do dist.world:broadcast(weights[name]) end -- statistics differ by rank
+  average:swap()
+  local averaged = measure(run, model, set, #run.classes, "EMA ")
+  average:swap()
+  scores.ema_top1, scores.ema_top5 = averaged.top1, averaged.top5
+  local is_better = averaged.top1 >= scores.top1
+  run:recordScores(scores, is_better and "ema_top1" or "top1", is_better and weights or nil)
+end
+
+-----evaluate: scores the model, and each class that has images.
+---@param run train.Run
+---@param model nn.Module
+---@param set classify.Samples
+---@param classes classify.Classes
+function score.evaluate(run, model, set, classes)
+  run:open()
+  local scores, tally = measure(run, model, set, #classes)
+  scores.per_class = {}
+  run.log:info("Per-class accuracy:\n   top-1    top-5   images  class")
+  for label, name in ipairs(classes) do
+    local count = tally.images[label]
+    if count > 0 then
+      local top1, top5 = 100 * tally.top1[label] / count, 100 * tally.top5[label] / count
+      run.log:info("%8.3f %8.3f %8d  %s", top1, top5, count, (classes.titles or classes)[label])
+      table.insert(scores.per_class, { class = name, images = math.tointeger(count), top1 = top1, top5 = top5 })
+    end
+  end
+  run:recordScores(scores, "top1")
+end
+
+return score

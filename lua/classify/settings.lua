@@ -1,0 +1,103 @@
+-- The classification recipe's settings, as `train.options` takes them.
+local architecture = require "classify.architecture"
+local keys = require "classify.keys"
+local mistake = require "nnlua.mistake"
+local models = require "models"
+local sys = require "sys"
+
+local ORIGINAL_BEST = "model_best.pth.tar"
+local ADAPTIVE_RATE = 1e-3
+
+local DEMO = { arch = "tiny", epochs = 12, batch_size = 32, workers = 2, schedule = "cosine", warmup_epochs = 1 }
+
+---@param options train.Options
+---@param format string
+---@param ... any
+local function notice(options, format, ...) options.notices[#options.notices + 1] = format:format(...) end
+
+---@param _ table<string, any>
+---@param given table<string, any>
+local function translate(_, given)
+  if models.isFile(given.arch) then given.arch = sys.absolute(given.arch) end
+end
+
+---The weights that --pretrained names.
+---@param options train.Options
+---@return string?
+local function source(options)
+  local named = options.given.pretrained or "none"
+  if named ~= "default" then return named ~= "none" and named ~= "" and named or nil end
+  if sys.isFile(ORIGINAL_BEST) then return ORIGINAL_BEST end
+  local published = models.describe(options.given.arch or "mobilenet").pretrained
+  if not published then
+    mistake.raise("--pretrained alone fine-tunes from %s, which is not in the working folder; give --pretrained FILE"
+      .. " or hf:OWNER/NAME", ORIGINAL_BEST)
+  end
+  notice(options, "There is no %s in the working folder, so --pretrained means %s", ORIGINAL_BEST, published)
+  return published
+end
+
+---@param file train.Weights
+---@return table<string, any>
+local function foreign(file)
+  local optimizer = (file.extras or {}).optimizer
+  local group = type(optimizer) == "table" and type(optimizer.param_groups) == "table" and optimizer.param_groups[1]
+  group = type(group) == "table" and group or {}
+  return { arch = architecture.guess(file), momentum = group.momentum, weight_decay = group.weight_decay }
+end
+
+---@param options train.Options
+local function check_hardware(options)
+  local flags = options.flags
+  if flags.device_id then notice(options, "--device_id %d is ignored: nnlua runs on the CPU", flags.device_id) end
+  if flags.device_list then notice(options, "--device-list %s is ignored: nnlua runs on the CPU", flags.device_list) end
+end
+
+---@param options train.Options
+local function check_start(options)
+  local cfg, given = options.config, options.given
+  if options.flags.resume then
+    if options.flags.start_epoch then notice(options, "--start-epoch is ignored: the checkpoint has the epoch") end
+    return
+  end
+  if cfg.weights ~= "" and cfg.pretrained ~= "none" then
+    notice(options, "--pretrained is ignored: %s has a backbone", cfg.weights)
+  elseif cfg.pretrained == "default" and not given.freeze then
+    cfg.freeze = "backbone"
+  end
+  if cfg.optimizer ~= "SGD" and not given.lr then
+    cfg.lr = ADAPTIVE_RATE
+    notice(options, "%s runs at --lr %g, as the usual default is meant for SGD", cfg.optimizer, cfg.lr)
+  end
+end
+
+---@param options train.Options
+local function check(options)
+  local cfg = options.config
+  check_hardware(options)
+  architecture.settle(options)
+  if not options.training then return end
+  check_start(options)
+  if cfg.nesterov and (cfg.optimizer ~= "SGD" or cfg.momentum == 0) then
+    mistake.raise("--nesterov needs --optimizer SGD and a --momentum above 0")
+  end
+  for _, name in ipairs { "val_labels", "classes" } do -- to resume from any folder
+    if cfg[name] ~= "" then cfg[name] = sys.absolute(cfg[name]) end
+  end
+end
+
+---@type train.Recipe
+return {
+  name = "classify",
+  summary = "Trains and scores image classifiers: MobileNetV1, the torchvision models, or your own.\n"
+    .. "With no data or weights, it runs a demo.",
+  keys = keys.keys,
+  flags = keys.flags,
+  spellings = { workers = "-j", batch_size = "-b --batch_size", lr = "--learning-rate", evaluate = "-e" },
+  aliases = { data = "data" },
+  demo = DEMO,
+  translate = translate,
+  source = source,
+  foreign = foreign,
+  check = check,
+}
