@@ -4,6 +4,7 @@ local nested = require "nn.nested"
 local nn = require "nn"
 local nn_core = require "nn.core"
 local options = require "torch.options"
+local profiler = require "profiler"
 local torch = require "torch"
 
 ---@alias optim.Parameters nn.Module|torch.Tensor[]|{params: nn.Module|torch.Tensor[], [string]: any}[]
@@ -100,6 +101,7 @@ end
 
 ---Updates every parameter that is not frozen and has had a gradient since its gradient was zeroed.
 function Optimizer:step()
+  local _ <close> = profiler.span "update"
   each_parameter(self, function(slot, parameter, group)
     if nn_core.needsUpdate(parameter) then self.rule.update(self, slot, parameter, group.lr * self.factor, group) end
   end)

@@ -105,6 +105,10 @@ local function read_weights(options, source, all)
   return settings, file.path
 end
 
+---@param path string
+---@return boolean
+local function is_pytorch(path) return not checkpoint.isName(path) and require("torch.files").identify(path) == "pytorch" end
+
 ---Reads the checkpoint or weights that were named, and returns the settings in them.
 ---@param options train.Options
 ---@return table<string, any> settings
@@ -115,7 +119,7 @@ local function inherit(options)
   if resume and not options.training then
     if options.flags.weights then mistake.raise("--resume and --weights both name weights; give only one") end
     return read_weights(options, resume, true)
-  elseif resume and recipe.foreign and require("torch.files").identify(resume) == "pytorch" then
+  elseif resume and recipe.foreign and is_pytorch(resume) then
     options.adopted = true
     return read_weights(options, resume, true)
   elseif resume then -- a command that began a run still works with --resume added
