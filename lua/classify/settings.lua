@@ -8,7 +8,7 @@ local sys = require "sys"
 local ORIGINAL_BEST = "model_best.pth.tar"
 local ADAPTIVE_RATE = 1e-3
 
-local DEMO = { arch = "tiny", epochs = 12, batch_size = 32, workers = 2, schedule = "cosine", warmup_epochs = 1 }
+local DEMO = { arch = "tiny", epochs = 8, batch_size = 32, workers = 2, schedule = "cosine", warmup_epochs = 1 }
 
 ---@param options train.Options
 ---@param format string

@@ -139,7 +139,6 @@ local function check_outputs(options)
   if given.export then export.check(given.export) end
   if not given.profile then return end
   if not options.training then mistake.raise("--profile records a step of training, so it cannot go with this task") end
-  if given.max_steps == 0 then mistake.raise("--profile needs a step to record, and --max-steps is 0") end
   if sys.isFolder(given.profile) then mistake.raise("cannot write the profile %s: it is a folder", given.profile) end
 end
 

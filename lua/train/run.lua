@@ -12,7 +12,7 @@ local finite = require "train.finite"
 local inference = require "train.inference"
 local mistake = require "nnlua.mistake"
 local nested = require "nn.nested"
-local profiling = require "train.profiling"
+local profile = require "train.profile"
 local report = require "train.report"
 local resume = require "train.resume"
 local safetensors = require "torch.safetensors"
@@ -20,6 +20,7 @@ local sys = require "sys"
 local torch = require "torch"
 
 local BEST = "/best.safetensors"
+local WARM_STEPS = 5 -- before the one that is profiled
 
 ---@class train.Parts everything that training changes, by name; each has the methods `state` and `loadState`. One
 ---that has the method `weights` holds other weights for the model, which are also saved as <name>.safetensors
@@ -51,7 +52,7 @@ local BEST = "/best.safetensors"
 ---@field private measured table<string, number> this rank's part of the update's means
 ---@field private means table<string, number>?
 ---@field private overdue boolean whether it is time for a checkpoint, by the first rank's clock
----@field private profiling train.Profiling? under --profile
+---@field private profiled integer? the step that --profile records, and the run's last
 ---@field private waited number in this update
 ---@field private last_epoch integer
 ---@field private step_began number
@@ -125,6 +126,11 @@ function Run:start(parts, classes)
   end
   self.parallel = dist.parallelize(modules, { syncBatchNorm = self.options.config.sync_bn })
   if self.options.checkpoint then resume.restore(self, self.options.checkpoint) end
+  local flags = self.options.flags
+  self.profiled = flags.profile and math.min(self.step + WARM_STEPS + 1, flags.max_steps or math.maxinteger)
+  if self.profiled and self.profiled <= self.step then
+    mistake.raise("--profile needs a step to record, and --max-steps %d leaves none", flags.max_steps)
+  end
   dist.world:agree("the data", { classes = classes, batches = #parts.loader, step = self.step })
   local has_best, origin = sys.isFile(self:open() .. BEST), self.saved and sys.parent(self.saved)
   if not has_best and origin ~= self.path then self.best = nil end -- a run resumed in a new folder needs its own
@@ -142,7 +148,7 @@ end
 ---@param last integer
 ---@return fun(): integer?
 function Run:epochs(last)
-  if self.profiling then last = math.max(last, self.epoch + 1) end -- a finished run can still be profiled
+  if self.profiled then last = math.max(last, self.epoch + 1) end -- a finished run can still be profiled
   self.last_epoch = last
   if self.epoch > last then self.log:notice("All %d epochs are done; a larger --epochs trains further", last) end
   local started = false
@@ -182,14 +188,14 @@ function Run:updates()
   local next_batch = loader:epoch() == self.epoch and loader:batches() -- it is ahead if we resumed after the last batch
   self.position, self.length = loader:position() // parts, #loader // parts
   return function()
-    self.paused = self.paused or self.step >= (self.options.flags.max_steps or math.huge)
+    self.paused = self.step >= (self.profiled or self.options.flags.max_steps or math.huge)
     if self.paused then return nil end
-    if self.profiling and not (next_batch and self.position < self.length) then -- nothing may come between its steps
+    if self.profiled and not (next_batch and self.position < self.length) then -- nothing may come between its steps
       loader:loadState { epoch = loader:epoch(), position = 0 }
       next_batch, self.position, self.length = loader:batches(), 0, #loader // parts
     end
     if next_batch and self.position < self.length then
-      if self.profiling then self.profiling:beginStep(self.step + 1 == self.options.flags.max_steps) end
+      if self.step + 1 == self.profiled then profile.begin() end
       self.position, self.step_began, self.measured, self.means = self.position + 1, sys.clock(), {}, nil
       self.waited = 0
       return self:batches(next_batch)
@@ -237,10 +243,8 @@ function Run:record(fields)
   self.step = self.step + 1
   self.seconds:add(seconds)
   self.waits:add(self.waited)
-  if self.profiling then
-    self.paused = self.profiling:endStep(self.log)
-    return
-  end
+  if self.step == self.profiled then profile.finish(self.options.flags.profile, self.log) end
+  if self.profiled then return end
   fields.step, fields.epoch, fields.seconds = self.step, self.epoch, seconds
   if self.folder then self.folder:addMetrics(fields) end
 
@@ -320,9 +324,9 @@ end
 ---Ends the run. After training, saves a checkpoint and says how to go on from it.
 function Run:finish()
   if self.parts then
-    if not self.profiling then self:checkpoint() end
+    if not self.profiled then self:checkpoint() end
     self.parts.loader:close()
-    if not self.profiling then report.ending(self) end
+    if not self.profiled then report.ending(self) end
   end
   self.log:close()
   if self.folder then self.folder:close() end
@@ -335,7 +339,7 @@ return function(options)
   local log = Log(options.recipe.logger, not is_first)
   local self = setmetatable({ options = options, log = log, folder = is_first and Folder(options, log) or nil }, Run)
   self.step, self.epoch, self.paused, self.seconds, self.progress = 0, 1, false, Meter(), Progress(log)
-  self.waits, self.profiling = Meter(), options.flags.profile and profiling(options.flags.profile)
+  self.waits = Meter()
   report.opening(log, options)
   return self
 end
