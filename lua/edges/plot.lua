@@ -57,7 +57,8 @@ local function levels_of_f()
       local ratio = least ^ (1 - 2 * step / LEVEL_STEPS) -- of recall to precision: short steps where the curve bends
       points[step + 1] = { recall = f * (1 + ratio) / 2, precision = f * (1 + 1 / ratio) / 2 }
     end
-    parts[tenth] = line(points, LEVEL, 1) .. text(x_of(1) + 6, y_of(least) + 4, "F=" .. f, 'font-size="11" fill="#3d7a51"')
+    parts[tenth] = line(points, LEVEL, 1)
+      .. text(x_of(1) + 6, y_of(least) + 4, "F=" .. f, 'font-size="11" fill="#3d7a51"')
   end
   return table.concat(parts, "\n")
 end

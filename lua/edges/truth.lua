@@ -24,4 +24,12 @@ function truth.load(path)
   return boundaries
 end
 
+---@param path string
+---@param boundaries torch.Tensor K×H×W, not 0 on a boundary
+function truth.save(path, boundaries)
+  local annotators = {}
+  for k = 1, boundaries:size(1) do annotators[k] = { Boundaries = boundaries[k]:ne(0) } end
+  matfile.save(path, "groundTruth", annotators)
+end
+
 return truth
