@@ -36,8 +36,9 @@ function core.syncFolder(path) end
 
 ---Locks a file until it is closed or the process ends. False if someone else holds the lock.
 ---@param file file*
+---@param wait boolean? until they let go of it
 ---@return boolean
-function core.tryLock(file) end
+function core.tryLock(file, wait) end
 
 ---@param text string
 ---@param crc integer? the CRC-32 of what came before
@@ -49,14 +50,28 @@ function core.crc32(text, crc) end
 ---@return integer?
 function core.elementBytes(encoding) end
 
----Reads little-endian elements into a new tensor of the narrowest type that holds them.
----@param file file*
+---The narrowest type that holds an encoding's elements.
 ---@param encoding string
----@param sizes integer[]
+---@return torch.dtype
+function core.elementType(encoding) end
+
+---Reads elements into a tensor of the encoding's `elementType`.
+---@param source file*|string
+---@param encoding string
+---@param into integer[]|torch.Tensor the sizes of a new tensor, or a contiguous one to fill
 ---@param crc integer? the CRC-32 of what came before
+---@param big_endian boolean?
 ---@return torch.Tensor? tensor
 ---@return any crc the CRC-32 so far, or the reason for a failure
-function core.readTensor(file, encoding, sizes, crc) end
+function core.readTensor(source, encoding, into, crc, big_endian) end
+
+---A view of a contiguous tensor's elements, or nil if it would reach outside them.
+---@param elements torch.Tensor
+---@param offset integer from 0
+---@param sizes integer[]
+---@param strides integer[]
+---@return torch.Tensor?
+function core.strided(elements, offset, sizes, strides) end
 
 ---Writes a tensor's elements in their logical order.
 ---@param file file*

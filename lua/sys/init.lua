@@ -133,10 +133,11 @@ end
 
 ---Takes a lock that lasts until the result is closed or the process ends, however it ends.
 ---@param path string a file, made if it is missing
+---@param wait boolean? for whoever holds it to let go
 ---@return file*? lock nil if someone else holds it
-function sys.lock(path)
+function sys.lock(path, wait)
   local file = sys.open(path, "ab")
-  if core.tryLock(file) then return file end
+  if core.tryLock(file, wait) then return file end
   file:close()
 end
 

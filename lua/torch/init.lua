@@ -26,9 +26,17 @@ end
 ---@param value any
 function torch.save(path, value) require("torch.safetensors").save(path, value) end
 
----Reads a safetensors file. No code is run from it.
+---Reads a safetensors, PyTorch or MindSpore file, whatever its name. No code is run from it.
 ---@param path string
 ---@return any
-function torch.load(path) return require("torch.safetensors").load(path) end
+function torch.load(path)
+  if type(path) ~= "string" then torch.fail("the path to load must be a string, not " .. type(path)) end
+  return (require("torch.files").read(path))
+end
+
+---A table's keys: in the file's order if `torch.load` made it from a PyTorch or MindSpore file, and otherwise sorted.
+---@param map table
+---@return any[]
+function torch.keys(map) return require("torch.order").keys(map) end
 
 return torch

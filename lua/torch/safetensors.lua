@@ -2,7 +2,8 @@
 -- What else we store goes into the header's metadata, which other readers ignore.
 local core = require "sys.core"
 local json = require "sys.json"
-local mistake = require "nnlua.mistake"
+local signature = require "torch.signature"
+local stored = require "torch.stored"
 local sys = require "sys"
 local torch = require "torch"
 local tree = require "torch.tree"
@@ -13,8 +14,6 @@ local METADATA = "__metadata__"
 local VALUE, ABOUT, CHECKSUM = "nnlua.value", "nnlua.about", "nnlua.crc32"
 local CHECKSUM_FIELD = '("nnlua%.crc32":")()%x%x%x%x%x%x%x%x"' -- the CRC covers the header, with these digits as zeros
 local MAX_HEADER = 100000000 -- the format's own limit
-local MAX_RANK, MAX_ELEMENTS = 8, 2 ^ 48
-local ENCODINGS = { byte = "U8", int = "I32", long = "I64", float = "F32", double = "F64" }
 
 ---@class torch.safetensors.Entry
 ---@field name string
@@ -41,9 +40,7 @@ end
 ---@return table<string, string> metadata
 local function flatten(value, about)
   local tensors, metadata = {}, { format = "pt", [CHECKSUM] = "00000000" }
-  if about ~= nil then
-    metadata[ABOUT] = tree.encode(about, function() error("cannot save a tensor in a file's description", 0) end)
-  end
+  if about ~= nil then metadata[ABOUT] = tree.describe(about) end
   if is_flat(value) then return value, metadata end
   metadata[VALUE] = tree.encode(value, function(tensor, place)
     local name = place == "" and "tensor" or place
@@ -62,7 +59,7 @@ end
 local function lay_out(tensors, metadata)
   local names, widths = {}, {}
   for name, tensor in pairs(tensors) do
-    names[#names + 1], widths[name] = name, core.elementBytes(ENCODINGS[tensor:dtype()])
+    names[#names + 1], widths[name] = name, core.elementBytes(stored.ENCODINGS[tensor:dtype()])
   end
   table.sort(names, function(a, b) return widths[a] > widths[b] or widths[a] == widths[b] and a < b end)
 
@@ -70,14 +67,14 @@ local function lay_out(tensors, metadata)
   for _, name in ipairs(names) do
     local tensor = tensors[name]
     local after = first + tensor:nElement() * widths[name]
-    fields[name] = { dtype = ENCODINGS[tensor:dtype()], shape = tensor:size(), data_offsets = { first, after } }
+    fields[name] = { dtype = stored.ENCODINGS[tensor:dtype()], shape = tensor:size(), data_offsets = { first, after } }
     first = after
   end
   local header = json.encode(fields)
   return header .. (" "):rep(-#header % 8), names
 end
 
----Like `save`, with a description of the contents that `read` returns and `load` leaves out.
+---Like `save`, with a description of the contents that `read` returns and `torch.load` leaves out.
 ---@param path string
 ---@param value any
 ---@param about any plain data
@@ -103,30 +100,16 @@ end
 ---@param value any
 function safetensors.save(path, value) return safetensors.write(path, value) end
 
-local CONVERT = "; only safetensors is read. Convert it in Python with safetensors.torch.save_file(state_dict, path)"
-local OTHER_FORMATS = {
-  { "^PK\3\4", "it is a PyTorch or zip file" .. CONVERT },
-  { "^\x80[\2-\5]", "it is a PyTorch or pickle file" .. CONVERT },
-  { "^[\1-\8]\0\0\0", "it looks like a Torch7 file" .. CONVERT },
-  { "^\n.-\n.[%w_.]+\18", "it looks like a MindSpore file" .. CONVERT },
-  { "^version https://git%-lfs", "it is a Git LFS pointer; fetch the real file with git lfs pull" },
-}
-
 ---@param file file*
 ---@param size integer
 ---@param fail fun(format: string, ...)
 ---@return string
 local function read_header(file, size, fail)
-  local start = file:read(256) or fail("it is empty")
-  local length = start:sub(9, 9) == "{" and string.unpack("<i8", start)
-  if not length or length < 2 or length > MAX_HEADER then
-    for _, format in ipairs(OTHER_FORMATS) do
-      if start:find(format[1]) then fail("%s", format[2]) end
-    end
-    fail("it is not a safetensors file")
-  end
+  local format, description = signature(file)
+  if format ~= "safetensors" then fail(format and "it is %s, not a safetensors file" or "it is %s", description) end
+  local length = string.unpack("<i8", file:read(8))
+  if length > MAX_HEADER then fail("its header is damaged: it claims %d bytes", length) end
   if length > size - 8 then fail("it is cut short inside its header") end
-  file:seek("set", 8)
   return file:read(length) or fail("its header cannot be read")
 end
 
@@ -155,11 +138,7 @@ local function parse_entry(name, field, fail)
   local range = whole_numbers(field.data_offsets) or {}
   if #range ~= 2 then fail("tensor %s has damaged offsets", label) end
 
-  local count, bound = 1, 1.0
-  for _, size in ipairs(shape) do
-    count, bound = count * size, bound * math.max(size, 1)
-  end
-  if #shape > MAX_RANK or bound > MAX_ELEMENTS then fail("tensor %s is too large or has too many dimensions", label) end
+  local count = stored.count(shape) or fail("tensor %s is too large or has too many dimensions", label)
   if range[2] - range[1] ~= count * width then fail("the bytes of tensor %s do not match its shape", label) end
   return { name = name, dtype = field.dtype, shape = shape, first = range[1], bytes = count * width }
 end
@@ -192,27 +171,14 @@ local function parse_header(header, available, fail)
   return entries, metadata
 end
 
----Reads past a tensor that is not wanted, for the checksum's sake.
----@param file file*
----@param bytes integer
----@param crc integer
----@return integer crc
-local function skip(file, bytes, crc)
-  local chunk = 1 << 16
-  for done = 0, bytes - 1, chunk do crc = core.crc32(file:read(math.min(chunk, bytes - done)) or "", crc) end
-  return crc
-end
-
----Like `load`, and also returns the description given to `write`.
+---What `save` wrote, or another program's file as a table from names to tensors, and the description given to `write`.
 ---@param path string
 ---@param wanted? fun(name: string, about: any): boolean tensors that it turns down take no memory and read as false
 ---@return any value
 ---@return any about
 function safetensors.read(path, wanted)
-  local function fail(format, ...) mistake.raise("cannot load %s: %s", path, format:format(...)) end
-  local file <close> = sys.open(path, "rb")
-  local size = file:seek("end") or fail("it is not an ordinary file")
-  file:seek("set")
+  local opened, size, fail = stored.open(path)
+  local file <close> = opened
   local header = read_header(file, size, fail)
   local entries, metadata = parse_header(header, size - 8 - #header, fail)
   local about = metadata[ABOUT] and tree.decode(metadata[ABOUT], {})
@@ -223,7 +189,7 @@ function safetensors.read(path, wanted)
       tensors[entry.name], crc = core.readTensor(file, entry.dtype, entry.shape, crc)
       if not tensors[entry.name] then fail("%s", crc) end
     else
-      tensors[entry.name], crc = false, skip(file, entry.bytes, crc)
+      tensors[entry.name], crc = false, stored.checksum(file, entry.bytes, crc)
     end
   end
   if metadata[CHECKSUM] and metadata[CHECKSUM] ~= ("%08x"):format(crc) then
@@ -234,15 +200,6 @@ function safetensors.read(path, wanted)
   local value = tree.decode(metadata[VALUE], tensors)
   if value == nil then fail("its metadata is damaged") end
   return value, about
-end
-
----What `save` wrote, or another program's file as a table from names to tensors. Element types that tensors lack are
----widened.
----@param path string
----@return any
-function safetensors.load(path)
-  if type(path) ~= "string" then torch.fail("the path to load must be a string, not " .. type(path)) end
-  return (safetensors.read(path))
 end
 
 return safetensors

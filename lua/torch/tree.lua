@@ -56,6 +56,13 @@ end
 ---@return string
 function tree.encode(value, store) return json.encode(encode(value, store, {})) end
 
+---Encodes a file's description, which is plain data.
+---@param about any
+---@return string
+function tree.describe(about)
+  return tree.encode(about, function() error("cannot save a tensor in a file's description", 0) end)
+end
+
 ---@type table<string, fun(text: string): any>
 local SCALARS = {
   b = function(text) return BOOLEANS[text] end,

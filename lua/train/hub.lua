@@ -23,13 +23,11 @@ end
 
 ---@param url string
 ---@param path string
-local function download(url, path)
+---@param remedy string
+local function download(url, path, remedy)
   local function fail(reason)
-    local remedy = "name other weights with --pretrained FILE or --pretrained hf:OWNER/NAME, set HF_ENDPOINT to a"
-      .. " mirror, or start from random ones with --pretrained none"
-    mistake.raise("cannot download %s (%s); %s", url, reason, remedy)
+    mistake.raise("cannot download %s (%s); set HF_ENDPOINT to a mirror, or %s", url, reason, remedy)
   end
-  sys.makeFolder(sys.parent(path))
   sys.replace(path, function(file, check, partial)
     local ca_file = environment("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
     local fetched, reason = require "sys.download"(url, file, ca_file, environment("SSL_CERT_DIR"))
@@ -42,15 +40,22 @@ end
 
 ---The path of a model's weights, which are downloaded if they are not in the cache.
 ---@param name string OWNER/NAME
----@param log train.Log
+---@param log train.Log? is told of a download, in place of standard error
+---@param remedy string what else the user can do if it fails
 ---@return string
-function hub.fetch(name, log)
+function hub.fetch(name, log, remedy)
   if not name:find("^%w[%w_.-]*/%w[%w_.-]*$") then mistake.raise("hf:%s is not of the form hf:OWNER/NAME", name) end
-  local path = ("%s/hub/%s/model.safetensors"):format(cache(), name)
+  local folder = ("%s/hub/%s"):format(cache(), name)
+  local path = folder .. "/model.safetensors"
+  if sys.isFile(path) then return path end
+
+  sys.makeFolder(folder)
+  local _ <close> = sys.lock(folder .. "/.lock", true) -- ranks that share the cache wait for one of them
   if not sys.isFile(path) then
     local endpoint = (environment("HF_ENDPOINT") or "https://huggingface.co"):gsub("/+$", "")
-    log:info("Downloading hf:%s to %s", name, path)
-    download(("%s/%s/resolve/main/model.safetensors"):format(endpoint, name), path)
+    local news = ("Downloading hf:%s to %s"):format(name, path)
+    if log then log:info("%s", news) else io.stderr:write(news, "\n") end
+    download(("%s/%s/resolve/main/model.safetensors"):format(endpoint, name), path, remedy)
   end
   return path
 end

@@ -64,14 +64,41 @@ static nl_shape check_shape(lua_State *L, int index) {
   return shape;
 }
 
-static bool read_bytes(FILE *file, void *to, size_t bytes, uLong *crc) {
+/* Where elements come from: a file, or else `left` bytes of text. */
+typedef struct {
+  FILE *file;
+  const char *text;
+  size_t left;
+  bool big_endian;
+  uLong crc;
+} source;
+
+static void reverse_each(uint8_t *elements, size_t count, size_t width) {
+  for (uint8_t *element = elements; element < elements + count * width; element += width)
+    for (size_t low = 0, high = width - 1; low < high; low++, high--) {
+      uint8_t byte = element[low];
+      element[low] = element[high];
+      element[high] = byte;
+    }
+}
+
+static bool read_elements(source *from, void *to, size_t count, size_t width) {
+  size_t bytes = count * width;
   if (bytes == 0) return true;
-  if (fread(to, 1, bytes, file) != bytes) return false;
-  *crc = crc32_z(*crc, to, bytes);
+  if (from->file) {
+    if (fread(to, 1, bytes, from->file) != bytes) return false;
+  } else {
+    if (bytes > from->left) return false;
+    memcpy(to, from->text, bytes);
+    from->text += bytes;
+    from->left -= bytes;
+  }
+  from->crc = crc32_z(from->crc, to, bytes);
+  if (from->big_endian) reverse_each(to, count, width);
   return true;
 }
 
-static bool read_widened(FILE *file, const nl_tensor *tensor, const encoding *stored, uLong *crc) {
+static bool read_widened(source *from, const nl_tensor *tensor, const encoding *stored) {
   enum { CHUNK = 1024 };
   union {
     uint8_t u8[CHUNK * 4];
@@ -82,7 +109,7 @@ static bool read_widened(FILE *file, const nl_tensor *tensor, const encoding *st
   char *to = nl_tensor_data(tensor);
   for (int64_t left = nl_tensor_count(tensor); left > 0; left -= CHUNK) {
     size_t count = left < CHUNK ? (size_t)left : CHUNK;
-    if (!read_bytes(file, &raw, count * stored->bytes, crc)) return false;
+    if (!read_elements(from, &raw, count, stored->bytes)) return false;
     for (size_t i = 0; i < count; i++) wide[i] = stored->widen(raw.u8 + i * stored->bytes);
     nl_write_doubles(to, tensor->dtype, 1, wide, (int64_t)count);
     to += count * nl_dtype_bytes(tensor->dtype);
@@ -90,25 +117,71 @@ static bool read_widened(FILE *file, const nl_tensor *tensor, const encoding *st
   return true;
 }
 
+/* Pushes the tensor at `index`, or a new one if sizes are there. */
+static const nl_tensor *push_destination(lua_State *L, int index, nl_dtype dtype) {
+  if (!nlua_is_tensor(L, index)) return nlua_push_tensor(L, dtype, check_shape(L, index));
+  const nl_tensor *tensor = nlua_check_writable(L, index);
+  luaL_argcheck(L, tensor->dtype == dtype && nl_tensor_has_layout(tensor, NL_CONTIGUOUS), index,
+                "the tensor must be contiguous and of the encoding's type");
+  lua_pushvalue(L, index);
+  return tensor;
+}
+
 static int sys_read_tensor(lua_State *L) {
   const encoding *stored = find_encoding(luaL_checkstring(L, 2));
   luaL_argcheck(L, stored, 2, "unknown element encoding");
-  nl_shape shape = check_shape(L, 3);
-  uLong crc = (uint32_t)luaL_optinteger(L, 4, 0);
-  const nl_tensor *tensor = nlua_push_tensor(L, stored->dtype, shape);
-  FILE *file = nlua_check_file(L, 1); /* last, because allocating can run a finalizer that closes it */
+  source from = {.crc = (uint32_t)luaL_optinteger(L, 4, 0), .big_endian = lua_toboolean(L, 5)};
+  const nl_tensor *tensor = push_destination(L, 3, stored->dtype);
+  if (lua_type(L, 1) == LUA_TSTRING)
+    from.text = lua_tolstring(L, 1, &from.left);
+  else
+    from.file = nlua_check_file(L, 1); /* last, because allocating can run a finalizer that closes it */
 
   bool complete = stored->widen
-                      ? read_widened(file, tensor, stored, &crc)
-                      : read_bytes(file, nl_tensor_data(tensor), (size_t)nl_tensor_count(tensor) * stored->bytes, &crc);
+                      ? read_widened(&from, tensor, stored)
+                      : read_elements(&from, nl_tensor_data(tensor), (size_t)nl_tensor_count(tensor), stored->bytes);
   if (complete) {
-    lua_pushinteger(L, (lua_Integer)crc);
+    lua_pushinteger(L, (lua_Integer)from.crc);
     return 2;
   }
-  if (ferror(file)) return luaL_fileresult(L, 0, NULL);
+  if (from.file && ferror(from.file)) return luaL_fileresult(L, 0, NULL);
   luaL_pushfail(L);
   lua_pushliteral(L, "the file ends early");
   return 2;
+}
+
+/* Gives `view` the strides in the table at `index`. False if they reach more than `room` elements past its first. */
+static bool set_strides(lua_State *L, int index, nl_tensor *view, int64_t room) {
+  for (int d = 0; d < view->shape.rank; d++) {
+    lua_rawgeti(L, index, d + 1);
+    int64_t stride = lua_tointeger(L, -1), steps = view->shape.size[d] - 1;
+    lua_pop(L, 1);
+    if (steps > 0 && (stride < 0 || stride > room / steps)) return false;
+    view->stride[d] = steps > 0 ? stride : 1;
+    room -= steps * view->stride[d];
+  }
+  return true;
+}
+
+static int sys_strided(lua_State *L) {
+  lua_Integer offset = luaL_checkinteger(L, 2);
+  nl_shape shape = check_shape(L, 3);
+  luaL_checktype(L, 4, LUA_TTABLE);
+  nl_tensor view = *nlua_check_tensor(L, 1);
+  luaL_argcheck(L, nl_tensor_has_layout(&view, NL_CONTIGUOUS), 1, "the tensor must be contiguous");
+  if (nl_shape_count(shape) == 0) {
+    nlua_push_tensor(L, view.dtype, shape);
+    return 1;
+  }
+  int64_t count = nl_tensor_count(&view);
+  view.shape = shape;
+  if (offset >= 0 && offset < count && set_strides(L, 4, &view, count - 1 - offset)) {
+    view.offset += offset;
+    nlua_push_view(L, &view);
+  } else {
+    luaL_pushfail(L);
+  }
+  return 1;
 }
 
 static int sys_write_tensor(lua_State *L) {
@@ -133,6 +206,13 @@ static int sys_element_bytes(lua_State *L) {
   return 1;
 }
 
+static int sys_element_type(lua_State *L) {
+  const encoding *stored = find_encoding(luaL_checkstring(L, 1));
+  luaL_argcheck(L, stored, 1, "unknown element encoding");
+  lua_pushstring(L, nl_dtype_name(stored->dtype));
+  return 1;
+}
+
 static int sys_crc32(lua_State *L) {
   size_t length;
   const char *text = luaL_checklstring(L, 1, &length);
@@ -144,6 +224,8 @@ const luaL_Reg nlua_sys_bytes[] = {
     {"readTensor", sys_read_tensor},
     {"writeTensor", sys_write_tensor},
     {"elementBytes", sys_element_bytes},
+    {"elementType", sys_element_type},
+    {"strided", sys_strided},
     {"crc32", sys_crc32},
     {NULL, NULL},
 };

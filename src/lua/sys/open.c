@@ -56,7 +56,7 @@ static int sys_sync_folder(lua_State *L) {
 static int sys_try_lock(lua_State *L) {
   int descriptor = fileno(nlua_check_file(L, 1));
   fcntl(descriptor, F_SETFD, FD_CLOEXEC); /* or a child would keep the lock alive */
-  lua_pushboolean(L, flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK);
+  lua_pushboolean(L, flock(descriptor, lua_toboolean(L, 2) ? LOCK_EX : LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK);
   return 1;
 }
 
