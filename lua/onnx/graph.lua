@@ -107,7 +107,9 @@ end
 
 ---@param size onnx.Size
 ---@return onnx.Value # a long of rank 0
-function Graph:scalar(size) return sizes.isFree(size) and self:add("Squeeze", { self:size(size) }) or self:constant(size) end
+function Graph:scalar(size)
+  return sizes.isFree(size) and self:add("Squeeze", { self:size(size) }) or self:constant(size)
+end
 
 ---@param list onnx.Size[]
 ---@return onnx.Value # a long vector

@@ -173,11 +173,11 @@ end
 ---@param options onnx.Options?
 function onnx.export(path, model, input, options)
   if type(path) ~= "string" then torch.fail("onnx.export: the path must be a string, not %s", type(path)) end
-  if not torch.isTypeOf(model, "nn.Module") then torch.fail("onnx.export: expected a module, not %s", torch.type(model)) end
+  if not torch.isTypeOf(model, "nn.Module") then torch.fail("onnx.export: expected a module, not %s", type(model)) end
   options = options_over("onnx.export", options, DEFAULTS)
   if type(options.metadata) ~= "table" then torch.fail "onnx.export: metadata is a table of strings" end
   for key, text in pairs(options.metadata) do
-    if not is_text(key) or not is_text(text) then torch.fail("onnx.export: the metadata '%s' is not UTF-8 text", key) end
+    if not (is_text(key) and is_text(text)) then torch.fail("onnx.export: metadata '%s' is not UTF-8 text", key) end
   end
   local parameter = model:namedParameters()[1]
   input = examples(input, parameter and parameter.value:dtype() or "float")

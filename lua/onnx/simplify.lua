@@ -46,7 +46,13 @@ end
 
 ---@param node any
 ---@return number? # its value, if it is a plain number
-local function number_in(node) return is(node, "leaf") and not node.name and #node.shape == 0 and node.tensor:item() or nil end
+local function number_in(node)
+  return is(node, "leaf") and not node.name and #node.shape == 0 and node.tensor:item() or nil
+end
+
+---@param node onnx.Node
+---@return boolean
+local function is_float(node) return node.dtype == "float" or node.dtype == "double" end
 
 ---@param x onnx.Node
 ---@param node onnx.Node
@@ -80,7 +86,9 @@ end
 function rules.normalisation(node)
   local x, _, moments, weight, bias = table.unpack(node.inputs)
   local rows = is(without(moments, "copy"), "cat")
-  if node.attr.fromBatch or not rows then return like(node, { op = "batch statistics", attr = node.attr, inputs = { x, weight, bias } }) end
+  if node.attr.fromBatch or not rows then
+    return like(node, { op = "batch statistics", attr = node.attr, inputs = { x, weight, bias } })
+  end
   local mean, variance = without(rows.inputs[1], "reshape"), without(rows.inputs[2], "reshape")
   return like(node, { op = "batch norm", attr = node.attr, inputs = { x, weight, bias, mean, variance } })
 end
@@ -115,7 +123,7 @@ end
 rules["binary op"] = function(node)
   broadcast(node)
   local kind, a, b = node.attr.kind, node.inputs[1], node.inputs[2]
-  if kind == "div" and is(a, "reduce", "sum") and a.dtype:find "^[fd]" and count(a.shape) > 0 then
+  if kind == "div" and is(a, "reduce", "sum") and is_float(a) and count(a.shape) > 0 then
     local terms = count(a.inputs[1].shape) // count(a.shape)
     if number_in(b) == torch.tensor(terms, a.dtype):item() then
       return like(node, { op = "reduce", attr = { kind = "mean" }, inputs = a.inputs })
@@ -134,18 +142,19 @@ end
 function rules.where(node)
   broadcast(node)
   local mask, yes, no = table.unpack(node.inputs)
-  if not is(mask, "binary op") or not node.dtype:find "^[fd]" or not same(mask.inputs[1].shape, node.shape) then return end
+  if not is(mask, "binary op") or not is_float(node) or not same(mask.inputs[1].shape, node.shape) then return end
   local kind, x, bound = mask.attr.kind, mask.inputs[1], number_in(mask.inputs[2])
   if kind == "gt" and bound == 0 and yes == x and is(no, "binary op", "mul") and no.inputs[1] == x then
     local slope = number_in(no.inputs[2])
     return slope and like(node, { op = "leaky", attr = { slope = slope }, inputs = { x } })
   end
   if not bound or no ~= x or number_in(yes) ~= bound then return end
-  if kind == "lt" then return like(node, { op = "activation", attr = { low = bound, high = math.huge }, inputs = { x } }) end
-  if kind ~= "gt" then return end
-  local floor = is(x, "activation") and x.attr.high == math.huge and x.attr.low < bound and x
-  local attr = { low = floor and floor.attr.low or -math.huge, high = bound }
-  return like(node, { op = "activation", attr = attr, inputs = floor and floor.inputs or { x } })
+  local function clip(input, low, high)
+    return like(node, { op = "activation", attr = { low = low, high = high }, inputs = { input } })
+  end
+  if kind ~= "gt" then return kind == "lt" and clip(x, bound, math.huge) or nil end
+  local has_floor = is(x, "activation") and x.attr.high == math.huge and x.attr.low < bound
+  return has_floor and clip(x.inputs[1], x.attr.low, bound) or clip(x, -math.huge, bound)
 end
 
 function rules.mm(node)

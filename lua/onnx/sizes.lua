@@ -85,7 +85,8 @@ end
 local function search(wanted, known, from, count, product)
   if count == 0 then return sizes.isFree(product) and fit_line(wanted, product.samples) or nil end
   for i = from, #known do
-    local formula = search(wanted, known, i, count - 1, sizes.combine(function(a, b) return a * b end, product, known[i]))
+    local larger = sizes.combine(function(a, b) return a * b end, product, known[i])
+    local formula = search(wanted, known, i, count - 1, larger)
     if formula then
       table.insert(formula.factors, 1, known[i])
       return formula

@@ -33,7 +33,7 @@ return function(merged)
     g:note(values[node], node.shape)
     return values[node]
   end
-  for _, node in ipairs(merged.nodes) do value_of(node) end -- in order, so that each finds the sizes that it was made from
+  for _, node in ipairs(merged.nodes) do value_of(node) end -- in order, so each finds the sizes it was made from
 
   for i, node in ipairs(merged.outputs) do
     local value = values[node]

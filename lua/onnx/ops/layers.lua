@@ -7,17 +7,13 @@ local torch = require "torch"
 local ops = {}
 
 ---@param node onnx.Node
----@param list onnx.Size[] attributes that ONNX cannot compute at run time
-local function check_fixed(node, list)
-  if sizes.anyFree(list) then refuse(node.place, "the window of %s changes with the input's size", node.label) end
-end
-
----@param node onnx.Node
 ---@return table
 local function window(node)
-  local attr = node.attr
-  for _, pair in ipairs { attr.kernel, attr.stride, attr.pad, attr.dilation, { attr.groups } } do check_fixed(node, pair) end
-  return { kernel_shape = attr.kernel, strides = attr.stride, pads = { attr.pad[1], attr.pad[2], attr.pad[1], attr.pad[2] } }
+  local attr, pad = node.attr, node.attr.pad
+  for _, list in ipairs { attr.kernel, attr.stride, pad, attr.dilation, { attr.groups } } do
+    if sizes.anyFree(list) then refuse(node.place, "the window of %s changes with the input's size", node.label) end
+  end
+  return { kernel_shape = attr.kernel, strides = attr.stride, pads = { pad[1], pad[2], pad[1], pad[2] } }
 end
 
 function ops.convolution(g, node, x, weight, bias)
@@ -26,18 +22,35 @@ function ops.convolution(g, node, x, weight, bias)
   return g:add("Conv", { x, weight, bias or nil }, attributes)
 end
 
+---@param node onnx.Node
+---@param overhang fun(axis: integer): integer how far beyond the padding the windows may reach
+---@return boolean # whether that gives the output's size
+local function fits(node, overhang)
+  local attr = node.attr
+  for axis = 1, 2 do
+    local function windows(size, added) return (size + added - attr.kernel[axis]) // attr.stride[axis] + 1 end
+    local count = sizes.combine(windows, node.inputs[1].shape[2 + axis], 2 * attr.pad[axis] + overhang(axis))
+    if count ~= node.shape[2 + axis] then return false end
+  end
+  return true
+end
+
 ---The record keeps the output's size and not how it was rounded, so that is read from the size.
 ---@param node onnx.Node
----@return table
+---@return table attributes
+---@return boolean? overhangs whether more padding at the end stands in for rounding up
 local function pooling_window(node)
   local attributes, attr = window(node), node.attr
-  for axis = 1, 2 do
-    local function windows(size, pad) return (size + 2 * pad - attr.kernel[axis]) // attr.stride[axis] + 1 end
-    if sizes.combine(windows, node.inputs[1].shape[2 + axis], attr.pad[axis]) ~= node.shape[2 + axis] then
-      attributes.ceil_mode = 1
-    end
+  if fits(node, function() return 0 end) then return attributes end
+  if fits(node, function(axis) return attr.stride[axis] - 1 end) then
+    attributes.ceil_mode = 1
+    return attributes
   end
-  return attributes
+  -- A window that would start in the padding has been dropped, which this opset's ceil_mode does not do.
+  for axis = 1, 2 do
+    attributes.pads[2 + axis] = math.min(attr.pad[axis] + attr.stride[axis], attr.kernel[axis]) - 1
+  end
+  return attributes, true
 end
 
 ---@param node onnx.Node
@@ -48,13 +61,18 @@ local function is_global(node)
 end
 
 ops["max pooling"] = function(g, node, x)
-  return is_global(node) and g:add("GlobalMaxPool", { x }) or g:add("MaxPool", { x }, pooling_window(node))
+  return is_global(node) and g:add("GlobalMaxPool", { x }) or g:add("MaxPool", { x }, (pooling_window(node)))
 end
 
 ops["average pooling"] = function(g, node, x)
   if is_global(node) then return g:add("GlobalAveragePool", { x }) end
-  local attributes = pooling_window(node)
-  attributes.count_include_pad = node.attr.countPadding and 1 or 0
+  local attributes, overhangs = pooling_window(node)
+  attributes.count_include_pad = node.attr.countPadding and not overhangs and 1 or 0
+  if node.attr.countPadding and overhangs then -- the padding divides, but the overhang does not
+    local rows, columns = table.unpack(node.attr.pad)
+    x = g:add("Pad", { x, g:constant { 0, 0, rows, columns, 0, 0, rows, columns } })
+    attributes.pads = { 0, 0, attributes.pads[3] - rows, attributes.pads[4] - columns }
+  end
   return g:add("AveragePool", { x }, attributes)
 end
 
@@ -71,8 +89,9 @@ end
 ---@return onnx.Value
 local function per_channel(g, node, vector, otherwise)
   if vector then return vector end
-  if sizes.isFree(node.shape[2]) then return g:add("Expand", { g:constant(otherwise, node.dtype), g:size(node.shape[2]) }) end
-  return g:initializer(torch.empty(node.dtype, node.shape[2]):fill(otherwise))
+  local channels = node.shape[2]
+  if sizes.isFree(channels) then return g:add("Expand", { g:constant(otherwise, node.dtype), g:size(channels) }) end
+  return g:initializer(torch.empty(node.dtype, channels):fill(otherwise))
 end
 
 ops["batch norm"] = function(g, node, x, weight, bias, mean, variance)

@@ -10,7 +10,8 @@ local UNARY = {
   sqrt = "Sqrt", sin = "Sin", cos = "Cos", tanh = "Tanh", sigmoid = "Sigmoid", erf = "Erf",
 }
 local BINARY = { add = "Add", sub = "Sub", mul = "Mul", div = "Div", pow = "Pow", max = "Max", min = "Min" }
-local COMPARISON = { eq = "Equal", ne = "Equal", lt = "Less", le = "LessOrEqual", gt = "Greater", ge = "GreaterOrEqual" }
+local COMPARISON =
+  { eq = "Equal", ne = "Equal", lt = "Less", le = "LessOrEqual", gt = "Greater", ge = "GreaterOrEqual" }
 local REDUCE = { product = "ReduceProd", max = "ReduceMax", min = "ReduceMin", mean = "ReduceMean" }
 
 ---@param dtype torch.dtype
