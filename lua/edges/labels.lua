@@ -1,0 +1,37 @@
+-- A label file as a grey map to train on, or as boundaries to score against.
+local benchmark = require "edges.benchmark"
+local image = require "image"
+local truth = require "edges.truth"
+
+local labels = {}
+
+labels.BACKGROUND, labels.EDGE, labels.IGNORED = 0, 1, 2
+
+---Whether a label is a MAT-file of annotators' boundaries, as in BSDS500, and not a PNG.
+---@param path string
+---@return boolean
+function labels.isAnnotations(path) return path:lower():find("%.mat$") ~= nil end
+
+---A PNG's first channel, or 255 times the share of annotators who marked each pixel.
+---@param path string
+---@return torch.Tensor # H x W bytes
+function labels.grey(path)
+  if not labels.isAnnotations(path) then return image.load(path, nil, "byte")[1] end
+  local boundaries = truth.load(path)
+  return boundaries:float():sum(1)[1]:mul(255 / boundaries:size(1)):round():byte()
+end
+
+---A PNG is thinned, because the benchmark thins what it scores and could never match all of a thick line.
+---@param path string
+---@return torch.Tensor # a map for each annotator, K x H x W or H x W
+function labels.boundaries(path)
+  return labels.isAnnotations(path) and truth.load(path) or benchmark.thin(labels.grey(path))
+end
+
+---Background where the grey level is 0, an edge from `threshold` up, and ignored elsewhere.
+---@param grey torch.Tensor
+---@param threshold number above 0
+---@return torch.Tensor # bytes
+function labels.classify(grey, threshold) return grey:ne(0):mul(labels.IGNORED):csub(grey:ge(threshold)) end
+
+return labels
