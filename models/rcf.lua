@@ -1,5 +1,5 @@
 -- Richer Convolutional Features (Liu, Cheng, Hu, Wang and Bai, 2017) on a ResNet, with the key names of
--- mayorx/rcf-edge-detection. The stem and each stage score edges at their own stride, and a last layer fuses the scores.
+-- mayorx/rcf-edge-detection. The stem and each stage score edges at their own stride, and a last layer fuses them.
 local nn = require "nn"
 local options = require "torch.options"
 local resnet = require "models.resnet"

@@ -4,12 +4,10 @@ local dist = require "dist"
 local image = require "image"
 local labels = require "edges.labels"
 local mistake = require "nnlua.mistake"
-local sys = require "sys"
-local train = require "train"
 
 local check = {}
 
-local BATCH, QUIET_SECONDS = 32, 5
+local BATCH = 32
 
 ---@param list edges.Pair[]
 ---@return data.List
@@ -39,19 +37,9 @@ end
 ---@return number # the share of a label's pixels that are edges, on average
 function check.pairs(run, list, held)
   local cfg, world, sum = run.options.config, dist.world, 0.0
-  local loader <close> = data.Loader {
-    samples = check.samples(list),
-    sampler = data.SequentialSampler { batchSize = BATCH, rank = world:rank(), ranks = world:size() },
-    transform = inspector(held or {}, cfg.edge_threshold),
-    workers = cfg.workers,
-    seed = cfg.seed,
-  }
-  local progress, began = train.Progress(run.log, QUIET_SECONDS), sys.clock()
-  for shares in loader:batches() do
-    local place = ("Checking %d images"):format(#list)
-    progress:step(place, shares:size(1) * world:size(), sys.clock() - began, #loader - loader:position())
-    sum, began = sum + shares:sum(), sys.clock()
-  end
+  local inspect = inspector(held or {}, cfg.edge_threshold)
+  local pass = { samples = check.samples(list), transform = inspect, batchSize = BATCH, title = "Checking image" }
+  for _, shares in run:infer(pass) do sum = sum + shares:sum() end
   return dist.patiently(world.allreduce, world, sum) / #list
 end
 

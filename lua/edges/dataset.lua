@@ -182,7 +182,9 @@ end
 ---The label files of a split, by name.
 ---@param split edges.Split
 ---@return table<string, string>
-function dataset.labels(split) return sys.isFolder(split.labels) and dataset.byStem(split.labels, { "mat", "png" }) or {} end
+function dataset.labels(split)
+  return sys.isFolder(split.labels) and dataset.byStem(split.labels, { "mat", "png" }) or {}
+end
 
 ---Each image of a split with its label.
 ---@param split edges.Split

@@ -1,5 +1,6 @@
--- A small generated dataset in BSDS500's format: overlapping shapes, whose outlines are the edges. Each shape is striped,
--- so a network has to learn which changes of brightness to ignore.
+-- A small generated dataset in BSDS500's format: overlapping shapes, whose outlines are the edges. Each shape is
+-- striped, so a network has to learn which changes of brightness to ignore.
+local benchmark = require "edges.benchmark"
 local image = require "image"
 local sys = require "sys"
 local torch = require "torch"
@@ -42,13 +43,14 @@ local function outlines(regions)
     local length = regions:size(dim) - 1
     lines:narrow(dim, 1, length):cmax(regions:narrow(dim, 1, length):ne(regions:narrow(dim, 2, length)))
   end
-  return require("edges.benchmark").thin(lines)
+  return benchmark.thin(lines)
 end
 
 ---@return torch.Tensor pixels
 ---@return torch.Tensor boundaries of each annotator; the last overlooks the shape at the back
 local function draw_scene(random, height, width)
-  local x, y = torch.range(1, width):view(1, -1):expand(height, width), torch.range(1, height):view(-1, 1):expand(height, width)
+  local x = torch.range(1, width):view(1, -1):expand(height, width)
+  local y = torch.range(1, height):view(-1, 1):expand(height, width)
   local pixels, regions = draw_surface(random, x, y), torch.Tensor(height, width)
   for shape = 1, SHAPES do
     local mask = draw_shape(random, x, y)

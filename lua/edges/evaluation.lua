@@ -10,8 +10,11 @@ local matfile = require "matfile"
 local mistake = require "nnlua.mistake"
 local nested = require "nn.nested"
 local sys = require "sys"
+local train = require "train"
 
 local evaluation = {}
+
+local QUIET_SECONDS = 5
 
 ---@param run train.Run
 ---@param scored edges.Scored
@@ -26,6 +29,11 @@ end
 local function score(run, scored, map_of)
   local cfg, names = run.options.config, {}
   for i, pair in ipairs(scored.pairs) do names[i] = pair.name end
+  local progress, began = train.Progress(run.log, QUIET_SECONDS), sys.clock()
+  local function show(done, total)
+    progress:step(("Scoring, %d%%"):format(100 * done // total), dist.world:size(), sys.clock() - began, total - done)
+    began = sys.clock()
+  end
   local scores = benchmark.score {
     names = names,
     map = function(i) return map_of(scored.pairs[i]) end,
@@ -33,7 +41,7 @@ local function score(run, scored, map_of)
     thresholds = cfg.thresholds,
     maxDistance = cfg.max_dist,
     nms = cfg.nms,
-    progress = detect.progress(run, "Scoring"),
+    progress = show,
   }
   local folder = results_folder(run, scored)
   dist.world:onFirst(function() benchmark.write(scores, folder) end)
@@ -96,7 +104,8 @@ function evaluation.folder(run, folder)
   local set = input.dataset(run)
   local split = input.scoredSplit(run, set)
   local source, list = set.splits[split].labels, {}
-  local truths, maps = dataset.labels(set.splits[split]), dataset.byStem(folder, { "png", "mat", table.unpack(image.endings) })
+  local truths = dataset.labels(set.splits[split])
+  local maps = dataset.byStem(folder, { "png", "mat", table.unpack(image.endings) })
   local names = nested.keys(truths)
   if #names == 0 then mistake.raise("there are no truths in %s: expected .mat or .png files", source) end
   for _, name in ipairs(names) do list[#list + 1] = maps[name] and { name = name, label = truths[name] } end

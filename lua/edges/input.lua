@@ -31,7 +31,7 @@ end
 function input.scoredSplit(run, set)
   local split = dataset.scored(set, run.options.config.split)
   if split then return split end
-  local remedy = set.list and "copy BSDS500's groundTruth/test to " .. set.folder .. "/gt" or "--split train scores that"
+  local remedy = set.list and "copy BSDS500's groundTruth/test into it as gt" or "--split train scores that split"
   return mistake.raise("%s has no test or val split with truths; %s", set.folder, remedy)
 end
 
@@ -133,7 +133,8 @@ function input.synthetic(run)
   local shares, side = batching:shares(), transforms.side(cfg) or cfg.crop > 0 and cfg.crop or nil
   local size, label_side = shares[#shares].held, transforms.labelSide(cfg)
   local height, width = side or math.ceil(ORIGINAL.height * cfg.zoom), side or math.ceil(ORIGINAL.width * cfg.zoom)
-  local images, chances = torch.randn(size, 3, height, width), torch.rand(size, 1, label_side or height, label_side or width)
+  local images = torch.randn(size, 3, height, width)
+  local chances = torch.rand(size, 1, label_side or height, label_side or width)
   local targets = labels.classify(chances:csub(1 - ORIGINAL.edges - ORIGINAL.ignored):cmax(0), ORIGINAL.ignored)
   local function batch(share) return images:narrow(1, 1, share.held), targets:narrow(1, 1, share.held) end
   local length = math.max(1, (cfg.epoch_size > 0 and cfg.epoch_size or ORIGINAL.pairs) // batching.size)

@@ -14,7 +14,7 @@ end
 
 ---@param side integer
 ---@return string?
-local function check_crop(side) return side > 0 and side < SMALLEST and ("0, or at least %d"):format(SMALLEST) or nil end
+local function check_crop(side) return side > 0 and side < SMALLEST and "0, or at least " .. SMALLEST or nil end
 
 ---@param list number[]
 ---@return string?
@@ -65,8 +65,8 @@ local KEYS = {
   { "eval_period", 0, min = 0 },
 
   { "split", "auto", choices = { "auto", "train", "val", "test" } },
-  { "thresholds", 99, min = 1, max = 255 },
-  { "max_dist", 0.0075, above = 0, max = 1 },
+  { "thresholds", 99, min = 1, max = 1000 },
+  { "max_dist", 0.0075, min = 0, max = 1 },
   { "nms", true },
   { "multi_scale", false },
   { "threshold", 0.0, min = 0, max = 1, carried = true },
@@ -84,14 +84,15 @@ local FLAGS = {
   { "--crop", "at native size, train on random squares of this side", takes = "N" },
   { "--train-on", "train, or trainval for both splits", takes = "SPLITS" },
   { "--split", "the split to score: train, val or test", takes = "NAME" },
-  { "--score", "score a folder of edge maps against --data", takes = "DIR" },
+  { "--score", "score a folder of edge maps against --data", takes = "DIR", demo = false },
   { "--thresholds", "how many thresholds to score at", takes = "N" },
   { "--max-dist", "how far apart matched pixels may be, as a share of the diagonal", takes = "D" },
   { "--no-nms", "score maps as they are, without non-maximum suppression" },
   { "--multi-scale", "average the maps from inputs at 0.5, 1 and 1.5 times the size" },
   { "--threshold", "for --predict's binary edges, in place of the best one found", takes = "T" },
-  { "--npu", "rank; use mpiexec", takes = "N", key = { "--npu", 0, min = 0 }, process = "rank" },
+  { "--npu", "rank; use mpiexec", takes = "N", key = { "--npu", 0, min = 0 }, process = "rank", demo = false },
 }
+for _, flag in ipairs(FLAGS) do flag.demo = flag.demo ~= false end
 
 local DEMO = {
   backbone = "tiny", pretrained = "none", init = "calm", c1_before_pool = true,
