@@ -16,33 +16,30 @@ typedef struct {
 nl_gater nl_gater_new(nl_scratch *scratch, const nl_gate_grad *pass, int64_t chunks) NL_PER_ISA(nl_gater_new);
 void nl_gater_finish(const nl_gater *gater, const nl_gate_grad *pass) NL_PER_ISA(nl_gater_finish);
 
-/* What becomes of the gradient `g` of `count` channels from `channel` on, which are at offset `i` in the maps. */
-NL_INLINE vec nl_gated(const nl_gater *k, vec g, int64_t i, int64_t channel, int64_t count) {
-  if (k->other) g += vec_load(k->other + i, count);
-  if (!k->gate.data) return g;
-  vec gate = nl_loaded(&k->gate, k->gate.data + i, channel, count);
-  return vec_where((gate <= k->gate.bounds.low) | (gate >= k->gate.bounds.high), vec_all(0), g);
-}
-
-/* One vector of channels of a few pixels, which are summed in float before they go into the doubles. */
-typedef struct {
-  vec mean, sum, moment;
-} nl_gate_sums;
-
-NL_INLINE nl_gate_sums nl_gate_sums_start(const nl_gater *k, int64_t channel, int64_t count) {
-  return (nl_gate_sums){.mean = vec_load(k->mean + channel, count)};
-}
-
-NL_INLINE void nl_gate_sums_add(nl_gate_sums *s, const nl_gater *k, vec g, int64_t i, int64_t count) {
-  s->sum += g;
-  s->moment = vec_fma(g, vec_load(k->x + i, count) - s->mean, s->moment);
-}
-
-NL_INLINE void nl_gate_sums_end(const nl_gate_sums *s, const nl_gater *k, int64_t chunk, int64_t channel,
-                                int64_t count) {
-  double *sums = k->sums + 2 * chunk * k->channels + channel;
-  vec_accumulate(sums, s->sum, count);
-  vec_accumulate(sums + k->channels, s->moment, count);
+/* Gates and sums the gradients `g` of `lanes` channels of a few pixels, which start at these offsets in the maps. */
+NL_INLINE void nl_gate_vector(const nl_gater *k, int64_t chunk, int64_t channel, int64_t lanes, vec *g,
+                              const int64_t *pixels, int count) {
+  if (k->other) {
+    NL_UNROLL for (int p = 0; p < count; p++) g[p] += vec_load(k->other + channel + pixels[p], lanes);
+  }
+  if (k->gate.data) {
+    vec scale = k->gate.scale ? vec_load(k->gate.scale + channel, lanes) : vec_all(1);
+    vec shift = k->gate.scale ? vec_load(k->gate.shift + channel, lanes) : vec_all(0);
+    vec low = vec_all(k->gate.bounds.low), high = vec_all(k->gate.bounds.high);
+    NL_UNROLL for (int p = 0; p < count; p++) {
+      g[p] =
+          vec_if_between(g[p], vec_fma(vec_load(k->gate.data + channel + pixels[p], lanes), scale, shift), low, high);
+    }
+  }
+  if (!k->sums) return;
+  vec mean = vec_load(k->mean + channel, lanes), sum = {0}, moment = {0};
+  NL_UNROLL for (int p = 0; p < count; p++) {
+    sum += g[p];
+    moment = vec_fma(g[p], vec_load(k->x + channel + pixels[p], lanes) - mean, moment);
+  }
+  double *sums = k->sums + 2 * chunk * k->channels + channel, *moments = sums + k->channels;
+  vec_accumulate(sums, sum, lanes);
+  vec_accumulate(moments, moment, lanes);
 }
 
 #endif

@@ -2,27 +2,36 @@
 
 enum { STRIP = 4 * LANES };
 
-NL_INLINE void load_pixel(float *to, const float *from, const nl_loader *loader, int64_t channel, int64_t width) {
-  int64_t c = 0;
-  for (; c + STRIP <= width; c += STRIP) {
-    NL_UNROLL for (int i = 0; i < STRIP; i += LANES) {
-      const float *x = from + c + i;
-      vec_store(to + c + i, loader ? nl_loaded(loader, x, channel + c + i, LANES) : vec_load(x, LANES), LANES);
+/* Up to a strip of channels along one row, whose terms stay in registers meanwhile. */
+NL_INLINE void load_strip(float *to, int64_t pitch, const float *from, const nl_grid *grid, const nl_loader *loader,
+                          int64_t channel, int64_t width) {
+  vec scale[STRIP / LANES] = {0}, shift[STRIP / LANES] = {0};
+  NL_UNROLL for (int64_t c = 0; c < width; c += LANES) {
+    scale[c / LANES] = loader && loader->scale ? vec_load(loader->scale + channel + c, width - c) : vec_all(1);
+    shift[c / LANES] = loader && loader->scale ? vec_load(loader->shift + channel + c, width - c) : vec_all(0);
+  }
+  int64_t step = grid->stride[NL_COLUMNS];
+  for (int64_t left = grid->box.size[NL_COLUMNS]; left > 0; left--, from += step, to += pitch) {
+    NL_UNROLL for (int64_t c = 0; c < width; c += LANES) {
+      vec x = vec_load(from + c, width - c);
+      vec_store(to + c, loader ? nl_clamped(vec_fma(x, scale[c / LANES], shift[c / LANES]), loader->bounds) : x, LANES);
     }
   }
-  for (; c < width; c += LANES)
-    vec_store(to + c, loader ? nl_loaded(loader, from + c, channel + c, width - c) : vec_load(from + c, width - c),
-              LANES);
 }
 
 /* Inlined with `loader` either NULL or a local, which the stores cannot alias. */
 NL_INLINE void load_pixels(float *to, nl_grid from, const nl_loader *loader, int64_t channel) {
   int64_t pitch = nl_load_pitch(from.channels);
   for (int64_t image = 0; image < from.box.size[NL_IMAGES]; image++)
-    for (int64_t row = 0; row < from.box.size[NL_ROWS]; row++) {
-      const float *pixel = from.data + image * from.stride[NL_IMAGES] + row * from.stride[NL_ROWS];
-      for (int64_t left = from.box.size[NL_COLUMNS]; left > 0; left--, pixel += from.stride[NL_COLUMNS], to += pitch)
-        load_pixel(to, pixel, loader, channel, from.channels);
+    for (int64_t row = 0; row < from.box.size[NL_ROWS]; row++, to += from.box.size[NL_COLUMNS] * pitch) {
+      const float *first = from.data + image * from.stride[NL_IMAGES] + row * from.stride[NL_ROWS];
+      int64_t c = 0;
+      for (; c + STRIP <= from.channels; c += STRIP)
+        load_strip(to + c, pitch, first + c, &from, loader, channel + c, STRIP);
+      for (; c + 2 * LANES <= from.channels; c += 2 * LANES)
+        load_strip(to + c, pitch, first + c, &from, loader, channel + c, 2 * LANES);
+      for (; c < from.channels; c += LANES)
+        load_strip(to + c, pitch, first + c, &from, loader, channel + c, nl_min(LANES, from.channels - c));
     }
 }
 

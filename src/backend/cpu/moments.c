@@ -4,7 +4,7 @@
 #include "backend/geometry.h"
 
 enum {
-  PIXELS_IN_FLOAT = 8, /* summed before going into the doubles */
+  PIXELS_AT_ONCE = 8,
   CHANNELS_PER_TASK = 128,
 };
 
@@ -56,13 +56,24 @@ typedef struct {
   int64_t pixels;
 } tallying;
 
+NL_INLINE void tally_pixels(const nl_tally *tally, int64_t chunk, const float *x, int pixels) {
+  nl_tally_count(tally, chunk, 0, pixels);
+  for (int64_t c = 0, left = tally->channels; left > 0; c += LANES, left -= LANES) {
+    vec values[PIXELS_AT_ONCE];
+    NL_UNROLL for (int p = 0; p < pixels; p++) values[p] = vec_load(x + p * tally->channels + c, left);
+    nl_tally_vector(tally, chunk, c, left, values, pixels);
+  }
+}
+
 static void tally_chunk(void *context, int64_t chunk, int thread) {
   (void)thread;
   const tallying *t = context;
-  int64_t channels = t->tally.channels;
-  nl_range pixels = nl_part(t->pixels, t->tally.chunks, chunk);
-  for (int64_t p = pixels.start; p < pixels.end; p += PIXELS_IN_FLOAT)
-    nl_tally_add(&t->tally, chunk, 0, channels, t->x + p * channels, channels, nl_min(PIXELS_IN_FLOAT, pixels.end - p));
+  const nl_tally tally = t->tally;
+  nl_range pixels = nl_part(t->pixels, tally.chunks, chunk);
+  int64_t p = pixels.start;
+  for (; p + PIXELS_AT_ONCE <= pixels.end; p += PIXELS_AT_ONCE)
+    tally_pixels(&tally, chunk, t->x + p * tally.channels, PIXELS_AT_ONCE);
+  for (; p < pixels.end; p++) tally_pixels(&tally, chunk, t->x + p * tally.channels, 1);
 }
 
 static nl_status moments(const nl_tensor *out, const nl_tensor *x) {

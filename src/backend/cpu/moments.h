@@ -21,28 +21,28 @@ typedef struct {
 
 nl_tally nl_tally_new(nl_scratch *scratch, int64_t chunks, int64_t channels) NL_PER_ISA(nl_tally_new);
 
-/* Adds a few pixels, `pitch` floats apart, which hold `width` channels from `channel` on. Tasks may share a chunk but
- * not its channels. */
-NL_INLINE void nl_tally_add(const nl_tally *tally, int64_t chunk, int64_t channel, int64_t width, const float *values,
-                            int64_t pitch, int64_t pixels) {
-  int64_t first = chunk * tally->channels + channel;
-  float *origins = tally->origins + first;
-  double *sums = tally->sums + first, *squares = tally->squares + first;
+/* Counts pixels whose channels from `channel` on are being added. Tasks may share a chunk but not its channels. */
+NL_INLINE void nl_tally_count(const nl_tally *tally, int64_t chunk, int64_t channel, int pixels) {
   if (channel == 0) tally->counts[chunk].pixels += pixels;
-  if (isnan(origins[0]))
-    for (int64_t c = 0; c < width; c++)
-      if (isnan(origins[c])) origins[c] = values[c];
+}
 
-  for (int64_t c = 0; c < width; c += LANES) {
-    vec origin = vec_load(origins + c, width - c), sum = {0}, square = {0};
-    NL_UNROLL for (int64_t p = 0; p < pixels; p++) {
-      vec difference = vec_load(values + p * pitch + c, width - c) - origin;
-      sum += difference;
-      square = vec_fma(difference, difference, square);
-    }
-    vec_accumulate(sums + c, sum, width - c);
-    vec_accumulate(squares + c, square, width - c);
+/* Adds `lanes` channels of a few pixels, which are summed in float before they go into the doubles. */
+NL_INLINE void nl_tally_vector(const nl_tally *tally, int64_t chunk, int64_t channel, int64_t lanes, const vec *values,
+                               int pixels) {
+  int64_t first = chunk * tally->channels + channel;
+  double *sums = tally->sums + first, *squares = tally->squares + first;
+  vec origin = vec_load(tally->origins + first, lanes), sum = {0}, square = {0};
+  if (__builtin_expect(isnan(origin[0]), 0)) {
+    origin = vec_where(vec_is_nan(origin), values[0], origin);
+    vec_store(tally->origins + first, origin, lanes);
   }
+  NL_UNROLL for (int p = 0; p < pixels; p++) {
+    vec difference = values[p] - origin;
+    sum += difference;
+    square = vec_fma(difference, difference, square);
+  }
+  vec_accumulate(sums, sum, lanes);
+  vec_accumulate(squares, square, lanes);
 }
 
 /* Merges the chunks, none of them empty, in order. */

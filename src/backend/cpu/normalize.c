@@ -64,46 +64,31 @@ typedef struct {
   nl_gater gater;
 } gating;
 
-NL_INLINE vec gated(const gating *k, int64_t i, int64_t channel, int64_t count) {
-  return nl_gated(&k->gater, vec_load(k->dy + i, count), i, channel, count);
+enum { GATED_AT_ONCE = 4 };
+
+NL_INLINE void gate_vector(const gating *k, int64_t chunk, const int64_t *rows, int count, int64_t c, int64_t lanes) {
+  vec g[GATED_AT_ONCE];
+  NL_UNROLL for (int p = 0; p < count; p++) g[p] = vec_load(k->dy + c + rows[p], lanes);
+  nl_gate_vector(&k->gater, chunk, c, lanes, g, rows, count);
+  if (!k->g) return;
+  NL_UNROLL for (int p = 0; p < count; p++) nl_write(k->g + c + rows[p], g[p], lanes, k->sweep.streams);
 }
 
-static void gate_part(void *context, int64_t task, int thread) {
+NL_INLINE void gate_rows(const gating *k, int64_t chunk, int64_t first, int count, int64_t width) {
+  int64_t c = 0, rows[GATED_AT_ONCE];
+  NL_UNROLL for (int p = 0; p < count; p++) rows[p] = first + p * width;
+  for (; c + LANES <= width; c += LANES) gate_vector(k, chunk, rows, count, c, LANES);
+  if (c < width) gate_vector(k, chunk, rows, count, c, width - c);
+}
+
+static void gate_chunk(void *context, int64_t chunk, int thread) {
   (void)thread;
-  const gating k = *(const gating *)context;
-  nl_range part = floats_of_task(&k.sweep, task);
-  for (int64_t i = part.start; i < part.end; i += k.sweep.width)
-    for (int64_t c = 0, count = nl_min(k.sweep.width, part.end - i); count > 0; c += LANES, count -= LANES)
-      nl_write(k.g + i + c, gated(&k, i + c, c, count), count, k.sweep.streams);
-  vec_end_streams();
-}
-
-NL_INLINE void gate_and_sum_vector(const gating *k, int64_t chunk, int64_t first, int pixels, int64_t c,
-                                   int64_t count) {
-  nl_gate_sums sums = nl_gate_sums_start(&k->gater, c, count);
-  NL_UNROLL for (int p = 0; p < pixels; p++) {
-    int64_t i = first + p * k->sweep.width + c;
-    vec g = gated(k, i, c, count);
-    nl_gate_sums_add(&sums, &k->gater, g, i, count);
-    if (k->g) nl_write(k->g + i, g, count, k->sweep.streams);
-  }
-  nl_gate_sums_end(&sums, &k->gater, chunk, c, count);
-}
-
-NL_INLINE void gate_and_sum_pixels(const gating *k, int64_t chunk, int64_t first, int pixels) {
-  int64_t c = 0, width = k->sweep.width;
-  for (; c + LANES <= width; c += LANES) gate_and_sum_vector(k, chunk, first, pixels, c, LANES);
-  if (c < width) gate_and_sum_vector(k, chunk, first, pixels, c, width - c);
-}
-
-static void gate_and_sum_chunk(void *context, int64_t chunk, int thread) {
-  (void)thread;
-  enum { PIXELS = 4 };
   const gating k = *(const gating *)context;
   nl_range part = floats_of_task(&k.sweep, chunk);
   int64_t width = k.sweep.width, i = part.start;
-  for (; i + PIXELS * width <= part.end; i += PIXELS * width) gate_and_sum_pixels(&k, chunk, i, PIXELS);
-  for (; i < part.end; i += width) gate_and_sum_pixels(&k, chunk, i, 1);
+  for (; i + GATED_AT_ONCE * width <= part.end; i += GATED_AT_ONCE * width)
+    gate_rows(&k, chunk, i, GATED_AT_ONCE, width);
+  for (; i < part.end; i += width) gate_rows(&k, chunk, i, 1, nl_min(width, part.end - i));
   vec_end_streams();
 }
 
@@ -117,7 +102,7 @@ static nl_status gate_grad(const nl_gate_grad *pass) {
 
   k.sweep.streams = streams_to(pass->g, &k.sweep, k.dy, k.gater.other);
   if (k.g == k.dy && !k.gater.other && !k.gater.gate.data) k.g = NULL; /* it would be written back unchanged */
-  if (pass->sums || k.g) nl_parallel_for(k.sweep.tasks, pass->sums ? gate_and_sum_chunk : gate_part, &k);
+  if (pass->sums || k.g) nl_parallel_for(k.sweep.tasks, gate_chunk, &k);
   nl_gater_finish(&k.gater, pass);
   return nl_scratch_free(&scratch);
 }

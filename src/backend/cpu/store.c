@@ -38,66 +38,58 @@ static bool streams(const nl_storer *storer, nl_range channels) {
   return storer->streams && nl_fills_lines(channels.start) && nl_fills_lines(channels.end);
 }
 
-NL_INLINE void change(const nl_storer *storer, nl_results r, int count, int64_t width) {
-  const float *addend = storer->addend, *scales = storer->scale, *map = storer->map;
-  nl_bounds bounds = storer->bounds;
-  for (int64_t c = r.channels.start, left = width; left > 0; c += LANES, left -= LANES) {
-    vec bias = storer->bias ? vec_load(storer->bias + c, left) : vec_all(0);
-    vec scale = scales ? vec_load(scales + c, left) : vec_all(1),
-        shift = scales ? vec_load(storer->shift + c, left) : vec_all(0);
-    float *values = r.values + (c - r.channels.start);
-    NL_UNROLL for (int p = 0; p < count; p++, values += r.pitch) {
-      vec y = vec_fma(vec_load(values, LANES) + bias, scale, shift);
-      if (addend) y += vec_load(addend + (r.pixels[p] - map) + c, left);
-      vec_store(values, nl_clamped(y, bounds), LANES);
+/* What is done to the results. Where it is a constant, so is the code for the rest left out. */
+typedef struct {
+  bool changes, tallies, gates, streams;
+} work;
+
+/* One vector of channels of every pixel. */
+NL_INLINE void store_vector(const nl_storer *restrict s, const nl_results *r, const int64_t *pixels, int count,
+                            int64_t c, int64_t lanes, work w) {
+  const float *values = r->values + (c - r->channels.start);
+  int64_t pitch = r->pitch;
+  vec y[TILE_ROWS] = {0};
+  NL_UNROLL for (int p = 0; p < count; p++) y[p] = vec_load(values + p * pitch, LANES);
+  if (w.changes) {
+    vec bias = s->bias ? vec_load(s->bias + c, lanes) : vec_all(0);
+    vec scale = s->scale ? vec_load(s->scale + c, lanes) : vec_all(1);
+    vec shift = s->scale ? vec_load(s->shift + c, lanes) : vec_all(0);
+    NL_UNROLL for (int p = 0; p < count; p++) y[p] = vec_fma(y[p] + bias, scale, shift);
+    if (s->addend) {
+      NL_UNROLL for (int p = 0; p < count; p++) y[p] += vec_load(s->addend + c + pixels[p], lanes);
     }
+    NL_UNROLL for (int p = 0; p < count; p++) y[p] = nl_clamped(y[p], s->bounds);
   }
+  if (w.tallies) nl_tally_vector(&s->tally, r->chunk, c, lanes, y, count);
+  if (w.gates) nl_gate_vector(&s->gater, r->chunk, c, lanes, y, pixels, count);
+  float *to = s->map + c;
+  NL_UNROLL for (int p = 0; p < count; p++) nl_write(to + pixels[p], y[p], lanes, w.streams);
 }
 
-NL_INLINE void gate(const nl_storer *storer, nl_results r, int count, int64_t width) {
-  const nl_gater k = storer->gater;
-  const float *map = storer->map;
-  for (int64_t c = r.channels.start, left = width; left > 0; c += LANES, left -= LANES) {
-    nl_gate_sums sums = k.sums ? nl_gate_sums_start(&k, c, left) : (nl_gate_sums){0};
-    float *values = r.values + (c - r.channels.start);
-    NL_UNROLL for (int p = 0; p < count; p++, values += r.pitch) {
-      int64_t i = r.pixels[p] - map + c;
-      vec g = nl_gated(&k, vec_load(values, LANES), i, c, left);
-      if (k.sums) nl_gate_sums_add(&sums, &k, g, i, left);
-      vec_store(values, g, LANES);
-    }
-    if (k.sums) nl_gate_sums_end(&sums, &k, r.chunk, c, left);
-  }
+NL_INLINE void store_vectors(const nl_storer *s, const nl_results *results, int count, work w) {
+  const nl_results r = *results;
+  int64_t pixels[TILE_ROWS] = {0}, c = r.channels.start;
+  NL_UNROLL for (int p = 0; p < count; p++) pixels[p] = r.pixels[p];
+  for (; c + LANES <= r.channels.end; c += LANES) store_vector(s, &r, pixels, count, c, LANES, w);
+  if (c < r.channels.end) store_vector(s, &r, pixels, count, c, r.channels.end - c, w);
 }
 
-NL_INLINE void write_pixels(const nl_results *r, int count, int64_t width, bool streaming) {
-  const float *values = r->values;
-  int64_t pitch = r->pitch, channel = r->channels.start;
-  for (int p = 0; p < count; p++, values += pitch) {
-    float *to = r->pixels[p] + channel;
-    NL_UNROLL for (int64_t c = 0; c < width; c += LANES) {
-      nl_write(to + c, vec_load(values + c, LANES), width - c, streaming);
-    }
-  }
-}
-
-NL_INLINE void store_sized(const nl_storer *storer, const nl_results *r, int count, int64_t width) {
-  if (storer->changes) change(storer, *r, count, width);
-  if (storer->gates) gate(storer, *r, count, width);
-  if (storer->tally.chunks)
-    nl_tally_add(&storer->tally, r->chunk, r->channels.start, width, r->values, r->pitch, count);
-  if (streams(storer, r->channels))
-    write_pixels(r, count, width, true);
+NL_INLINE void store_streaming_or_not(const nl_storer *s, const nl_results *r, work w) {
+  if (streams(s, r->channels))
+    store_vectors(s, r, TILE_ROWS, (work){w.changes, w.tallies, w.gates, true});
   else
-    write_pixels(r, count, width, false);
+    store_vectors(s, r, TILE_ROWS, w);
 }
 
-void nl_store_results(const nl_storer *storer, const nl_results *results) {
-  int64_t width = results->channels.end - results->channels.start;
-  if (results->count == TILE_ROWS && width == TILE_VECTORS * LANES) /* the usual size, as constants */
-    store_sized(storer, results, TILE_ROWS, TILE_VECTORS * LANES);
+void nl_store_results(const nl_storer *s, const nl_results *r) {
+  bool tallies = s->tally.chunks > 0;
+  if (tallies) nl_tally_count(&s->tally, r->chunk, r->channels.start, r->count);
+  if (r->count < TILE_ROWS)
+    store_vectors(s, r, r->count, (work){s->changes, tallies, s->gates, streams(s, r->channels)});
+  else if (s->gates)
+    store_streaming_or_not(s, r, (work){.gates = true});
   else
-    store_sized(storer, results, results->count, width);
+    store_streaming_or_not(s, r, (work){.changes = s->changes, .tallies = tallies});
 }
 
 void nl_storer_finish(const nl_storer *storer) {

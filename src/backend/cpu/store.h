@@ -28,7 +28,7 @@ typedef struct {
 
 typedef struct {
   nl_destination destination;
-  const float *map;
+  float *map;
   const float *bias, *scale, *shift, *addend; /* any may be NULL */
   nl_bounds bounds;
   bool changes, gates, streams;
@@ -42,9 +42,9 @@ nl_storer nl_storer_new(nl_scratch *scratch, nl_destination destination, int64_t
 
 /* Some channels of a few pixels. */
 typedef struct {
-  float *values; /* whole vectors, which storing changes */
+  const float *values; /* whole vectors */
   int64_t pitch;
-  float *const *pixels; /* where each one's channel 0 is in the map */
+  const int64_t *pixels; /* the offset of each one's channel 0 in the map */
   int count;
   nl_range channels;
   int64_t chunk;
@@ -53,8 +53,7 @@ typedef struct {
 /* Has the tile that computes the results fetch what storing them will read. */
 static inline void nl_store_look_ahead(const nl_storer *storer, const nl_results *results, nl_lookahead *ahead) {
   for (int m = 0; m < NL_COUNT_OF(storer->also_reads) && storer->also_reads[m]; m++)
-    for (int p = results->count - 1; p >= 0; p--)
-      nl_lookahead_urge(ahead, storer->also_reads[m] + (results->pixels[p] - storer->map) + results->channels.start);
+    nl_lookahead_urge(ahead, storer->also_reads[m] + results->channels.start, results->pixels);
 }
 
 /* A task that stores ends with vec_end_streams. */

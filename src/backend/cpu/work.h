@@ -39,7 +39,7 @@ static inline float *nl_floats(const nl_tensor *tensor) { return tensor ? nl_ten
 
 /* Owns the scratch of one kernel call. Start it zeroed, and check `failed` before touching any block. */
 typedef struct {
-  void *block[8];
+  void *block[12];
   int count;
   bool failed;
 } nl_scratch;

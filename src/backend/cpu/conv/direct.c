@@ -18,7 +18,7 @@ typedef struct {
   nl_loader loader;
   nl_storer storer;
   float *weights;
-  nl_per_thread loaded, sums, spans, runs, pieces;
+  nl_per_thread loaded, sums, spans, runs, pieces, sources, targets;
 } pass;
 
 /* What one thread has in hand. */
@@ -29,7 +29,9 @@ typedef struct {
   nl_tile tile;
   nl_results results;
   int64_t to_next_panel; /* in the weights */
-  int64_t tiles;         /* done in this panel */
+  uint64_t tiles;        /* done in this panel */
+  const float **sources; /* of the stage's pixels, in the order of their tiles */
+  int64_t *targets;
 } worker;
 
 static void list_runs(worker *w, const nl_span *rows, const nl_span *columns) {
@@ -43,51 +45,48 @@ static void list_runs(worker *w, const nl_span *rows, const nl_span *columns) {
                                nl_tap_of(plan, rows, columns, r, s) * nl_packed_tap_floats(&plan->packing), steps});
 }
 
-/* With several slices, each tile keeps a place of its own in the sums until the last is done. */
-static void finish_tile(worker *w, float *const *pixels) {
-  const pass *p = w->pass;
-  bool is_last = w->stage.slice == p->plan.packing.slices - 1;
-  w->results.values = w->tile.c;
-  w->results.pixels = pixels;
-  w->results.count = w->tile.rows;
-  /* Of the lines between two fetches, each tile takes a different one. */
-  w->tile.b_ahead = w->to_next_panel + w->tiles++ % (TILE_STEPS * TILE_WIDTH / NL_LINE) * NL_LINE;
-  if (is_last) nl_store_look_ahead(&p->storer, &w->results, &w->tile.ahead);
-  if (p->plan.packing.rounds)
-    nl_depthwise_multiply(&w->tile, &p->plan.packing);
-  else
-    nl_tile_multiply(&w->tile);
-  if (is_last) nl_store_results(&p->storer, &w->results);
-  if (p->plan.packing.slices > 1) w->tile.c += w->tile.rows * w->tile.c_pitch;
-}
-
-static void multiply_spans(worker *w, const nl_span *rows, const nl_span *columns) {
+static void list_pixels(const worker *w, const nl_span *rows, const nl_span *columns, int64_t first) {
   const nl_plan *plan = &w->pass->plan;
   nl_range images = nl_box_range(&w->stage.target, NL_IMAGES);
-  list_runs(w, rows, columns);
-  bool reads = w->tile.run_count > 0;
+  bool reads = rows->taps > 0 && columns->taps > 0;
   int64_t source_step = reads ? nl_source_step(&plan->columns) * w->source.stride[NL_COLUMNS] : 0;
   int64_t target_step = nl_target_step(&plan->columns) * plan->target.stride[NL_COLUMNS];
-  int64_t left = (images.end - images.start) * rows->count * columns->count;
-  float *pixels[TILE_ROWS];
-  int filled = 0;
-
+  const float **sources = w->sources + first;
+  int64_t *targets = w->targets + first, count = columns->count;
   for (int64_t image = images.start; image < images.end; image++)
-    for (int64_t i = 0; i < rows->count; i++) {
+    for (int64_t i = 0; i < rows->count; i++, sources += count, targets += count) {
       int64_t source_row = rows->source + i * nl_source_step(&plan->rows);
       int64_t target_row = rows->target + i * nl_target_step(&plan->rows);
-      int64_t source = reads ? nl_grid_offset(&w->source, image, source_row, columns->source) : 0;
+      const float *source =
+          w->source.data + (reads ? nl_grid_offset(&w->source, image, source_row, columns->source) : 0);
       int64_t target = nl_grid_offset(&plan->target, image, target_row, columns->target);
-      for (int64_t j = columns->count; j > 0; j--, source += source_step, target += target_step) {
-        w->tile.a[filled] = w->source.data + source;
-        pixels[filled++] = plan->target.data + target;
-        if (filled < nl_tile_rows(left)) continue;
-        w->tile.rows = filled;
-        finish_tile(w, pixels);
-        left -= filled;
-        filled = 0;
+      for (int64_t j = 0; j < count; j++) {
+        sources[j] = source + j * source_step;
+        targets[j] = target + j * target_step;
       }
     }
+}
+
+/* With several slices, each tile keeps a place of its own in the sums until the last is done. */
+static void multiply_pixels(worker *w, nl_range pixels) {
+  const pass *p = w->pass;
+  const nl_packing *packing = &p->plan.packing;
+  bool is_last = w->stage.slice == packing->slices - 1;
+  for (int64_t first = pixels.start, rows; first < pixels.end; first += rows) {
+    rows = w->tile.rows = w->results.count = nl_tile_rows(pixels.end - first);
+    memcpy(w->tile.a, w->sources + first, sizeof w->tile.a);
+    w->results.values = w->tile.c;
+    w->results.pixels = w->targets + first;
+    /* Of the lines between two fetches, each tile takes a different one. */
+    w->tile.b_ahead = w->to_next_panel + (int64_t)(w->tiles++ % (TILE_STEPS * TILE_WIDTH / NL_LINE)) * NL_LINE;
+    if (is_last) nl_store_look_ahead(&p->storer, &w->results, &w->tile.ahead);
+    if (packing->rounds)
+      nl_depthwise_multiply(&w->tile, packing);
+    else
+      nl_tile_multiply(&w->tile);
+    if (is_last) nl_store_results(&p->storer, &w->results);
+    if (packing->slices > 1) w->tile.c += rows * w->tile.c_pitch;
+  }
 }
 
 static int64_t panel_after(const nl_packing *packing, const nl_stage *stage, int64_t panel, const nl_stage *next) {
@@ -116,8 +115,14 @@ static void run_stage(worker *w, const nl_stage *next, int thread) {
     w->tile.b = p->weights + weights;
     w->to_next_panel = panel_after(&plan->packing, stage, panel, next) - weights;
     w->tiles = 0;
+    nl_range pixels = {0, 0};
     for (const nl_span *r = rows; r < columns; r++)
-      for (const nl_span *c = columns; c < end; c++) multiply_spans(w, r, c);
+      for (const nl_span *c = columns; c < end; c++) {
+        pixels = (nl_range){pixels.end, pixels.end + stage->target.size[NL_IMAGES] * r->count * c->count};
+        if (panel == stage->panels.start) list_pixels(w, r, c, pixels.start);
+        list_runs(w, r, c);
+        multiply_pixels(w, pixels);
+      }
   }
 }
 
@@ -126,7 +131,11 @@ static void run_task(void *context, int64_t task, int thread) {
   int64_t width = p->plan.packing.panel_width;
   worker w = {.pass = p,
               .tile = {.a_step = 1, .b_step = width, .runs = nl_of_thread(p->runs, thread), .c_pitch = width},
-              .results = {.pitch = width}};
+              .results = {.pitch = width},
+              .sources = nl_of_thread(p->sources, thread),
+              .targets = nl_of_thread(p->targets, thread)};
+  memset(w.targets, 0,
+         (nl_box_pixels(&p->plan.boxes.first) + TILE_ROWS) * sizeof *w.targets); /* a short tile looks past its own */
   nl_stage next;
   bool more = nl_plan_stage(&p->plan, task, 0, &next);
   for (int64_t index = 1; more; index++) {
@@ -169,6 +178,8 @@ static nl_status run_pass(nl_plan plan, nl_destination target, const nl_load *so
   p.spans = nl_scratch_per_thread(&scratch, box->size[NL_ROWS] + box->size[NL_COLUMNS], sizeof(nl_span));
   p.runs = nl_scratch_per_thread(&scratch, packing->taps, sizeof(nl_run));
   p.pieces = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_ROOM, sizeof(float *));
+  p.sources = nl_scratch_per_thread(&scratch, nl_box_pixels(box) + TILE_ROWS, sizeof(float *));
+  p.targets = nl_scratch_per_thread(&scratch, nl_box_pixels(box) + TILE_ROWS, sizeof(int64_t));
   if (scratch.failed) return nl_scratch_free(&scratch);
 
   nl_pack_weights(p.weights, weight, packing);

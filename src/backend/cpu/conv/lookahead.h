@@ -24,11 +24,13 @@ static inline nl_lookahead nl_lookahead_in(const float *room[NL_LOOKAHEAD_ROOM])
   return (nl_lookahead){.pieces = room + NL_URGENT_PIECES};
 }
 
-/* Puts a piece first in line, in the place of one that has been fetched. */
-static inline void nl_lookahead_urge(nl_lookahead *ahead, const float *piece) {
-  if (ahead->fetched == -NL_URGENT_PIECES) return;
-  ahead->pieces[--ahead->fetched] = piece;
-  ahead->urgent++;
+/* Puts a piece for each row of the next tile first in line, in the places of some that have been fetched. */
+static inline void nl_lookahead_urge(nl_lookahead *ahead, const float *map, const int64_t offsets[TILE_ROWS]) {
+  if (ahead->fetched - TILE_ROWS < -NL_URGENT_PIECES) return;
+  ahead->fetched -= TILE_ROWS;
+  ahead->urgent += TILE_ROWS;
+  const float **pieces = ahead->pieces + ahead->fetched;
+  NL_UNROLL for (int m = 0; m < TILE_ROWS; m++) pieces[m] = map + offsets[m];
 }
 
 /* Into the second-level cache. The line need not exist. */
@@ -38,18 +40,25 @@ NL_INLINE void nl_fetch_piece(const float *piece) {
   NL_UNROLL for (int offset = 0; offset < NL_PIECE; offset += NL_LINE) nl_fetch_line(piece, offset);
 }
 
-static inline void nl_lookahead_add_run(nl_lookahead *ahead, const float *start, int64_t floats) {
-  for (int64_t i = 0; i < floats && ahead->count < NL_LOOKAHEAD_PIECES; i += NL_PIECE)
-    ahead->pieces[ahead->count++] = start + i;
+static inline void nl_lookahead_add_run(nl_lookahead *ahead, const float *start, int64_t count, int64_t step) {
+  const float **pieces = ahead->pieces + ahead->count;
+  count = nl_min(count, NL_LOOKAHEAD_PIECES - ahead->count);
+  for (int64_t i = 0; i < count; i++) pieces[i] = start + i * step;
+  ahead->count += count;
 }
 
 static inline void nl_lookahead_add(nl_lookahead *ahead, nl_grid grid) {
-  int64_t joined = grid.stride[NL_COLUMNS] == grid.channels ? grid.box.size[NL_COLUMNS] : 1;
+  int64_t columns = grid.box.size[NL_COLUMNS], pitch = grid.stride[NL_COLUMNS];
   for (int64_t image = 0; image < grid.box.size[NL_IMAGES]; image++)
     for (int64_t row = 0; row < grid.box.size[NL_ROWS]; row++) {
       const float *first = grid.data + image * grid.stride[NL_IMAGES] + row * grid.stride[NL_ROWS];
-      for (int64_t column = 0; column < grid.box.size[NL_COLUMNS]; column += joined)
-        nl_lookahead_add_run(ahead, first + column * grid.stride[NL_COLUMNS], joined * grid.channels);
+      if (pitch == grid.channels)
+        nl_lookahead_add_run(ahead, first, nl_ceil_div(columns * pitch, NL_PIECE), NL_PIECE);
+      else if (grid.channels <= NL_PIECE)
+        nl_lookahead_add_run(ahead, first, columns, pitch);
+      else
+        for (int64_t column = 0; column < columns; column++)
+          nl_lookahead_add_run(ahead, first + column * pitch, nl_ceil_div(grid.channels, NL_PIECE), NL_PIECE);
     }
 }
 

@@ -13,6 +13,9 @@ NL_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
 NL_INLINE vec vec_at_least(vec x, vec low) { return _mm256_max_ps(low, x); }
 NL_INLINE vec vec_at_most(vec x, vec high) { return _mm256_min_ps(high, x); }
 NL_INLINE vec vec_sqrt(vec x) { return _mm256_sqrt_ps(x); }
+NL_INLINE vec vec_if_between(vec g, vec x, vec low, vec high) {
+  return (vec)((vec_int)g & ~((x <= low) | (x >= high)));
+}
 NL_INLINE vec vec_permute(vec x, vec_int from) { return _mm256_permutevar8x32_ps(x, (__m256i)from); }
 
 NL_INLINE __m256i first_lanes(int64_t count) {

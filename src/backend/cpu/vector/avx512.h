@@ -13,6 +13,9 @@ NL_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
 NL_INLINE vec vec_at_least(vec x, vec low) { return _mm512_max_ps(low, x); }
 NL_INLINE vec vec_at_most(vec x, vec high) { return _mm512_min_ps(high, x); }
 NL_INLINE vec vec_sqrt(vec x) { return _mm512_sqrt_ps(x); }
+NL_INLINE vec vec_if_between(vec g, vec x, vec low, vec high) {
+  return _mm512_maskz_mov_ps(_mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(x, low, _CMP_NLE_UQ), x, high, _CMP_NGE_UQ), g);
+}
 NL_INLINE vec vec_permute(vec x, vec_int from) { return _mm512_permutexvar_ps((__m512i)from, x); }
 
 NL_INLINE __mmask16 first_lanes(int64_t count) { return (__mmask16)((1U << count) - 1); }

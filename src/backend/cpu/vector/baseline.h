@@ -35,6 +35,9 @@ NL_INLINE void vec_end_streams(void) { _mm_sfence(); }
 #define VEC_ZIP_HIGH 2, 6, 3, 7
 
 NL_INLINE vec vec_all(float x) { return (vec){x, x, x, x}; }
+NL_INLINE vec vec_if_between(vec g, vec x, vec low, vec high) {
+  return (vec)((vec_int)g & ~((x <= low) | (x >= high)));
+}
 NL_INLINE vec vec_permute(vec x, vec_int from) { return (vec){x[from[0]], x[from[1]], x[from[2]], x[from[3]]}; }
 
 NL_INLINE vec vec_load_few(const float *from, int64_t count) {
