@@ -73,7 +73,7 @@ typedef struct {
   /* out [M,N], contiguous, = a [M,K] times b [K,N], which have any strides. One floating type. */
   nl_status (*matmul)(const nl_tensor *out, const nl_tensor *a, const nl_tensor *b);
 
-  /* The logistic loss, on contiguous tensors of one length; `classes` has any type. `sums` is double
+  /* The logistic loss, on contiguous tensors of one length and floating type. `sums` is double
    * [2, NL_EDGE_CLASSES]: each class's summed loss, and its count. A pixel that is ignored or in no class has no loss.
    * The gradient is that of the losses times `weights`, double [NL_EDGE_CLASSES]. */
   nl_status (*edge_loss)(const nl_tensor *sums, const nl_tensor *logits, const nl_tensor *classes);
@@ -99,6 +99,9 @@ typedef struct {
   /* Blends as nl_blend_at says, to the output's height and width. */
   nl_status (*resize_bilinear)(const nl_tensor *y, const nl_tensor *x, bool align_corners);
   nl_status (*resize_bilinear_grad)(const nl_tensor *dx, const nl_tensor *dy, bool align_corners);
+
+  /* y = x / survival->a where that Bernoulli distribution gives 1, and 0 elsewhere. y may be x. */
+  nl_status (*dropout)(const nl_tensor *y, const nl_tensor *x, const nl_distribution *survival);
 
   /* The moments of x, as in nl_store. */
   nl_status (*moments)(const nl_tensor *moments, const nl_tensor *x);

@@ -43,6 +43,20 @@ static void order_dimensions(walk *w, const nl_tensor *const *tensors) {
   if (w->shape.rank == 0) w->shape = NL_SHAPE(1);
 }
 
+/* Rows of a few elements, as in a shuffle of channels, go the other way if that stays within the cache. */
+static void lengthen_rows(walk *w) {
+  enum { SHORT = 4, CACHED = 1024 };
+  int64_t length = w->shape.size[0], across = w->shape.rank > 1 ? w->shape.size[1] : 0;
+  if (length > SHORT || across <= length || across > CACHED) return;
+  w->shape.size[0] = across;
+  w->shape.size[1] = length;
+  for (int t = 0; t < w->count; t++) {
+    int64_t stride = w->stride[t][0];
+    w->stride[t][0] = w->stride[t][1];
+    w->stride[t][1] = stride;
+  }
+}
+
 static void walk_part(void *context, int64_t task, int thread) {
   (void)thread;
   const walk *w = context;
@@ -73,5 +87,6 @@ void nl_each_row(const nl_tensor *const *tensors, int count, int64_t longest,
     w.element_bytes[t] = (int64_t)nl_dtype_bytes(tensors[t]->dtype);
   }
   order_dimensions(&w, tensors);
+  lengthen_rows(&w);
   nl_parallel_for(nl_ceil_div(nl_tensor_count(tensors[0]), ELEMENTS_PER_TASK), walk_part, &w);
 }

@@ -8,8 +8,18 @@ typedef struct {
   uint64_t key, counter;
 } nl_rng;
 
+#define NL_PHILOX_ROUNDS 10
+#define NL_PHILOX_FACTOR_0 0xD2511F53U
+#define NL_PHILOX_FACTOR_1 0xCD9E8D57U
+#define NL_PHILOX_STEP_0 0x9E3779B9U
+#define NL_PHILOX_STEP_1 0xBB67AE85U
+
 /* The 128 bits of draw number `counter`, in stream `lane` of the key. */
 void nl_philox(uint64_t key, uint64_t counter, uint64_t lane, uint64_t bits[2]);
+
+/* What a draw's bits stand for. */
+static inline double nl_uniform_from(uint64_t bits) { return (double)(bits >> 11) * 0x1p-53; }
+double nl_normal_from(uint64_t first, uint64_t second);
 
 /* The key of an independent stream, such as the one for (seed, epoch, position in the epoch). */
 uint64_t nl_rng_derive(uint64_t key, uint64_t first, uint64_t second);

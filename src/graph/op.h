@@ -39,7 +39,7 @@ struct nl_op {
   void (*lower)(nl_step *step);
   /* Computes step->out. It sets step->err for any status but NL_NO_MEMORY. */
   nl_status (*run)(const nl_step *step);
-  /* In place of `run`: the result as a view of the first operand. False asks again with a contiguous copy. */
+  /* In place of `run`: the result as a view of the first operand. False asks again with a dense copy. */
   bool (*view)(nl_tensor *view, const nl_node *node, const nl_tensor *input);
   enum { NL_PLAIN_RESULT, NL_MAP_RESULT, NL_RESULT_LIKE_OPERANDS } layout;
   bool elementwise; /* so it can write over an operand */

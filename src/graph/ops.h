@@ -94,6 +94,9 @@ nl_node *nl_normalize(nl_record *r, nl_node *x, nl_node *moments, nl_node *weigh
 /* ops/activate.c: a clamp whose gradient is zero at its bounds too. ReLU is (0, INFINITY). */
 nl_node *nl_activate(nl_record *r, nl_node *x, double low, double high);
 
+/* ops/dropout.c: zeroes each element with chance p and scales the rest by 1 / (1 - p). The node holds its draws. */
+nl_node *nl_dropout(nl_record *r, nl_node *x, double p, nl_rng *rng);
+
 /* ops/calls.c */
 nl_node *nl_average_over_ranks(nl_record *r, nl_node *x, nl_exchange exchange); /* weighted; every rank must run it */
 nl_node *nl_notify(nl_record *r, nl_notice notice); /* calls back when its turn among the roots comes */

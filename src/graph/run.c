@@ -3,10 +3,30 @@
 #include "graph/describe.h"
 #include "graph/plan.h"
 
+/* [N,G,C,H,W] is a map whose channels are in groups, as on their way through a shuffle. It too can be channels-last. */
+enum { GROUPED_RANK = 5 };
+
+static nl_shape ungrouped(nl_shape s) { return NL_SHAPE(s.size[0], s.size[1] * s.size[2], s.size[3], s.size[4]); }
+
+static bool has_channels_last(const nl_tensor *x) {
+  int rank = x->shape.rank, width = rank - 1;
+  if ((rank != 4 && rank != GROUPED_RANK) || x->shape.size[width - 1] * x->shape.size[width] <= 1) return false;
+  for (int d = 1; d < width - 1; d++)
+    if (x->shape.size[d] > 1 && x->stride[d] > 0 && (x->stride[d] == 1 || x->stride[d] < x->stride[width])) return true;
+  return false;
+}
+
+static nl_status new_buffer(nl_tensor *tensor, nl_dtype dtype, nl_shape shape, nl_layout layout, nl_error *err) {
+  if (shape.rank != GROUPED_RANK || layout != NL_CHANNELS_LAST) return nl_tensor_new(tensor, dtype, shape, layout, err);
+  NL_TRY(nl_tensor_new(tensor, dtype, ungrouped(shape), layout, err));
+  nl_tensor_reshape(tensor, tensor, shape);
+  return NL_OK;
+}
+
 nl_status nl_make_copy(nl_tensor *tensor, nl_layout layout, nl_error *err) {
   int64_t start = nl_trace_begin();
   nl_tensor copy;
-  NL_TRY(nl_tensor_new(&copy, tensor->dtype, tensor->shape, layout, err));
+  NL_TRY(new_buffer(&copy, tensor->dtype, tensor->shape, layout, err));
   if (nl_kernels_for(&copy)->copy(&copy, tensor) != NL_OK) {
     nl_tensor_release(&copy);
     return nl_fail(err, NL_NO_MEMORY, "out of memory");
@@ -43,11 +63,8 @@ static nl_status take_operands(nl_step *step, nl_retention retention) {
 
 static nl_layout result_layout(const nl_step *step) {
   if (step->main->op->layout == NL_MAP_RESULT) return NL_CHANNELS_LAST;
-  for (int i = 0; step->main->op->layout == NL_RESULT_LIKE_OPERANDS && i < step->count; i++) {
-    const nl_tensor *x = &step->operands[i].value;
-    if (x->shape.rank == 4 && x->stride[1] == 1 && x->shape.size[1] > 1 && x->shape.size[2] * x->shape.size[3] > 1)
-      return NL_CHANNELS_LAST;
-  }
+  for (int i = 0; step->main->op->layout == NL_RESULT_LIKE_OPERANDS && i < step->count; i++)
+    if (has_channels_last(&step->operands[i].value)) return NL_CHANNELS_LAST;
   return NL_CONTIGUOUS;
 }
 
@@ -67,7 +84,7 @@ static nl_status make_outputs(nl_step *step) {
   if (place)
     step->out = nl_tensor_share(place);
   else
-    NL_TRY(nl_tensor_new(&step->out, step->node->dtype, step->node->shape, layout, step->err));
+    NL_TRY(new_buffer(&step->out, step->node->dtype, step->node->shape, layout, step->err));
   if (!step->companion) return NL_OK;
   return nl_tensor_new(&step->companion_out, step->companion->dtype, step->companion->shape, layout, step->err);
 }
@@ -75,7 +92,9 @@ static nl_status make_outputs(nl_step *step) {
 static nl_status make_view(nl_step *step) {
   nl_tensor view, *input = &step->operands[0].value;
   if (!step->main->op->view(&view, step->main, input)) {
-    NL_TRY(nl_make_copy(input, NL_CONTIGUOUS, step->err));
+    bool ends_shuffle = input->shape.rank == GROUPED_RANK && has_channels_last(input) &&
+                        nl_shape_equal(ungrouped(input->shape), step->main->shape);
+    NL_TRY(nl_make_copy(input, ends_shuffle ? NL_CHANNELS_LAST : NL_CONTIGUOUS, step->err));
     step->main->op->view(&view, step->main, input);
   }
   step->out = nl_tensor_share(&view);

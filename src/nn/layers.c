@@ -77,9 +77,3 @@ nl_node *nl_instance_norm(nl_record *r, nl_node *x, nl_node *weight, nl_node *bi
       nl_normalize(r, map, nl_moments(r, map), weight, bias, (nl_norm_settings){.eps = eps, .from_batch = true});
   return nl_permute(r, nl_reshape(r, y, pixels_first->shape), swap);
 }
-
-nl_node *nl_dropout(nl_record *r, nl_node *x, double p, nl_rng *rng) {
-  if (!(p >= 0 && p <= 1)) return nl_reject(r, "a chance of %g is outside 0 to 1", p);
-  nl_distribution survival = {.kind = NL_BERNOULLI, .a = 1 - p, .rng = nl_rng_take(rng, nl_shape_count(x->shape))};
-  return nl_masked(r, nl_random(r, NL_U8, x->shape, survival), nl_scale(r, nl_as_float(r, x), p < 1 ? 1 / (1 - p) : 0));
-}

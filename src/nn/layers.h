@@ -20,7 +20,4 @@ nl_node *nl_batch_norm(nl_pass *pass, nl_node *x, const nl_batch_norm_options *o
 /* x is [N,C,H,W]; each channel of each sample is normalised alone. */
 nl_node *nl_instance_norm(nl_record *r, nl_node *x, nl_node *weight, nl_node *bias, double eps);
 
-/* Zeroes each element with chance p and scales the rest by 1 / (1 - p). The node holds its draws. */
-nl_node *nl_dropout(nl_record *r, nl_node *x, double p, nl_rng *rng);
-
 #endif

@@ -12,6 +12,7 @@ void nl_reference_add_conv(nl_kernels *table);
 void nl_reference_add_pooling(nl_kernels *table);
 void nl_reference_add_resize(nl_kernels *table);
 void nl_reference_add_edge_loss(nl_kernels *table);
+void nl_reference_add_dropout(nl_kernels *table);
 void nl_reference_add_normalize(nl_kernels *table);
 void nl_reference_add_optimizers(nl_kernels *table);
 

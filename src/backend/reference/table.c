@@ -12,6 +12,7 @@ static void fill_table(void) {
   nl_reference_add_pooling(&table);
   nl_reference_add_resize(&table);
   nl_reference_add_edge_loss(&table);
+  nl_reference_add_dropout(&table);
   nl_reference_add_normalize(&table);
   nl_reference_add_optimizers(&table);
 }

@@ -27,8 +27,12 @@ static void derive_by_undoing(nl_record *r, nl_node *node, nl_node *g) {
   nl_add_gradient(r, node->inputs[0], node->op->write_through(r, node, g));
 }
 
+/* Adds to the part alone, so that the gradients of many slices share one buffer. */
 static void derive_part(nl_record *r, nl_node *node, nl_node *g) {
-  nl_add_gradient(r, node->inputs[0], nl_replace_part(r, nl_zeros_like(r, node->inputs[0]), node, g));
+  nl_node *x = node->inputs[0];
+  if (!x->needs_gradient) return;
+  if (x->gradient) g = nl_add(r, add_view(r, node->op, x->gradient, node->shape, node->attr), g);
+  x->gradient = nl_replace_part(r, x->gradient ? x->gradient : nl_zeros_like(r, x), node, g);
 }
 
 static nl_node *write_part(nl_record *r, const nl_node *node, nl_node *value) {
