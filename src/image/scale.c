@@ -8,7 +8,7 @@ enum {
   FRACTION_BITS = 22, /* bytes are filtered in fixed point */
   HALF = 1 << (FRACTION_BITS - 1),
   BLOCK = 16, /* a loop of a constant length is vectorised */
-  STRIP = 4 * BLOCK,
+  STRIP = 16 * BLOCK,
 };
 
 /* Split at bit 16, because every vector unit multiplies 16-bit numbers quickly. */
@@ -70,15 +70,39 @@ static inline void filter_bytes(uint8_t *restrict to, const uint8_t *from, int64
   }
 }
 
-static void filter_row(void *to, const nl_image *x, int64_t channel, const taps *t) {
-  int64_t count = x->width, i = 0;
-  const uint8_t *from = nl_image_row(x, channel, t->first);
-  if (x->dtype == NL_U8) {
-    for (; i + BLOCK <= count; i += BLOCK) filter_bytes((uint8_t *)to + i, from + i, x->row_stride, t, BLOCK);
-    if (i < count) filter_bytes((uint8_t *)to + i, from + i, x->row_stride, t, (int)(count - i));
-    return;
+static int32_t joined(fixed_weight weight) { return weight.high << 16 | weight.low; }
+
+/* filter_bytes for two weights that sum to exactly 1, as when enlarging: a + weight * (b - a) needs only 16 bits. */
+static inline void blend_bytes(uint8_t *restrict to, const uint8_t *a, const uint8_t *b, fixed_weight weight) {
+  int16_t low = (int16_t)weight.low, high = (int16_t)(weight.high + (low < 0));
+  for (int i = 0; i < BLOCK; i++) {
+    int16_t rise = (int16_t)(b[i] - a[i]);
+    int16_t part = (int16_t)(rise * high + (int16_t)(rise * low >> 16) + (HALF >> 16));
+    to[i] = (uint8_t)(a[i] + (part >> (FRACTION_BITS - 16)));
   }
-  for (; i < count; i++) {
+}
+
+/* The last block overlaps the one before. */
+static void filter_byte_row(uint8_t *to, const uint8_t *from, int64_t stride, int64_t width, const taps *t) {
+  int64_t last = width - BLOCK;
+  if (last < 0) {
+    filter_bytes(to, from, stride, t, (int)width);
+  } else if (t->count == 2 && joined(t->fixed[0]) + joined(t->fixed[1]) == 1 << FRACTION_BITS) {
+    fixed_weight weight = t->fixed[1];
+    for (int64_t next = 0; next < width; next += BLOCK) {
+      int64_t i = nl_min(next, last);
+      blend_bytes(to + i, from + i, from + stride + i, weight);
+    }
+  } else {
+    for (int64_t next = 0; next < width; next += BLOCK) {
+      int64_t i = nl_min(next, last);
+      filter_bytes(to + i, from + i, stride, t, BLOCK);
+    }
+  }
+}
+
+static void filter_float_row(void *to, const uint8_t *from, const nl_image *x, const taps *t) {
+  for (int64_t i = 0; i < x->width; i++) {
     double sum = 0;
     for (int64_t j = 0; j < t->count; j++) {
       const void *row = from + j * x->row_stride;
@@ -92,8 +116,15 @@ static void filter_row(void *to, const nl_image *x, int64_t channel, const taps 
 }
 
 static void filter_rows(const nl_image *out, const nl_image *x, const taps *filter) {
-  for (int64_t c = 0; c < x->channels; c++)
-    for (int64_t y = 0; y < out->height; y++) filter_row(nl_image_row(out, c, y), x, c, &filter[y]);
+  for (int64_t c = 0; c < x->channels; c++) {
+    for (int64_t y = 0; y < out->height; y++) {
+      const uint8_t *from = nl_image_row(x, c, filter[y].first);
+      if (x->dtype == NL_U8)
+        filter_byte_row(nl_image_row(out, c, y), from, x->row_stride, x->width, &filter[y]);
+      else
+        filter_float_row(nl_image_row(out, c, y), from, x, &filter[y]);
+    }
+  }
 }
 
 static nl_image strip_of(const nl_image *x, int64_t top, int64_t height) {
@@ -108,7 +139,8 @@ static nl_status filter_columns(const nl_image *out, const nl_image *x, const ta
   nl_image both;
   NL_TRY(nl_image_new(&both, x->dtype, x->channels, x->width + out->width, nl_min(x->height, STRIP), err));
   nl_image columns = strip_of(&both, 0, x->width), scaled = strip_of(&both, x->width, out->width);
-  for (int64_t top = 0; top < x->height; top += STRIP) {
+  for (int64_t next = 0; next < x->height; next += STRIP) {
+    int64_t top = nl_min(next, nl_max(0, x->height - BLOCK)); /* the last strip is a whole block at least */
     int64_t height = columns.width = scaled.width = nl_min(x->height - top, STRIP);
     nl_image from = strip_of(x, top, height), to = strip_of(out, top, height);
     nl_image_orient(&columns, &from, NL_TRANSPOSE);

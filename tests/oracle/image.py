@@ -187,7 +187,7 @@ def warped(mode, fill):
 MATRIX = [[1.13, -0.41, -0.77], [0.37, 1.29, -1.21]]
 SIZES = [(8, 6, 16, 12), (37, 53, 11, 17), (9, 40, 23, 7), (12, 12, 12, 5), (12, 12, 31, 12), (1, 1, 3, 4),
          (50, 70, 1, 1), (5, 5, 5, 5), (30, 25, 20, 20), (30, 25, 19, 20), (150, 9, 150, 20),
-         (83, 37, 45, 51)]  # fmt: skip
+         (83, 37, 45, 51), (19, 21, 47, 35), (259, 17, 259, 19)]  # fmt: skip
 normalize = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
 evaluation = transforms.Compose([transforms.Resize((16, 8)), transforms.ToTensor(), normalize])
 answers = {

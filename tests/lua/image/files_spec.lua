@@ -160,7 +160,9 @@ describe("decoding a part", function()
   it("tells the upright size, as image.size does", function()
     local path, told = scratch.write(folder .. "/turned.jpg", pixels.file "JPEG of orientation 6"), nil
     image.load(path, 3, "byte", { crop = function(...) told = { ... } return 0, 0, 1, 1 end })
-    assert.same({ { 3, 5 }, { 3, 5 }, { 5, 3 } }, { told, { image.size(path) }, { image.size(path, { exif = false }) } })
+    assert.same({ 3, 5 }, told)
+    assert.same({ 3, 5 }, { image.size(path) })
+    assert.same({ 5, 3 }, { image.size(path, { exif = false }) })
     assert.matches("text.jpg': it is not a", mistake_of(image.size, scratch.write(folder .. "/text.jpg", "text")))
   end)
 
