@@ -113,12 +113,13 @@ local function raise(format, ...) error("bad protocol buffer: " .. format:format
 ---@return protobuf.Span
 function protobuf.span(source, fail)
   fail = fail or raise
+  local file = source --[[@as file*]]
   local function fetch(offset, size)
     if type(source) == "string" then return source:sub(offset + 1, offset + size) end
-    local bytes = size == 0 and "" or source:seek("set", offset) and source:read(size)
+    local bytes = size == 0 and "" or file:seek("set", offset) and file:read(size)
     return bytes and #bytes == size and bytes or fail("it cannot be read at byte %d", offset)
   end
-  local size = type(source) == "string" and #source or source:seek("end") or fail("it is not an ordinary file")
+  local size = type(source) == "string" and #source or file:seek("end") or fail("it is not an ordinary file")
   return setmetatable({ offset = 0, size = size, fetch = fetch, fail = fail }, Span)
 end
 
@@ -135,7 +136,7 @@ function Span:varint(at)
     value = value | (bytes:byte(i) & 127) << 7 * (i - 1)
     if bytes:byte(i) < 128 then return value, at + i end
   end
-  return self.fail(#bytes < MAX_VARINT_BYTES and "it is cut short at byte %d" or "it is damaged at byte %d", at)
+  return self.fail(#bytes < MAX_VARINT_BYTES and "it is cut short at byte %d" or "it is damaged at byte %d", at), at
 end
 
 ---@private
