@@ -25,6 +25,8 @@ static void *push_owner(lua_State *L, size_t bytes, const char *kind, lua_CFunct
   if (luaL_newmetatable(L, kind)) {
     lua_pushcfunction(L, release);
     lua_setfield(L, -2, "__close");
+    lua_pushcfunction(L, release);
+    lua_setfield(L, -2, "__gc"); /* for a coroutine that dies */
   }
   lua_setmetatable(L, -2);
   lua_toclose(L, -1);

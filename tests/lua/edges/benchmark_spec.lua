@@ -124,7 +124,8 @@ describe("the scores", function()
     scratch.write(folder .. "/old_ev1.txt")
     scratch.write(folder .. "/notes.txt")
     local map, truth = torch.Tensor { { 0.9, 0, 0.5, 0, 0.5, 0, 0 } }, torch.Tensor { { 1, 0, 1, 0, 0, 0, 1 } }
-    benchmark.write(score_one(map, truth, { names = { "../x" }, thresholds = 2, nms = false }), folder, { label = "mine" })
+    local small = score_one(map, truth, { names = { "../x" }, thresholds = 2, nms = false })
+    benchmark.write(small, folder, { label = "mine" })
     assert.same({ "_._x_ev1.txt", "eval_bdry.txt", "eval_bdry_img.txt", "eval_bdry_thr.txt", "notes.txt",
       "precision_recall.svg", "summary.txt" }, sys.list(folder))
     for name, text in pairs {
