@@ -178,7 +178,8 @@ int main(int argc, char **argv) {
   if (argc > 2) nl_pool_set_threads((int)strtol(argv[2], NULL, 10));
   if (argc > 4) runs = nl_max(1, strtol(argv[4], NULL, 10));
   nl_error err;
-  if (nl_kernels_choose(argc > 3 ? argv[3] : NULL, &err) != NL_OK) {
+  if (nl_kernels_choose(argc > 3 ? argv[3] : NULL, &err) != NL_OK ||
+      nl_conv_algorithm_choose(getenv("NNLUA_CONV"), &err) != NL_OK) {
     fprintf(stderr, "bench_layers: %s\n", err.text);
     return 1;
   }

@@ -21,6 +21,10 @@ function core.call(handler, f, ...) end
 ---@return string? problem why those kernels cannot be used
 function core.chooseKernels(name) end
 
+---@param name string? an algorithm; the cheapest for each shape if nil or empty
+---@return string? problem
+function core.chooseConvolution(name) end
+
 ---Every rank calls this once, as the ranks of a host divide its cores.
 ---@param count integer? this rank's share if nil
 ---@return string? problem

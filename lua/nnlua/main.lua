@@ -34,6 +34,8 @@ local function plan(words)
   if problem then mistake.raise("%s", problem) end
   problem = core.chooseKernels(os.getenv("NNLUA_ISA"))
   if problem then mistake.raise("NNLUA_ISA: %s", problem) end
+  problem = core.chooseConvolution(os.getenv("NNLUA_CONV"))
+  if problem then mistake.raise("NNLUA_CONV: %s", problem) end
 
   -- As in stock Lua, the script's name is arg[0], or the program's if there is no script.
   _G.arg = table.move(words, 0, #words, -(chosen.script or 0), {})

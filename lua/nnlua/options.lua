@@ -19,6 +19,7 @@ With nothing to run, starts the REPL, or runs standard input if that is not a te
   --             end the options
 
 NNLUA_ISA chooses the kernels: avx512, avx2, baseline or reference.
+NNLUA_CONV=direct keeps convolution to the direct algorithm.
 Under mpiexec, NNLUA_TIMEOUT is how many seconds a rank waits for the others (default: 600).]=]
 
 local switches = {

@@ -127,6 +127,12 @@ const nl_kernels *nl_cpu_kernels(nl_isa isa);
 /* Chooses the kernels for float: by `name` ("avx512", "avx2", "baseline" or "reference"), or the widest set that the
  * processor has if it is NULL or empty. That is also what a program gets that never calls this. */
 nl_status nl_kernels_choose(const char *name, nl_error *err);
+/* Which algorithm the vector kernels convolve with, where there is a choice. */
+typedef enum { NL_CHEAPEST_ALGORITHM, NL_DIRECT, NL_WINOGRAD } nl_conv_algorithm;
+/* By `name`: "direct" or "winograd". NULL or empty leaves it to the shapes, as it is at the start. */
+nl_status nl_conv_algorithm_choose(const char *name, nl_error *err);
+nl_conv_algorithm nl_conv_algorithm_chosen(void);
+
 /* The table for a kernel whose output is `out`. For one that gives sums or moments, pass what it reads. */
 const nl_kernels *nl_kernels_for(const nl_tensor *out);
 

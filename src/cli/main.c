@@ -55,6 +55,13 @@ static int choose_kernels(lua_State *L) {
   return 1;
 }
 
+static int choose_convolution(lua_State *L) {
+  nl_error err;
+  if (nl_conv_algorithm_choose(luaL_optstring(L, 1, NULL), &err) == NL_OK) return 0;
+  lua_pushstring(L, err.text);
+  return 1;
+}
+
 static int set_threads(lua_State *L) {
   lua_Integer count = luaL_optinteger(L, 1, 0);
   luaL_argcheck(L, 0 <= count && count <= NL_MAX_THREADS, 1, "out of range");
@@ -66,6 +73,7 @@ static int set_threads(lua_State *L) {
 
 static int open_core(lua_State *L) {
   static const luaL_Reg functions[] = {{"call", call},
+                                       {"chooseConvolution", choose_convolution},
                                        {"chooseKernels", choose_kernels},
                                        {"setThreads", set_threads},
                                        {"editor", nlua_new_editor},

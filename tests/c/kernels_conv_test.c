@@ -111,13 +111,32 @@ static void run_passes(const nl_kernels *kernels, const void *parameters) {
 
 static void listed_cases_match(void **state) {
   (void)state;
+  TRIAL_OK(nl_conv_algorithm_choose("direct", NULL));
   TRIAL_RUN_EACH(run_passes, cases);
+}
+
+static const conv_case winograd_cases[] = {
+    {1, 1, 1, 2, 2, SQUARE(3, 1, 1, 1, 1), 0},
+    {2, 64, 8, 12, 64, SQUARE(3, 1, 1, 1, 1), TRAINING},
+    {3, 37, 9, 7, 75, SQUARE(3, 1, 1, 1, 1), TRAINING | BIAS | CLAMP | ADDEND},
+    {2, 130, 7, 7, 70, SQUARE(3, 1, 1, 1, 1), FOLDED | ADDEND | IN_PLACE | RELU}, /* weights that are fetched */
+    {2, 20, 11, 14, 9, SQUARE(3, 1, 0, 1, 1), TRAINING},
+    {2, 9, 5, 6, 20, {{3, 3}, {1, 1}, {2, 7}, {1, 1}, 1, false}, AFFINE | BIAS}, /* patches that see only padding */
+    {4, 5, 37, 30, 6, SQUARE(3, 1, 1, 1, 1), TRAINING},                          /* several blocks */
+    {26, 3, 30, 33, 5, SQUARE(3, 1, 1, 1, 1), TRAINING},                         /* and chunks of them */
+};
+
+static void winograd_cases_match(void **state) {
+  (void)state;
+  TRIAL_OK(nl_conv_algorithm_choose("winograd", NULL));
+  TRIAL_RUN_EACH(run_passes, winograd_cases);
 }
 
 static int between(nl_rng *rng, int low, int high) { return low + (int)nl_rng_below(rng, high - low + 1); }
 
 static void drawn_cases_match(void **state) {
   (void)state;
+  TRIAL_OK(nl_conv_algorithm_choose(NULL, NULL));
   nl_rng rng = {0};
   for (int number = 0; number < 150; number++) {
     conv_case c = {.images = between(&rng, 1, 3), .options = between(&rng, 0, 2 * CLAMP - 1)};
@@ -139,6 +158,7 @@ static void drawn_cases_match(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(listed_cases_match), cmocka_unit_test(drawn_cases_match)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(listed_cases_match), cmocka_unit_test(winograd_cases_match),
+                                     cmocka_unit_test(drawn_cases_match)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

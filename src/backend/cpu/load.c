@@ -2,20 +2,16 @@
 
 enum { STRIP = 4 * LANES };
 
-/* Up to a strip of channels along one row, whose terms stay in registers meanwhile. */
+/* Up to a strip of channels along one row. */
 NL_INLINE void load_strip(float *to, int64_t pitch, const float *from, const nl_grid *grid, const nl_loader *loader,
                           int64_t channel, int64_t width) {
-  vec scale[STRIP / LANES] = {0}, shift[STRIP / LANES] = {0};
-  NL_UNROLL for (int64_t c = 0; c < width; c += LANES) {
-    scale[c / LANES] = loader && loader->scale ? vec_load(loader->scale + channel + c, width - c) : vec_all(1);
-    shift[c / LANES] = loader && loader->scale ? vec_load(loader->shift + channel + c, width - c) : vec_all(0);
-  }
+  nl_vector_loader own[STRIP / LANES] = {0};
+  NL_UNROLL for (int64_t c = 0; c < width; c += LANES) own[c / LANES] =
+      nl_vector_loader_of(loader, channel + c, width - c);
   int64_t step = grid->stride[NL_COLUMNS];
   for (int64_t left = grid->box.size[NL_COLUMNS]; left > 0; left--, from += step, to += pitch) {
-    NL_UNROLL for (int64_t c = 0; c < width; c += LANES) {
-      vec x = vec_load(from + c, width - c);
-      vec_store(to + c, loader ? nl_clamped(vec_fma(x, scale[c / LANES], shift[c / LANES]), loader->bounds) : x, LANES);
-    }
+    NL_UNROLL for (int64_t c = 0; c < width; c += LANES)
+        vec_store(to + c, nl_vector_loaded(&own[c / LANES], from + c, width - c), LANES);
   }
 }
 

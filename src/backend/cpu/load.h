@@ -1,4 +1,4 @@
-/* load.h: the load stage. Every kernel sees its input through nl_loaded, so all of them see the same bits. */
+/* load.h: the load stage. Every kernel sees its input through it, so all of them see the same bits. */
 #ifndef NL_LOAD_H
 #define NL_LOAD_H
 #include "backend/cpu/box.h"
@@ -37,6 +37,26 @@ NL_INLINE vec nl_loaded(const nl_loader *loader, const float *from, int64_t chan
   vec x = vec_load(from, count);
   if (loader->scale) x = vec_fma(x, vec_load(loader->scale + channel, count), vec_load(loader->shift + channel, count));
   return nl_clamped(x, loader->bounds);
+}
+
+/* The same for many pixels of one vector of channels, whose terms then stay in registers. */
+typedef struct {
+  bool changes;
+  vec scale, shift;
+  nl_bounds bounds;
+} nl_vector_loader;
+
+/* `loader` is NULL, as a constant, where it is known to change nothing. */
+NL_INLINE nl_vector_loader nl_vector_loader_of(const nl_loader *loader, int64_t channel, int64_t count) {
+  if (!loader) return (nl_vector_loader){0};
+  if (!loader->scale) return (nl_vector_loader){true, vec_all(1), vec_all(0), loader->bounds};
+  return (nl_vector_loader){true, vec_load(loader->scale + channel, count), vec_load(loader->shift + channel, count),
+                            loader->bounds};
+}
+
+NL_INLINE vec nl_vector_loaded(const nl_vector_loader *loader, const float *from, int64_t count) {
+  vec x = vec_load(from, count);
+  return loader->changes ? nl_clamped(vec_fma(x, loader->scale, loader->shift), loader->bounds) : x;
 }
 
 /* The floats between the pixels of a loaded box: whole vectors, and not a multiple of the caches' set size. */

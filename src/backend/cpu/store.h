@@ -56,6 +56,12 @@ static inline void nl_store_look_ahead(const nl_storer *storer, const nl_results
     nl_lookahead_urge(ahead, storer->also_reads[m] + results->channels.start, results->pixels);
 }
 
+/* Fetches it now. */
+static inline void nl_store_fetch(const nl_storer *storer, const int64_t *pixels, int64_t count, int64_t channel) {
+  for (int m = 0; m < NL_COUNT_OF(storer->also_reads) && storer->also_reads[m]; m++)
+    for (int64_t p = 0; p < count; p++) nl_fetch_piece(storer->also_reads[m] + pixels[p] + channel);
+}
+
 /* A task that stores ends with vec_end_streams. */
 void nl_store_results(const nl_storer *storer, const nl_results *results) NL_PER_ISA(nl_store_results);
 void nl_storer_finish(const nl_storer *storer) NL_PER_ISA(nl_storer_finish);

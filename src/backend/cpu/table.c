@@ -9,8 +9,7 @@ static void fill_table(void) {
   table = *nl_reference_kernels();
   table.name = NL_ISA;
   table.matmul = nl_blas_matmul;
-  nl_cpu_add_direct(&table);
-  nl_cpu_add_direct_grad_weight(&table);
+  nl_cpu_add_conv(&table);
   nl_cpu_add_moments(&table);
   nl_cpu_add_normalize(&table);
   nl_cpu_add_pooling(&table);

@@ -7,8 +7,7 @@
 const nl_kernels *nl_cpu_table(void) NL_PER_ISA(nl_cpu_table);
 
 /* Each file overrides its own rows of the reference table. */
-void nl_cpu_add_direct(nl_kernels *table) NL_PER_ISA(nl_cpu_add_direct);
-void nl_cpu_add_direct_grad_weight(nl_kernels *table) NL_PER_ISA(nl_cpu_add_direct_grad_weight);
+void nl_cpu_add_conv(nl_kernels *table) NL_PER_ISA(nl_cpu_add_conv);
 void nl_cpu_add_moments(nl_kernels *table) NL_PER_ISA(nl_cpu_add_moments);
 void nl_cpu_add_normalize(nl_kernels *table) NL_PER_ISA(nl_cpu_add_normalize);
 void nl_cpu_add_pooling(nl_kernels *table) NL_PER_ISA(nl_cpu_add_pooling);

@@ -45,6 +45,12 @@ NL_INLINE void vec_store(float *to, vec x, int64_t count) {
     memcpy(to, &x, sizeof x);
 }
 
+/* Touches whole vectors. */
+NL_INLINE void vec_add_floats(float *to, const float *from, int64_t count) {
+  for (int64_t i = 0; i < count; i += LANES)
+    vec_store(to + i, vec_load(to + i, LANES) + vec_load(from + i, LANES), LANES);
+}
+
 NL_INLINE void vec_accumulate(double *to, vec x, int64_t count) {
   if (__builtin_expect(count >= LANES, 1)) {
     vec_add_to_doubles(to, x);

@@ -2,9 +2,8 @@
  *
  * A tile's rows are target pixels and its vectors a panel of their channels. The pixels come from one row span and one
  * column span, so they all meet the same taps, and each tap is a run over the slice's channels. */
+#include "backend/cpu/conv/algorithms.h"
 #include "backend/cpu/conv/depthwise.h"
-#include "backend/cpu/store.h"
-#include "backend/cpu/table.h"
 
 enum {
   BOX_PIXELS = 256,       /* enough that the pixels along each border fill tiles */
@@ -134,8 +133,8 @@ static void run_task(void *context, int64_t task, int thread) {
               .results = {.pitch = width},
               .sources = nl_of_thread(p->sources, thread),
               .targets = nl_of_thread(p->targets, thread)};
-  memset(w.targets, 0,
-         (nl_box_pixels(&p->plan.boxes.first) + TILE_ROWS) * sizeof *w.targets); /* a short tile looks past its own */
+  /* A short tile looks ahead at the pixels after its own. */
+  memset(w.targets, 0, (nl_box_pixels(&p->plan.boxes.first) + TILE_ROWS) * sizeof *w.targets);
   nl_stage next;
   bool more = nl_plan_stage(&p->plan, task, 0, &next);
   for (int64_t index = 1; more; index++) {
@@ -164,7 +163,7 @@ static void divide_work(nl_plan *plan) {
   while (plan->panels_per_task > 1 && nl_plan_is_coarse(plan)) plan->panels_per_task /= 2;
 }
 
-static nl_status run_pass(nl_plan plan, nl_destination target, const nl_load *source, const nl_tensor *weight) {
+nl_status nl_direct(nl_plan plan, nl_destination target, const nl_load *source, const nl_tensor *weight) {
   divide_work(&plan);
   const nl_packing *packing = &plan.packing;
   const nl_box *box = &plan.boxes.first;
@@ -186,19 +185,4 @@ static nl_status run_pass(nl_plan plan, nl_destination target, const nl_load *so
   nl_parallel_for(nl_plan_tasks(&plan), run_task, &p);
   nl_storer_finish(&p.storer);
   return nl_scratch_free(&scratch);
-}
-
-static nl_status conv(const nl_store *y, const nl_load *x, const nl_tensor *weight, const nl_window *window) {
-  return run_pass(nl_plan_of(x->map, y->map, weight, window, false), (nl_destination){.store = y}, x, weight);
-}
-
-static nl_status conv_grad_input(const nl_gate_grad *dx, const nl_tensor *dy, const nl_tensor *weight,
-                                 const nl_window *window) {
-  return run_pass(nl_plan_of(dx->g, dy, weight, window, true), (nl_destination){.gate = dx}, &(nl_load){.map = dy},
-                  weight);
-}
-
-void nl_cpu_add_direct(nl_kernels *table) {
-  table->conv = conv;
-  table->conv_grad_input = conv_grad_input;
 }

@@ -2,9 +2,8 @@
  *
  * A tile's rows are input channels and its vectors a panel of filters, for one tap. Its runs are the rows of pixels
  * that the tap joins. Each chunk of boxes sums into a packed gradient of its own. */
+#include "backend/cpu/conv/algorithms.h"
 #include "backend/cpu/conv/depthwise.h"
-#include "backend/cpu/load.h"
-#include "backend/cpu/table.h"
 
 enum {
   BOX_PIXELS = 256,
@@ -41,14 +40,6 @@ static void list_runs(nl_tile *tile, const nl_plan *plan, const nl_grid *x, cons
                                      nl_grid_offset(dy, image, rows.target + i, columns.target), columns.count});
 }
 
-static void multiply_channels(nl_tile *tile, const float *x, int64_t channels) {
-  for (; channels > 0; channels -= tile->rows, tile->c += tile->rows * tile->c_pitch) {
-    tile->rows = nl_tile_rows(channels);
-    for (int m = 0; m < tile->rows; m++) tile->a[m] = x++;
-    nl_tile_multiply(tile);
-  }
-}
-
 /* How many taps from `tap` on reach just these targets. */
 static int64_t taps_alike(const nl_axis *axis, int64_t tap, nl_range targets, nl_pairs pairs) {
   int64_t end = tap + 1;
@@ -69,7 +60,7 @@ static void multiply_taps(nl_tile *tile, const nl_plan *plan, const nl_grid *x, 
     for (int64_t r = 0; r < plan->rows.taps; r++) {
       list_runs(tile, plan, x, dy, nl_pairs_of_tap(&plan->rows, r, nl_box_range(&dy->box, NL_ROWS)), columns);
       tile->c = sums + (r * plan->columns.taps + s) * nl_packed_tap_floats(&plan->packing);
-      multiply_channels(tile, x->data, taps * x->channels);
+      nl_tile_multiply_rows(tile, x->data, 1, taps * x->channels);
     }
   }
 }
@@ -150,9 +141,8 @@ static void divide_work(nl_plan *plan) {
   }
 }
 
-static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_tensor *dy, const nl_load *x,
-                                  const nl_window *window) {
-  pass p = {.plan = nl_plan_of(x->map, dy, dweight, window, false), .loader = nl_loader_of(x)};
+nl_status nl_direct_grad_weight(nl_plan plan, const nl_tensor *dweight, const nl_load *x) {
+  pass p = {.plan = plan, .loader = nl_loader_of(x)};
   divide_work(&p.plan);
   const nl_packing *packing = &p.plan.packing;
   const nl_box *box = &p.plan.boxes.first;
@@ -169,5 +159,3 @@ static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_tensor *dy,
   nl_unpack_weights(dweight, p.sums, p.plan.chunks, packing);
   return nl_scratch_free(&scratch);
 }
-
-void nl_cpu_add_direct_grad_weight(nl_kernels *table) { table->conv_grad_weight = conv_grad_weight; }

@@ -47,18 +47,22 @@ static inline void nl_lookahead_add_run(nl_lookahead *ahead, const float *start,
   ahead->count += count;
 }
 
+static inline void nl_lookahead_add_floats(nl_lookahead *ahead, const float *start, int64_t floats) {
+  nl_lookahead_add_run(ahead, start, nl_ceil_div(floats, NL_PIECE), NL_PIECE);
+}
+
 static inline void nl_lookahead_add(nl_lookahead *ahead, nl_grid grid) {
   int64_t columns = grid.box.size[NL_COLUMNS], pitch = grid.stride[NL_COLUMNS];
   for (int64_t image = 0; image < grid.box.size[NL_IMAGES]; image++)
     for (int64_t row = 0; row < grid.box.size[NL_ROWS]; row++) {
       const float *first = grid.data + image * grid.stride[NL_IMAGES] + row * grid.stride[NL_ROWS];
       if (pitch == grid.channels)
-        nl_lookahead_add_run(ahead, first, nl_ceil_div(columns * pitch, NL_PIECE), NL_PIECE);
+        nl_lookahead_add_floats(ahead, first, columns * pitch);
       else if (grid.channels <= NL_PIECE)
         nl_lookahead_add_run(ahead, first, columns, pitch);
       else
         for (int64_t column = 0; column < columns; column++)
-          nl_lookahead_add_run(ahead, first + column * pitch, nl_ceil_div(grid.channels, NL_PIECE), NL_PIECE);
+          nl_lookahead_add_floats(ahead, first + column * pitch, grid.channels);
     }
 }
 

@@ -49,4 +49,13 @@ static inline int nl_tile_rows(int64_t left) {
   return (int)(left <= TILE_ROWS ? left : left < 2 * TILE_ROWS ? (left + 1) / 2 : TILE_ROWS);
 }
 
+/* As many tiles as it takes for `count` rows, which start `pitch` floats apart in `a`. It moves `c` past them. */
+static inline void nl_tile_multiply_rows(nl_tile *tile, const float *a, int64_t pitch, int64_t count) {
+  for (int rows; count > 0; count -= rows, a += rows * pitch, tile->c += rows * tile->c_pitch) {
+    rows = tile->rows = nl_tile_rows(count);
+    NL_UNROLL for (int m = 0; m < TILE_ROWS; m++) tile->a[m] = a + m * pitch;
+    nl_tile_multiply(tile);
+  }
+}
+
 #endif

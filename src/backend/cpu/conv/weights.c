@@ -109,8 +109,7 @@ static void unpack_block(void *context, int64_t index, int thread) {
       float *sum = b.packed + tap * nl_packed_tap_floats(p);
       const float *term = sum + copy * nl_packed_floats(p);
       for (int64_t row = 0; row < rows; row++, sum += p->panel_width, term += p->panel_width)
-        for (int64_t t = 0; t < b.targets.end - b.targets.start; t += LANES)
-          vec_store(sum + t, vec_load(sum + t, LANES) + vec_load(term + t, LANES), LANES);
+        vec_add_floats(sum, term, b.targets.end - b.targets.start);
     }
   (p->rounds ? move_depthwise_block : move_block)(e, &b, true);
 }

@@ -1,0 +1,18 @@
+/* algorithms.h: the ways to convolve. Each has one function for the forward pass and the data gradient, which differ
+ * only in their plans, and one for the weight gradient, whose plan's target is the output's gradient. */
+#ifndef NL_ALGORITHMS_H
+#define NL_ALGORITHMS_H
+#include "backend/cpu/conv/plan.h"
+#include "backend/cpu/store.h"
+
+typedef nl_status nl_convolve(nl_plan plan, nl_destination target, const nl_load *source, const nl_tensor *weight);
+typedef nl_status nl_grad_weight(nl_plan plan, const nl_tensor *dweight, const nl_load *x);
+
+nl_convolve nl_direct NL_PER_ISA(nl_direct);
+nl_grad_weight nl_direct_grad_weight NL_PER_ISA(nl_direct_grad_weight);
+
+/* For 3 by 3 windows without stride, dilation or groups. */
+nl_convolve nl_winograd NL_PER_ISA(nl_winograd);
+nl_grad_weight nl_winograd_grad_weight NL_PER_ISA(nl_winograd_grad_weight);
+
+#endif
