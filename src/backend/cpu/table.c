@@ -16,6 +16,9 @@ static void fill_table(void) {
   nl_cpu_add_optimizers(&table);
   nl_cpu_add_elementwise(&table);
   nl_cpu_add_sum(&table);
+  nl_cpu_add_resize(&table);
+  nl_cpu_add_edge_loss(&table);
+  nl_cpu_add_random(&table);
 }
 
 const nl_kernels *nl_cpu_table(void) {

@@ -14,5 +14,8 @@ void nl_cpu_add_pooling(nl_kernels *table) NL_PER_ISA(nl_cpu_add_pooling);
 void nl_cpu_add_optimizers(nl_kernels *table) NL_PER_ISA(nl_cpu_add_optimizers);
 void nl_cpu_add_elementwise(nl_kernels *table) NL_PER_ISA(nl_cpu_add_elementwise);
 void nl_cpu_add_sum(nl_kernels *table) NL_PER_ISA(nl_cpu_add_sum);
+void nl_cpu_add_resize(nl_kernels *table) NL_PER_ISA(nl_cpu_add_resize);
+void nl_cpu_add_edge_loss(nl_kernels *table) NL_PER_ISA(nl_cpu_add_edge_loss);
+void nl_cpu_add_random(nl_kernels *table) NL_PER_ISA(nl_cpu_add_random);
 
 #endif

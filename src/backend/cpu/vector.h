@@ -9,6 +9,7 @@
  *   vec_add_to_doubles             adds each lane to a double
  *   vec_if_between                 g, but 0 where x is at or beyond a bound
  *   vec_permute                    lane i takes lane from[i]
+ *   vec_multiply_halves            the products of the low halves of `vec_wide`'s 64-bit lanes
  *   VEC_ZIP_LOW, VEC_ZIP_HIGH      the shuffles that interleave two vectors */
 #ifndef NL_VECTOR_H
 #define NL_VECTOR_H

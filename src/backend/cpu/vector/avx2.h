@@ -3,6 +3,7 @@
 
 enum { LANES = 8, TILE_ROWS = 6, TILE_VECTORS = 2 };
 typedef float vec __attribute__((vector_size(32)));
+typedef uint64_t vec_wide __attribute__((vector_size(32)));
 typedef int32_t vec_int __attribute__((vector_size(32)));
 
 #define VEC_ZIP_LOW 0, 8, 1, 9, 2, 10, 3, 11
@@ -12,6 +13,9 @@ NL_INLINE vec vec_all(float x) { return _mm256_set1_ps(x); }
 NL_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
 NL_INLINE vec vec_at_least(vec x, vec low) { return _mm256_max_ps(low, x); }
 NL_INLINE vec vec_at_most(vec x, vec high) { return _mm256_min_ps(high, x); }
+NL_INLINE vec_wide vec_multiply_halves(vec_wide a, vec_wide b) {
+  return (vec_wide)_mm256_mul_epu32((__m256i)a, (__m256i)b);
+}
 NL_INLINE vec vec_sqrt(vec x) { return _mm256_sqrt_ps(x); }
 NL_INLINE vec vec_if_between(vec g, vec x, vec low, vec high) {
   return (vec)((vec_int)g & ~((x <= low) | (x >= high)));

@@ -3,6 +3,7 @@
 
 enum { LANES = 16, TILE_ROWS = 6, TILE_VECTORS = 4 };
 typedef float vec __attribute__((vector_size(64)));
+typedef uint64_t vec_wide __attribute__((vector_size(64)));
 typedef int32_t vec_int __attribute__((vector_size(64)));
 
 #define VEC_ZIP_LOW 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
@@ -12,6 +13,9 @@ NL_INLINE vec vec_all(float x) { return _mm512_set1_ps(x); }
 NL_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
 NL_INLINE vec vec_at_least(vec x, vec low) { return _mm512_max_ps(low, x); }
 NL_INLINE vec vec_at_most(vec x, vec high) { return _mm512_min_ps(high, x); }
+NL_INLINE vec_wide vec_multiply_halves(vec_wide a, vec_wide b) {
+  return (vec_wide)_mm512_mul_epu32((__m512i)a, (__m512i)b);
+}
 NL_INLINE vec vec_sqrt(vec x) { return _mm512_sqrt_ps(x); }
 NL_INLINE vec vec_if_between(vec g, vec x, vec low, vec high) {
   return _mm512_maskz_mov_ps(_mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(x, low, _CMP_NLE_UQ), x, high, _CMP_NGE_UQ), g);

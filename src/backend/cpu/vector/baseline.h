@@ -1,5 +1,6 @@
 /* baseline.h: 4 floats, in SSE2's 16 registers or NEON's 32. vector.h describes these functions. */
 typedef float vec __attribute__((vector_size(16)));
+typedef uint64_t vec_wide __attribute__((vector_size(16)));
 typedef int32_t vec_int __attribute__((vector_size(16)));
 
 #ifdef __aarch64__
@@ -10,6 +11,7 @@ enum { LANES = 4, TILE_ROWS = 5, TILE_VECTORS = 4 };
 NL_INLINE vec vec_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
 NL_INLINE vec vec_at_least(vec x, vec low) { return vmaxq_f32(x, low); }
 NL_INLINE vec vec_at_most(vec x, vec high) { return vminq_f32(x, high); }
+NL_INLINE vec_wide vec_multiply_halves(vec_wide a, vec_wide b) { return (a & UINT32_MAX) * (b & UINT32_MAX); }
 NL_INLINE vec vec_sqrt(vec x) { return vsqrtq_f32(x); }
 NL_INLINE void vec_stream(float *to, vec x) { vst1q_f32(to, x); }
 NL_INLINE void vec_end_streams(void) {}
@@ -26,6 +28,9 @@ NL_INLINE vec vec_fma(vec a, vec b, vec c) {
 }
 NL_INLINE vec vec_at_least(vec x, vec low) { return _mm_max_ps(low, x); }
 NL_INLINE vec vec_at_most(vec x, vec high) { return _mm_min_ps(high, x); }
+NL_INLINE vec_wide vec_multiply_halves(vec_wide a, vec_wide b) {
+  return (vec_wide)_mm_mul_epu32((__m128i)a, (__m128i)b);
+}
 NL_INLINE vec vec_sqrt(vec x) { return _mm_sqrt_ps(x); }
 NL_INLINE void vec_stream(float *to, vec x) { _mm_stream_ps(to, x); }
 NL_INLINE void vec_end_streams(void) { _mm_sfence(); }
