@@ -71,6 +71,7 @@ describe("nnlua", function()
       assert_mistake({ "--threads", count, "-e", "" }, ("not '%s'"):format(count))
     end
     assert_mistake({ "-e", "", env = { NNLUA_ISA = "sse9" } }, "NNLUA_ISA: no kernels are named 'sse9'")
+    assert_mistake({ "-e", "", env = { NNLUA_CONV = "fast" } }, "NNLUA_CONV: no algorithm is named 'fast'")
     assert_mistake({ "-e", "print(1)", folder .. "/absent.lua" }, "absent.lua': No such file")
     assert_mistake({ folder }, "is a folder")
     assert_mistake({ scratch.write(folder .. "/typo.lua", "\nx = = 1") }, "typo.lua:2:")
