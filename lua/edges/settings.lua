@@ -97,7 +97,7 @@ for _, flag in ipairs(FLAGS) do flag.demo = flag.demo ~= false end
 local DEMO = {
   backbone = "tiny", pretrained = "none", init = "calm", c1_before_pool = true,
   input_size = "native", normalize = "imagenet", crop = 65, scales = { 1.0 }, angles = 4,
-  epochs = 6, epoch_size = 480, batch_size = 8, optimizer = "Adam", lr = 0.004, workers = 2,
+  epochs = 5, epoch_size = 320, batch_size = 8, optimizer = "Adam", lr = 0.004, workers = 2,
   log_period = 20, eval_period = 1, thresholds = 19, max_dist = 0.011,
 }
 
