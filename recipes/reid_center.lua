@@ -9,6 +9,7 @@ local input = require "reid.input"
 local loss = require "reid.loss"
 local network = require "reid.network"
 local optim = require "optim"
+local original = require "reid.original"
 local solver = require "reid.solver"
 local torch = require "torch"
 local train = require "train"
@@ -61,6 +62,7 @@ run:start({
   mean_loss = mean_loss,
   mean_accuracy = mean_accuracy,
 }, classes)
+if options.adopted then original.resume(run) end
 
 ---One update of the network and the centers.
 ---@param batches fun(): torch.Tensor, torch.Tensor this rank's images and labels: one batch, or --accumulate of them

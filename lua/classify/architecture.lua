@@ -10,7 +10,7 @@ local architecture = {}
 ---@return string?
 function architecture.guess(file)
   if file.state["model.0.0.weight"] then return "mobilenet" end -- which the original builds even for mobilenet_v2
-  local stated, best = (file.extras or {}).arch, nil
+  local stated, best = file.extras.arch, nil
   local label = file.path:match("([^/]+)/model%.safetensors$") or file.path:match("[^/]*$")
   for _, name in ipairs(models.names()) do
     if name == stated then return name end
@@ -62,7 +62,7 @@ local function fit_to_foreign(options, file)
   if given.aux_logits == nil and description.aux_weights[1] then
     cfg.aux_logits = has_layer(file.state, description.head[2])
   end
-  local is_published = (file.extras or {}).epoch == nil
+  local is_published = file.extras.epoch == nil
   if given.transform_input == nil and description.pretrained_options.transform_input and is_published then
     cfg.transform_input = true
     table.insert(options.notices, "Inputs are rescaled as torchvision's weights need; transform_input no stops that")

@@ -70,7 +70,8 @@ end
 ---@return classify.LabelLine[]
 local function read_label_lines(path)
   local lines, entries = read_lines(path), {}
-  local separator = lines[1].text:match("\t") or lines[1].text:match(",") or lines[1].text:match(";") or " "
+  local first = lines[1].text -- a comma in a class's name, after a file's name and a space, separates nothing
+  local separator = first:match("\t") or not first:find("^[^,;]*%.%a+ +[^ ,;]") and first:match("[,;]") or " "
   for i, line in ipairs(lines) do
     local image, label = split(line.text, separator)
     label = label:match("^(n%d+) %d+ %d+ %d+ %d+") or label -- Kaggle's solutions add boxes

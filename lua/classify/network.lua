@@ -27,6 +27,8 @@ local function outputs_in(cfg, file)
   if file.about.classes and models.isFile(cfg.arch) then return #file.about.classes end
   local prefix = architecture.describe(cfg).head[1] or ""
   local head = file.state[prefix .. "weight"] or file.state[prefix]
+  local ending = "." .. prefix .. "weight" -- behind a wrapper's prefix
+  for _, name in ipairs(file.names) do head = head or name:sub(-#ending) == ending and file.state[name] or nil end
   return head and head:dim() > 0 and head:size(1) > 0 and head:size(1) or nil
 end
 
@@ -57,7 +59,7 @@ function network.trained(run)
   local model, resumed = build(run, outputs), run.options.flags.resume
   if resumed then run.log:info("=> loading checkpoint '%s'", file.path) end
   train.weights.load(model, file, run.log, { complete = true })
-  local epoch = math.tointeger((file.extras or {}).epoch or false)
+  local epoch = math.tointeger(file.extras.epoch or false)
   if resumed and epoch then run.log:info("=> loaded checkpoint '%s' (epoch %d)", file.path, epoch) end
   return model, outputs
 end

@@ -7,7 +7,7 @@ local sys = require "sys"
 local train = require "train"
 local transforms = require "classify.transforms"
 
-local BATCH = 32
+local LARGEST_BATCH = 32
 
 ---@alias classify.Prediction {path: string, top: {class: string, index: integer, probability: number}[]}
 
@@ -61,7 +61,8 @@ return function(run, model, classes)
   local held, transform = {}, samples.transform(set, transforms.evaluation(run.options.config))
   local deliver = dist.world:rank() == 0 and report or function(prediction) held[#held + 1] = prediction end
   model:evaluate()
-  for place, images in run:infer { samples = set.rows, transform = transform, batchSize = BATCH } do
+  local batch = math.min(LARGEST_BATCH, run.options.config.batch_size)
+  for place, images in run:infer { samples = set.rows, transform = transform, batchSize = batch } do
     local logits = score.forward(model, images, math.max(1, #names))
     for i = 1, logits:size(1) do
       deliver { path = samples.path(set, set.rows[place.first + i - 1]), top = likeliest(logits[i], names) }

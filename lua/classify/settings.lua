@@ -40,7 +40,7 @@ end
 ---@param file train.Weights
 ---@return table<string, any>
 local function foreign(file)
-  local optimizer = (file.extras or {}).optimizer
+  local optimizer = file.extras.optimizer
   local group = type(optimizer) == "table" and type(optimizer.param_groups) == "table" and optimizer.param_groups[1]
   group = type(group) == "table" and group or {}
   return { arch = architecture.guess(file), momentum = group.momentum, weight_decay = group.weight_decay }

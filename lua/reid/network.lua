@@ -47,14 +47,17 @@ local function backbone_source(cfg)
   return IMAGENET[cfg.MODEL.NAME] or mistake.raise(problem, cfg.MODEL.NAME)
 end
 
----A network to train: fine-tuned from whole-model weights, or else with a pretrained backbone.
+---A network to train: the original's to resume, one fine-tuned from whole-model weights, or one with a pretrained
+---backbone.
 ---@param run train.Run
 ---@param classes string[]
 ---@return reid.Baseline
 function network.fresh(run, classes)
   local options = run.options
   local model, file = build(options.config, #classes), options.weights
-  if file then
+  if file and options.adopted then
+    weights.load(model, file, run.log, { complete = true })
+  elseif file then
     if options.flags.pretrained then run.log:notice("--pretrained is ignored: %s has a backbone", file.path) end
     -- The original's TEST.WEIGHT always starts a new classifier.
     local keep_head = options.flags.weights and weights.hasClasses(file.about, classes)

@@ -2,6 +2,7 @@
 local dist = require "dist"
 local loss = require "reid.loss"
 local mistake = require "nnlua.mistake"
+local original = require "reid.original"
 
 ---The original's softmax_triplet_with_center.yml, without its paths.
 local SHIPPED = {
@@ -124,6 +125,7 @@ return {
     parent = "OUTPUT_DIR",
   },
   translate = translate,
+  foreign = original.settings,
   check = function(options)
     check_hardware(options)
     check_sizes(options.config)

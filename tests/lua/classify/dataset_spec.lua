@@ -1,0 +1,114 @@
+local dataset = require "classify.dataset"
+local labels = require "classify.labels"
+local lfs = require "lfs"
+local mistake = require "nnlua.mistake"
+local samples = require "classify.samples"
+local scratch = require "tests.support.scratch"
+
+local notices
+local log = { notice = function(_, format, ...) notices[#notices + 1] = format:format(...) end }
+
+local function tree(...)
+  local top = scratch.folder()
+  for _, path in ipairs { ... } do scratch.write(top .. "/" .. path) end
+  return top
+end
+
+-- Each sample as "path label", with the path below `top`.
+local function listed(set, top)
+  local lines = {}
+  for i, row in ipairs(set.rows) do lines[i] = samples.path(set, row):sub(#top + 2) .. " " .. row.label end
+  return lines
+end
+
+local function refusal(f, ...)
+  local ok, problem = pcall(f, ...)
+  assert.is_true(not ok and mistake.is(problem), tostring(problem))
+  return tostring(problem)
+end
+
+describe("a folder of classes", function()
+  before_each(function() notices = {} end)
+
+  it("is listed by class, folder and name, by bytes and without hidden entries", function()
+    local top = tree("a/z.JPEG", "a/b/1.webp", "a/b.x/2.TIF", "a/b/c/3.pgm", "a/notes.txt", "a/._z.JPEG", "Z/x.jpg/1.png",
+      ".ipynb_checkpoints/1.png", "empty/.keep", "stray.png")
+    assert(lfs.link(top .. "/a", top .. "/a/b/loop", true))
+    local classes = dataset.classFolders(top)
+    assert.same({ "Z", "a", "empty" }, classes)
+    assert.same({ "Z/x.jpg/1.png 1", "a/z.JPEG 2", "a/b/1.webp 2", "a/b.x/2.TIF 2", "a/b/c/3.pgm 2" },
+      listed(dataset.fromFolders(top, classes, log), top))
+    assert.same({ "There are no images in " .. top .. "/empty" }, notices)
+  end)
+
+  it("takes its labels from the one list, and refuses a class outside it", function()
+    local top = tree("cat/1.png", "fox/1.png")
+    assert.same({ "cat/1.png 1", "fox/1.png 3" }, listed(dataset.fromFolders(top, { "cat", "dog", "fox" }, log), top))
+    assert.matches("/fox is not one of the model's 2 classes", refusal(dataset.fromFolders, top, { "cat", "dog" }, log))
+    assert.matches("no images in .* must end in jpg", refusal(dataset.fromFolders, tree "cat/1.gif", { "cat" }, log))
+  end)
+
+  it("is found from its parent, unless that holds two", function()
+    local top = tree("pets/train/cat/1.png", "notes/1.txt")
+    assert.same({ top .. "/pets", top .. "/pets" }, { dataset.find(top .. "/"), dataset.find(top .. "/pets") })
+    scratch.write(top .. "/cars/val/1.png")
+    assert.matches("cars and .*pets are both datasets", refusal(dataset.find, top))
+  end)
+end)
+
+describe("a file of labels", function()
+  local top, CLASSES = tree("v_1.JPEG", "v_2.JPEG"), { "n01", "n02", "sea, lion" }
+
+  local function read(text, classes)
+    notices = {}
+    local set, names = dataset.fromLabels(top, scratch.write(top .. "/labels", text), classes or CLASSES, log)
+    return set.rows:column("label"):totable(), names
+  end
+
+  for form, text in pairs {
+    ["numbers from 0"] = "v_2.JPEG 0\nv_1.JPEG 1\n",
+    ["names in the images' order"] = "n02\nn01",
+    ["Kaggle's solutions"] = "ImageId,PredictionString\nv_2,n01 85 1 499 272 n01 1 2 3 4 \nv_1,n02 1 1 9 9\n",
+    ["Tiny ImageNet's annotations"] = "v_1.JPEG\tn02\t0\t32\t44\t62\nv_2.JPEG\tn01\t0\t3\t4\t6\n",
+    ["a spreadsheet's CSV"] = '\u{FEFF}"file","label"\r\n"val/v_1.JPEG", "n02"\r\n\r\nval\\v_2.JPEG,n01\r\n',
+  } do
+    it("may hold " .. form, function() assert.same({ 2, 1 }, (read(text))) end)
+  end
+
+  it("keeps a name whole, and prefers names to numbers", function()
+    assert.same({ 3, 1 }, (read 'v_1.JPEG,"sea, lion"\nv_2.JPEG,n01'))
+    assert.same({ 3, 1 }, (read "v_1.JPEG sea, lion\nv_2.JPEG n01"))
+    assert.same({ 3, 2 }, (read("v_1.JPEG 2\nv_2.JPEG 10", { "1", "10", "2" })))
+  end)
+
+  it("names the classes of weights that have none", function()
+    assert.same({ { 3, 1 }, { "0", "1", "2", "3" } }, { read("v_1 2\nv_2 0", 4) })
+    assert.same({ { 2, 1 }, { "cat", "dog" } }, { read("v_1 dog\nv_2 cat", 4) })
+  end)
+
+  it("says which images it leaves out", function()
+    assert.same({ 2 }, (read "v_1.JPEG n02"))
+    assert.matches("^1 images have no label .* such as v_2.JPEG", notices[1])
+  end)
+
+  it("is refused by line", function()
+    for text, problem in pairs {
+      ["v_1.JPEG 0\nv_2.JPEG 3"] = "labels:2: the label 3 is neither .* from 0 to 2",
+      ["v_1.JPEG n09"] = "labels:1: the label n09",
+      ["v_1.JPEG 0\n\nv_3.JPEG 1"] = "labels:3: there is no image v_3.JPEG",
+      ["v_3.JPEG 0\nv_1.JPEG 1"] = "labels:1: there is no image v_3.JPEG",
+      ["v_1.JPEG 0\nv_1 1"] = "labels:2: v_1 already has a label",
+      ["v_1.JPEG,0\nv_2.JPEG"] = "labels:2: expected an image and its label",
+      ["n01\nn02\nn01"] = "3 labels without names, for the 2 images",
+      ["file,label"] = "labels none of the images",
+      ["\n"] = "is empty",
+    } do
+      assert.matches(problem, refusal(read, text))
+    end
+  end)
+
+  it("of classes gives ImageNet's ids as names", function()
+    local classes = labels.readClasses(scratch.write(top .. "/classes", "n01440764 tench, Tinca tinca\r\nsea lion\n"))
+    assert.same({ "n01440764", "sea lion", titles = { "n01440764 tench, Tinca tinca", "sea lion" } }, classes)
+  end)
+end)
