@@ -2,6 +2,7 @@
 local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
 local models = require "models"
+local weights = require "train.weights"
 
 local architecture = {}
 
@@ -9,7 +10,7 @@ local architecture = {}
 ---@param file train.Weights
 ---@return string?
 function architecture.guess(file)
-  if file.state["model.0.0.weight"] then return "mobilenet" end -- which the original builds even for mobilenet_v2
+  if weights.find(file, "model.0.0.weight") then return "mobilenet" end -- which the original builds even for mobilenet_v2
   local stated, best = file.extras.arch, nil
   local label = file.path:match("([^/]+)/model%.safetensors$") or file.path:match("[^/]*$")
   for _, name in ipairs(models.names()) do
@@ -48,11 +49,6 @@ local function check_model_file(options)
   cfg.arch_stamp = stamp
 end
 
----@param state table<string, torch.Tensor>
----@param prefix string
----@return boolean
-local function has_layer(state, prefix) return state[prefix .. "weight"] ~= nil end
-
 ---No state dict says whether it has side heads on purpose, or whether it was trained on rescaled inputs. Those that
 ---torchvision publishes were, and the original's checkpoints were not.
 ---@param options train.Options
@@ -60,7 +56,7 @@ local function has_layer(state, prefix) return state[prefix .. "weight"] ~= nil 
 local function fit_to_foreign(options, file)
   local cfg, given, description = options.config, options.given, models.describe(options.config.arch)
   if given.aux_logits == nil and description.aux_weights[1] then
-    cfg.aux_logits = has_layer(file.state, description.head[2])
+    cfg.aux_logits = weights.find(file, description.head[2] .. "weight") ~= nil
   end
   local is_published = file.extras.epoch == nil
   if given.transform_input == nil and description.pretrained_options.transform_input and is_published then

@@ -26,9 +26,7 @@ end
 local function outputs_in(cfg, file)
   if file.about.classes and models.isFile(cfg.arch) then return #file.about.classes end
   local prefix = architecture.describe(cfg).head[1] or ""
-  local head = file.state[prefix .. "weight"] or file.state[prefix]
-  local ending = "." .. prefix .. "weight" -- behind a wrapper's prefix
-  for _, name in ipairs(file.names) do head = head or name:sub(-#ending) == ending and file.state[name] or nil end
+  local head = train.weights.find(file, prefix .. "weight") or train.weights.find(file, prefix)
   return head and head:dim() > 0 and head:size(1) > 0 and head:size(1) or nil
 end
 

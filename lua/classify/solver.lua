@@ -39,6 +39,7 @@ local function adopt(run, file)
   if file.extras.optimizer then
     local from = { saved = file.extras.optimizer, names = train.adopt.parameterNames(file), path = file.path }
     train.adopt.optimizer(run.parts.optimizer, run.parts.model, from, run.log)
+    file.extras.optimizer = nil -- or a second copy would stay in memory
   else
     run.log:notice("%s has no optimizer, which starts afresh", file.path)
   end

@@ -1,4 +1,5 @@
 -- Samplers decide which samples make up each batch of an epoch.
+local core = require "data.core"
 local mistake = require "nnlua.mistake"
 local options = require "data.options"
 local plans = require "data.plans"
@@ -18,17 +19,6 @@ local function cut(numbers, size)
 end
 
 local function count_batches(count, size) return -(-count // size) end
-
--- The order that `random:shuffle` gives an array of 1 to `count`, in a quarter of the memory.
-local function permutation(count, random)
-  local order = torch.empty(count < 1 << 31 and "int" or "long", { count })
-  for i = 1, count do order[i] = i end
-  for i = count, 2, -1 do
-    local other = random:random(1, i)
-    order[i], order[other] = order[other], order[i]
-  end
-  return order
-end
 
 ---Every sample once, in order. The last batch may be short. Several ranks each take a run of the same batches, so
 ---their results in rank order are those of one.
@@ -57,7 +47,7 @@ function samplers.ShuffleSampler(given)
   local size, drop_last = options.integer(given, "batchSize", 1), given.dropLast
   return plans.sampler(function(count, random)
     if drop_last and count < size then mistake.raise("%d samples are too few for a batch of %d", count, size) end
-    local order = permutation(count, random)
+    local order = core.permutation(count, random)
     return drop_last and count // size or count_batches(count, size), function(number)
       local before = (number - 1) * size
       return order:narrow(1, before + 1, math.min(size, count - before)):totable()

@@ -74,7 +74,7 @@ end
 ---@return reid.Baseline
 function network.trained(run)
   local file = assert(run.options.weights)
-  local head = file.state["classifier.weight"]
+  local head = weights.find(file, "classifier.weight")
   local model = build(run.options.config, head and head:dim() == 2 and math.max(1, head:size(1)) or 1)
   -- Features do not need the classifier.
   weights.load(model, file, run.log, { complete = true, skip = not (head or run.options.flags.export) and HEAD or nil })

@@ -3,6 +3,7 @@
 local Schema = require "train.schema"
 local checkpoint = require "train.checkpoint"
 local export = require "train.export"
+local files = require "torch.files"
 local flags = require "train.flags"
 local launch = require "train.launch"
 local mistake = require "nnlua.mistake"
@@ -101,13 +102,10 @@ local function read_weights(options, source, all)
   for name, value in pairs(found) do
     if all or (options.schema.keys[name] or {}).carried then settings[name] = value end
   end
+  if not all then file.extras.optimizer = nil end -- or its tensors would stay in memory
   options.weights = file
   return settings, file.path
 end
-
----@param path string
----@return boolean
-local function is_pytorch(path) return not checkpoint.isName(path) and require("torch.files").identify(path) == "pytorch" end
 
 ---Reads the checkpoint or weights that were named, and returns the settings in them.
 ---@param options train.Options
@@ -119,7 +117,7 @@ local function inherit(options)
   if resume and not options.training then
     if options.flags.weights then mistake.raise("--resume and --weights both name weights; give only one") end
     return read_weights(options, resume, true)
-  elseif resume and recipe.foreign and is_pytorch(resume) then
+  elseif resume and recipe.foreign and files.identify(resume) == "pytorch" then
     options.adopted = true
     return read_weights(options, resume, true)
   elseif resume then -- a command that began a run still works with --resume added

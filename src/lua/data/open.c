@@ -1,5 +1,6 @@
 /* The module "data.core": lists, batches, and the userdata that owns a crew of workers. */
 #include "base/pool.h"
+#include "lua/binding.h"
 #include "lua/data/crew.h"
 #include "lua/data/entries.h"
 #include "lua/data/support.h"
@@ -92,6 +93,21 @@ static int crew_close(lua_State *L) {
   return 0;
 }
 
+/* (count, generator): the order that the generator's `shuffle` gives an array of 1 to count. */
+static int permutation(lua_State *L) {
+  lua_Integer count = luaL_checkinteger(L, 1);
+  luaL_argcheck(L, count >= 0, 1, "cannot be negative");
+  nl_rng *rng = luaL_checkudata(L, 2, "torch.Generator");
+  int64_t *order = nl_tensor_data(nlua_push_tensor(L, NL_I64, NL_SHAPE(count)));
+  for (int64_t i = 0; i < count; i++) order[i] = i + 1;
+  for (int64_t i = count - 1; i > 0; i--) {
+    int64_t other = (int64_t)nl_rng_below(rng, i + 1), held = order[i];
+    order[i] = order[other];
+    order[other] = held;
+  }
+  return 1;
+}
+
 int luaopen_data_core(lua_State *L) {
   static const luaL_Reg methods[] = {
       {"submit", crew_submit}, {"take", crew_take}, {"close", crew_close}, {"__gc", crew_close}, {NULL, NULL}};
@@ -101,8 +117,7 @@ int luaopen_data_core(lua_State *L) {
   lua_setfield(L, -2, "__index");
 
   lua_newtable(L);
-  lua_pushcfunction(L, crew_new);
-  lua_setfield(L, -2, "Crew");
+  luaL_setfuncs(L, (luaL_Reg[]){{"Crew", crew_new}, {"permutation", permutation}, {NULL, NULL}}, 0);
   nlua_open_list(L);
   nlua_open_batch(L);
   nlua_open_entries(L);

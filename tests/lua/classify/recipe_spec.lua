@@ -78,7 +78,7 @@ describe("the classification recipe", function()
   end)
 
   it("predicts the classes that it scores, in order on two ranks too", function()
-    succeed { "--weights", weights, "--predict", data, "--out", out }
+    succeed { "--weights", weights, "--predict", data, "--out", out, "--batch-size", 5 }
     local printed = on_two_ranks { "--weights", weights, "--predict", data, "--out", out, "--batch-size", 5 }
     assert.is_true(same_file(out .. "/predictions.jsonl", out .. "/predictions-2.jsonl"))
     assert.matches("/val_rings_001.jpg\n" .. (" +%d+%.%d%d%%  %l+\n"):rep(5) .. "/", printed)
@@ -104,7 +104,7 @@ describe("the classification recipe", function()
 
   it("trains only a new head from model_best.pth.tar under the bare --pretrained, but keeps it to evaluate", function()
     local cwd = scratch.folder()
-    local words = tiny("--pretrained", "--max-steps", 1)
+    local words = tiny("--pretrained", "--max-steps", 1, "--seed", 2)
     words.cwd = cwd
     assert.matches("model_best.pth.tar, which is not in the working folder", fail(words))
     scratch.write(cwd .. "/model_best.pth.tar", scratch.read(weights))

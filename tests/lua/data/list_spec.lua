@@ -27,6 +27,18 @@ describe("data.List", function()
 
   it("may be empty", function() assert.equal(0, #data.List { path = {} }) end)
 
+  it("can be gathered a row at a time, and is closed afterwards", function()
+    local kept
+    local list = data.gatherList({ "name", "size" }, function(add)
+      for i = 0, 99 do add(("x"):rep(i), i) end
+      assert.error_matches(function() add("y", "z") end, "column 'size' .* element 101 is z")
+      assert.error_matches(function() add "y" end, "needs 2 values, not 1")
+      kept = add
+    end)
+    assert.same({ 100, { name = "", size = 0 }, { name = ("x"):rep(99), size = 99 } }, { #list, list[1], list[100] })
+    assert.error_matches(function() kept("y", 1) end, "cannot be changed")
+  end)
+
   it("names a bad column", function()
     assert.error_matches(function() data.List { id = { 1, 2.5 } } end, "column 'id' .* element 2 is 2.5")
     assert.error_matches(function() data.List { path = { "a", 2 } } end, "column 'path' .* element 2 is 2")

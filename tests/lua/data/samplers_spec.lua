@@ -25,6 +25,13 @@ describe("data.SequentialSampler", function()
 end)
 
 describe("data.ShuffleSampler", function()
+  it("has the order of the generator's shuffle, which checkpoints rely on", function()
+    local order = torch.range(1, 50):long():totable()
+    torch.Generator(1, 1):shuffle(order)
+    assert.same({ order }, plan(data.ShuffleSampler { batchSize = 64 }, 50))
+    assert.same({}, plan(data.ShuffleSampler { batchSize = 64 }, 0))
+  end)
+
   it("gives each sample once, in an order that depends on the generator alone", function()
     local sampler = data.ShuffleSampler { batchSize = 4 }
     local first = plan(sampler, 10)
