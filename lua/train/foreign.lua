@@ -33,13 +33,14 @@ function foreign.plainName(name, format)
   return name
 end
 
----Counts, scores and a generator's state are tensors too, but none is an array of floats.
+---Counts and scores may be tensors too, but have no dimensions, and a generator's state is bytes.
 ---@param map table
 ---@return boolean
 local function has_weights(map)
   for name, value in pairs(map) do
-    local dtype = type(name) == "string" and torch.isTensor(value) and value:dim() > 0 and value:dtype()
-    if dtype == "float" or dtype == "double" then return true end
+    if type(name) == "string" and torch.isTensor(value) and value:dim() > 0 and value:dtype() ~= "byte" then
+      return true
+    end
   end
   return false
 end

@@ -9,6 +9,8 @@ local sys = require "sys"
 
 local weights = {}
 
+local MAX_PREFIX = 200
+
 ---@class train.Weights
 ---@field path string
 ---@field format torch.Format
@@ -62,7 +64,7 @@ local function shape_of(tensor) return "[" .. table.concat(tensor:size(), ", ") 
 ---@param state table<string, torch.Tensor>
 ---@return string
 local function shared_prefix(state)
-  local prefix = next(state) or ""
+  local prefix = (next(state) or ""):sub(1, MAX_PREFIX)
   for name in pairs(state) do
     while prefix ~= "" and not (prefix:find("%.$") and name:sub(1, #prefix) == prefix) do
       prefix = prefix:sub(1, -2):match("^.*%.") or ""

@@ -203,6 +203,7 @@ def main():
         torch.save(model, FOLDER / "module_legacy.pth", **legacy)  # which would hold each class's source and path
     torch.save(torch.eye(2).to_sparse(), FOLDER / "sparse.pth")
     torch.save(torch.ones(1, dtype=torch.complex64), FOLDER / "complex.pth")
+    repack(FOLDER / "untyped.pth", "inflating.pth", lambda entry, data: b"]" * 2**21 if ".pkl" in entry else data)
     write_big_endian()
     write_tar()
     write_mindspore()

@@ -2,7 +2,7 @@
 
 A file is read by both, or by nnlua and Google's protobuf if it ends in .ckpt, and every tensor must be equal. An
 architecture is exported by nnlua, and must load strictly into torchvision with the same values. So must export.pth,
-which the tests hold, into its own small network.
+which the tests hold, into its own small network. PyTorch may run code from a file that is not a zip file.
 """
 
 import collections
@@ -10,6 +10,7 @@ import pathlib
 import subprocess
 import sys
 import tempfile
+import zipfile
 
 import numpy as np
 import torch
@@ -29,8 +30,14 @@ def flatten(value, place=""):
     """Names tensors as torch.save does in nnlua."""
     if isinstance(value, torch.Tensor):
         return {place[1:] or "tensor": value.float() if value.dtype in (torch.float16, torch.bfloat16) else value}
-    items = value.items() if isinstance(value, dict) else enumerate(value, 1) if isinstance(value, (list, tuple)) else []
+    if isinstance(value, (list, tuple)):
+        value = dict(enumerate(value, 1))
+    items = value.items() if isinstance(value, dict) else []
     return {name: tensor for key, item in items for name, tensor in flatten(item, f"{place}.{key}").items()}
+
+
+def read_pytorch(path):
+    return flatten(torch.load(path, "cpu", weights_only=zipfile.is_zipfile(path)))
 
 
 def read_mindspore(path):
@@ -65,8 +72,7 @@ def main(nnlua, *subjects):
         for subject in subjects:
             if pathlib.Path(subject).is_file():
                 ours = run(f"torch.save(OUT .. '.safetensors', torch.load([[{subject}]]))")
-                is_mindspore = subject.endswith(".ckpt")
-                assert_same(ours, read_mindspore(subject) if is_mindspore else flatten(torch.load(subject, "cpu")))
+                assert_same(ours, read_mindspore(subject) if subject.endswith(".ckpt") else read_pytorch(subject))
                 print(subject, "has", len(ours), "equal tensors")
             else:
                 ours = run(f"ARCH = '{subject}' {EXPORT}")

@@ -42,7 +42,7 @@ local function parts(converter, node)
   local transient = converter:value(attributes._non_persistent_buffers_set)
   for _, name in ipairs(type(transient) == "table" and transient or {}) do
     converter:spend(1)
-    members[name] = nil
+    if members[name] then members[name] = nil end
   end
   return members, entries(converter, attributes._modules)
 end

@@ -3,7 +3,7 @@
 local pickle = {}
 
 local MAX_NAME = 1000
-local BUDGET, NODE_COST = 1 << 24, 16 -- in instructions, so that a small deflated file cannot fill the memory
+local BUDGET, NODE_COST = 1 << 24, 16 -- in instructions, so that a pickle cannot fill the memory
 
 ---Numbers, booleans, strings and bytes are Lua's own values. Any other value is a node.
 ---@class pickle.Node

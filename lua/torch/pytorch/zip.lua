@@ -9,6 +9,7 @@ local stored = require "torch.stored"
 local tree = require "torch.tree"
 
 local MAX_INFLATION = 1032 -- deflate's limit
+local MAX_PICKLE_INFLATION, SMALL_PICKLE = 100, 1 << 20 -- a byte of pickle costs far more than a byte of tensor
 local MAX_RECORD = 1 << 26
 
 ---@class torch.pytorch.Folder
@@ -70,6 +71,9 @@ end
 ---@return integer size
 function Folder:unpickle()
   local entry = self.entries["data.pkl"]
+  if entry.size > SMALL_PICKLE + MAX_PICKLE_INFLATION * entry.packed then
+    self.fail("its pickle inflates to an absurd size")
+  end
   local trial <close> = self:open(entry)
   self:check(entry, stored.checksum(trial, entry.size, 0))
   local file <close> = self:open(entry)

@@ -132,6 +132,7 @@ describe("a PyTorch file", function()
     local function pickled(pickle) return refusal(zipped { ["data.pkl"] = pickle .. "." }) end
     local function module(children) return "cm\nM\n)\x81q\1}(U\11_parameters}U\8_modules}(" .. children .. "uub" end
     assert.matches("holds itself", pickled "]q\0h\0a")
+    assert.matches("inflates", refusal(RECORDED .. "inflating.pth"))
     assert.matches("nested", pickled("N" .. ("\x85"):rep(1000)))
     assert.matches("cut short", pickled("\x8E" .. string.pack("<i8", 1 << 50)))
     assert.matches("module that holds itself", pickled(module "U\1ah\1"))
@@ -144,6 +145,19 @@ describe("a PyTorch file", function()
     local changed, count = scratch.read(RECORDED .. "tensors.pth"):gsub(string.pack("<ff", 10, 11), ("\0"):rep(8))
     assert.equal(1, count)
     assert.matches("data/0.* checksum", refusal(scratch.write(path, changed)))
+  end)
+end)
+
+describe("an entry of a zip file", function()
+  it("fails to read once its archive is closed", function()
+    local entry
+    do
+      local archive <close> = assert(require "sys.zip"(zipped { name = "text" }))
+      entry = assert(archive:open(0))
+      assert.is_nil((archive:open(1)))
+    end
+    assert.is_nil((entry:read(1)))
+    assert.is_true(entry:close())
   end)
 end)
 
@@ -182,9 +196,9 @@ describe("torch.load", function()
   it("refuses a file that is cut short, and has only clear errors for a changed byte", function()
     local generator = torch.Generator(1)
     for _, name in ipairs(sys.list(RECORDED)) do
-      local whole = scratch.read(RECORDED .. name):gsub("\0\0\0\0+$", ""):gsub("crc_num.*", "")
-      if name ~= "mindspore.ckpt" then refusal(scratch.write(path, whole:sub(1, generator:random(#whole - 1)))) end
-      whole = name:find("ckpt$") and whole or scratch.read(RECORDED .. name)
+      local whole = scratch.read(RECORDED .. name):gsub("crc_num.*", "") -- MindSpore's checksum would catch it all
+      local needed = #whole:match("^.*[^\0]") -- a tar file ends in padding
+      for _, length in ipairs { 20, needed // 2, needed - 1 } do refusal(scratch.write(path, whole:sub(1, length))) end
       for _ = 1, 20 do
         local at = generator:random(#whole)
         local changed = whole:sub(1, at - 1) .. string.char(generator:random(0, 255)) .. whole:sub(at + 1)

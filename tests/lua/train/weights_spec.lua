@@ -70,7 +70,7 @@ describe("another program's weights", function()
 
   it("are found wherever a checkpoint keeps them", function()
     assert.same({ "a" }, read { net = { a = one }, model_ema = { b = one }, centers = one }.names)
-    assert.same({ "a" }, read { model = { state_dict = { a = one } } }.names)
+    assert.same({ "a" }, read { model = { state_dict = { a = one:long() } } }.names)
     assert.same({ "a" }, read { generator = { a = one }, model = "resnet", random = one:byte() }.names)
     local _, problem = pcall(read, { G = { a = one }, D = { b = one } })
     assert.matches('several models %("D", "G"%)', tostring(problem))
