@@ -28,8 +28,8 @@ function pickle.is(value, kind) return type(value) == "table" and value.kind == 
 ---@field file file*
 ---@field left integer bytes that it may still read
 ---@field budget integer
----@field stack any[] the values since the latest mark
----@field marked any[][] the stacks that marks have set aside
+---@field stack table the values since the latest mark
+---@field marked table[] the stacks that marks have set aside
 ---@field memo table<integer, any>
 ---@field memoized integer
 ---@field fail torch.Fail
@@ -240,14 +240,14 @@ local INSTRUCTIONS = {
 function pickle.load(file, available, fail, persistent)
   local machine = setmetatable({ file = file, left = available, fail = fail, persistent = persistent }, Machine)
   machine.budget, machine.stack, machine.marked, machine.memo, machine.memoized = BUDGET, {}, {}, {}, 0
-  while machine.budget > 0 do
+  while true do
     local code = machine:read(1)
     if code == "." then return machine:pop(), available - machine.left end
     local instruction = INSTRUCTIONS[code] or fail("its pickle is damaged, or has the instruction 0x%02X", code:byte())
     machine.budget = machine.budget - 1
+    if machine.budget < 0 then fail("its pickle holds millions of values, which is too many") end
     instruction(machine)
   end
-  return fail("its pickle holds millions of values, which is too many")
 end
 
 return pickle
