@@ -70,7 +70,8 @@ function Bilinear:__init(options)
   if type(options) ~= "table" then options = { scale = options } end
   local defaults = { scale = false, oheight = false, owidth = false, alignCorners = true }
   options = define.options(torch.type(self), options, defaults)
-  if not options.scale == not (options.oheight or options.owidth) then
+  local size = options.oheight or options.owidth
+  if size and options.scale or not (size or options.scale) then
     torch.fail("%s takes either a scale, or oheight and owidth", torch.type(self))
   elseif options.scale then
     self.scale_factor = define.count("the scale", options.scale)
