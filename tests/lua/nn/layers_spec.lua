@@ -1,5 +1,6 @@
 -- What ops_spec's comparison with PyTorch does not show: edge cases, errors, dropout and layouts.
 local Lambda = require "tests.support.lambda"
+local data = require "data"
 local nn = require "nn"
 local numbers = require "tests.support.numbers"
 local profiler = require "profiler"
@@ -59,6 +60,18 @@ describe("resizing", function()
     local image = torch.ByteTensor { { { 0, 120 } } }
     assert.same({ { { 0, 30, 90, 120 } } }, nn.resizeBilinear(image, 1, 4):totable())
     assert.same({ { { 0, 60, 120 } } }, nn.resizeBilinear(image, 1, 3, { alignCorners = true }):totable())
+  end)
+
+  it("works in a loader's workers", function()
+    local loader = data.Loader {
+      samples = data.List { value = { 4, 8 } },
+      sampler = data.ShuffleSampler { batchSize = 2 },
+      workers = 2,
+      transform = function(sample) return nn.resizeBilinear(torch.Tensor { { { 0, sample.value } } }, 1, 4) end,
+    }
+    local sums = {}
+    for images in loader:batches() do sums[#sums + 1] = images:sum(1):view(4):totable() end
+    assert.same({ { 0, 3, 9, 12 } }, sums)
   end)
 
   it("names what is wrong", function()
