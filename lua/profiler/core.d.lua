@@ -2,8 +2,8 @@
 -- What C implements of the profiler. Times are in nanoseconds.
 
 ---@class profiler.core
----@field start fun(): userdata
----@field stop fun(trace: userdata): profiler.Event[], integer
+---@field start fun(): any
+---@field stop fun(trace: any): profiler.Event[], integer
 ---@field now fun(): integer
 local core = {}
 

@@ -4,7 +4,7 @@ local torch = require "torch"
 
 local profiler = {}
 
----@type {trace: userdata, start: integer, spans: profiler.Event[]}?
+---@type {trace: any, start: integer, spans: profiler.Event[]}?
 local running
 
 function profiler.start()
