@@ -74,8 +74,9 @@ end
 ---The original's line, which counts epochs and batches from 0.
 local function log_step()
   local seconds, waits = run.seconds, run.waits
-  run.log:info("Epoch: [%d][%d/%d]\tFPS = %.2f\tTime %.3f (%.3f)\tData %.3f (%.3f)\t%s", run.epoch - 1, run.position - 1,
-    run.length, run.samples / seconds.latest, seconds.latest, seconds.mean, waits.latest, waits.mean, meters:format())
+  run.log:info("Epoch: [%d][%d/%d]\tFPS = %.2f\tTime %.3f (%.3f)\tData %.3f (%.3f)\t%s",
+    run.epoch - 1, run.position - 1, run.length, run.samples / seconds.latest,
+    seconds.latest, seconds.mean, waits.latest, waits.mean, meters:format())
 end
 
 ---Trains on what is left of an epoch.

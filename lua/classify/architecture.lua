@@ -10,7 +10,7 @@ local architecture = {}
 ---@param file train.Weights
 ---@return string?
 function architecture.guess(file)
-  if weights.find(file, "model.0.0.weight") then return "mobilenet" end -- which the original builds even for mobilenet_v2
+  if weights.find(file, "model.0.0.weight") then return "mobilenet" end -- the original's mobilenet_v2 too
   local stated, best = file.extras.arch, nil
   local label = file.path:match("([^/]+)/model%.safetensors$") or file.path:match("[^/]*$")
   for _, name in ipairs(models.names()) do

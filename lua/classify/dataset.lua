@@ -64,7 +64,8 @@ end
 ---@param folder string
 ---@return any never
 local function refuse_empty(folder)
-  return mistake.raise("there are no images in %s; their names must end in %s", folder, table.concat(image.endings, ", "))
+  local endings = table.concat(image.endings, ", ")
+  return mistake.raise("there are no images in %s; their names must end in %s", folder, endings)
 end
 
 ---The images in a folder of class folders, each of which must be named in `classes`.

@@ -29,7 +29,8 @@ end
 ---@return classify.Samples
 ---@return string[] classes
 local function list_validation(run, root, folder, classes)
-  local file, set, names = run.options.config.val_labels, nil, nil
+  local file = run.options.config.val_labels
+  local set, names
   if not sys.isFolder(folder) then mistake.raise("there is no folder %s of images to validate on", folder) end
   if file == "" and has_class_folders(folder) then
     names = type(classes) == "table" and classes or dataset.classFolders(folder)
@@ -105,7 +106,8 @@ end
 ---@return string[] classes
 local function synthetic(run)
   local cfg, batching = run.options.config, divide(run)
-  local shares, classes = batching:shares(), dataset.numbered(cfg.num_classes > 0 and cfg.num_classes or IMAGENET.classes)
+  local shares = batching:shares()
+  local classes = dataset.numbered(cfg.num_classes > 0 and cfg.num_classes or IMAGENET.classes)
   local size = shares[#shares].held -- the largest
   local images, targets = torch.randn(size, 3, cfg.input_size, cfg.input_size), torch.LongTensor(size):random(#classes)
   local function batch(share) return images:narrow(1, 1, share.held), targets:narrow(1, 1, share.held) end

@@ -51,9 +51,11 @@ return function(run, model, classes)
 
   ---@param prediction classify.Prediction
   local function report(prediction)
-    local lines = { prediction.path }
-    for i, guess in ipairs(prediction.top) do lines[i + 1] = ("%7.2f%%  %s"):format(100 * guess.probability, guess.class) end
-    run.log:print(table.concat(lines, "\n"))
+    local text = prediction.path .. "\n"
+    for _, guess in ipairs(prediction.top) do
+      text = text .. ("%7.2f%%  %s\n"):format(100 * guess.probability, guess.class)
+    end
+    sys.append(io.stdout, "the standard output", text) -- the log would keep every line in memory
     if file and path then sys.append(file, path, json.encode(prediction) .. "\n") end
   end
 

@@ -33,10 +33,10 @@ function core.entries(folder) end
 ---@return boolean
 function core.isList(value) end
 
----The order that `random:shuffle` gives an array of 1 to `count`, as a long tensor, which takes half the memory.
+---The order that `random:shuffle` gives an array of 1 to `count`, in a quarter of the memory.
 ---@param count integer
 ---@param random torch.Generator
----@return torch.Tensor
+---@return fun(first: integer, count: integer): integer[] part
 function core.permutation(count, random) end
 
 ---A batch to be made, once. Closing it tells the workers not to finish it.

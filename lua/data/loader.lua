@@ -11,7 +11,7 @@ local AHEAD = 2 -- batches that workers prepare while the caller has one
 ---@class data.Plan
 ---@field epoch integer
 ---@field length integer
----@field batch fun(number: integer): table an array of sample numbers, which a ShareSampler gives a `share` and a `place`
+---@field batch fun(number: integer): table sample numbers, which a ShareSampler gives a `share` and a `place`
 ---@field first_places integer[] where each batch starts in the epoch's order
 ---@field largest integer
 

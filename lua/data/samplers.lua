@@ -14,7 +14,9 @@ local samplers = {}
 
 local function cut(numbers, size)
   local parts = {}
-  for first = 1, #numbers - size + 1, size do parts[#parts + 1] = table.move(numbers, first, first + size - 1, 1, {}) end
+  for first = 1, #numbers - size + 1, size do
+    parts[#parts + 1] = table.move(numbers, first, first + size - 1, 1, {})
+  end
   return parts
 end
 
@@ -47,10 +49,10 @@ function samplers.ShuffleSampler(given)
   local size, drop_last = options.integer(given, "batchSize", 1), given.dropLast
   return plans.sampler(function(count, random)
     if drop_last and count < size then mistake.raise("%d samples are too few for a batch of %d", count, size) end
-    local order = core.permutation(count, random)
+    local part = core.permutation(count, random)
     return drop_last and count // size or count_batches(count, size), function(number)
       local before = (number - 1) * size
-      return order:narrow(1, before + 1, math.min(size, count - before)):totable()
+      return part(before + 1, math.min(size, count - before))
     end
   end)
 end

@@ -80,7 +80,8 @@ function shares.ShareSampler(sampler, given)
       local batch = batch_at(number)
       local share = shares.of(#batch, division)[(piece - 1) % division.parts + 1]
       local skipped = share.own > 0 and share.before + share.first or 0
-      return table.move(batch, skipped + 1, skipped + share.held, 1, { share = share, place = places[number] + skipped })
+      local fields = { share = share, place = places[number] + skipped }
+      return table.move(batch, skipped + 1, skipped + share.held, 1, fields)
     end
   end)
 end

@@ -34,7 +34,9 @@ local function kept_by_name(saved, names, path)
       if names[count] and type(saved.state[id]) == "table" then kept[names[count]] = saved.state[id] end
     end
   end
-  if count ~= #names then mistake.raise("the optimizer in %s has %d parameters, and its model %d", path, count, #names) end
+  if count ~= #names then
+    mistake.raise("the optimizer in %s has %d parameters, and its model %d", path, count, #names)
+  end
   return kept
 end
 

@@ -39,7 +39,7 @@ local yaml = require "train.yaml"
 ---@field demo boolean
 ---@field checkpoint train.Checkpoint? the one to resume
 ---@field weights train.Weights? the ones to use or fine-tune
----@field adopted boolean? --resume named another program's checkpoint, which is in `weights` for the recipe to go on from
+---@field adopted boolean? --resume named another program's checkpoint, which the recipe finds in `weights`
 ---@field notices string[]
 
 ---Settings that all recipes have. A recipe adds the other keys that flags stand for, under its original's names.

@@ -48,7 +48,10 @@ function resume.restore(run, resumed)
     run.log:notice(change, saved.global_batch, run.batching.size)
   end
   place.position = place.position * run.batching.division.parts
-  for name, part in pairs(run.parts) do
+  local names = { "model" } -- first, as a part that is new in this run may start from it
+  for name in pairs(run.parts) do names[#names + 1] = name ~= "model" and name or nil end
+  for _, name in ipairs(names) do
+    local part = run.parts[name]
     local loaded, problem = pcall(part.loadState, part, resumed.state[name])
     if not loaded then mistake.raise("cannot resume the %s in %s: %s", name, resumed.path, problem) end
     resumed.state[name] = nil -- or a second copy would stay in memory

@@ -223,7 +223,8 @@ void nlua_open_list(lua_State *L) {
   static const luaL_Reg metamethods[] = {{"__index", list_index}, {"__newindex", list_refuse_write},
                                          {"__len", list_length},  {"__tostring", list_text},
                                          {"__gc", list_collect},  {NULL, NULL}};
-  static const luaL_Reg functions[] = {{"List", list_new}, {"gatherList", list_gather}, {"isList", is_list}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"List", list_new}, {"gatherList", list_gather}, {"isList", is_list}, {NULL, NULL}};
   luaL_newmetatable(L, LIST);
   luaL_setfuncs(L, metamethods, 0);
   lua_pop(L, 1);

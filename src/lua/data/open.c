@@ -93,18 +93,33 @@ static int crew_close(lua_State *L) {
   return 0;
 }
 
-/* (count, generator): the order that the generator's `shuffle` gives an array of 1 to count. */
+/* (first, count) -> that part of the order in its upvalue, as an array */
+static int part_of_order(lua_State *L) {
+  const uint32_t *order = lua_touserdata(L, lua_upvalueindex(1));
+  lua_Integer length = (lua_Integer)(lua_rawlen(L, lua_upvalueindex(1)) / sizeof *order);
+  lua_Integer first = luaL_checkinteger(L, 1), count = luaL_checkinteger(L, 2);
+  luaL_argcheck(L, first >= 1 && count >= 0 && count <= length - (first - 1), 1, "outside the order");
+  lua_createtable(L, (int)count, 0);
+  for (lua_Integer i = 0; i < count; i++) {
+    lua_pushinteger(L, order[first - 1 + i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  return 1;
+}
+
+/* (count, generator) -> part_of_order, for the order that the generator's `shuffle` gives an array of 1 to count */
 static int permutation(lua_State *L) {
   lua_Integer count = luaL_checkinteger(L, 1);
-  luaL_argcheck(L, count >= 0, 1, "cannot be negative");
+  luaL_argcheck(L, count >= 0 && count <= INT32_MAX, 1, "too many samples to shuffle");
   nl_rng *rng = luaL_checkudata(L, 2, "torch.Generator");
-  int64_t *order = nl_tensor_data(nlua_push_tensor(L, NL_I64, NL_SHAPE(count)));
-  for (int64_t i = 0; i < count; i++) order[i] = i + 1;
-  for (int64_t i = count - 1; i > 0; i--) {
-    int64_t other = (int64_t)nl_rng_below(rng, i + 1), held = order[i];
+  uint32_t *order = lua_newuserdatauv(L, count * sizeof *order, 0);
+  for (uint32_t i = 0; i < count; i++) order[i] = i + 1;
+  for (lua_Integer i = count - 1; i > 0; i--) {
+    uint32_t other = (uint32_t)nl_rng_below(rng, i + 1), held = order[i];
     order[i] = order[other];
     order[other] = held;
   }
+  lua_pushcclosure(L, part_of_order, 1);
   return 1;
 }
 

@@ -31,8 +31,8 @@ describe("a folder of classes", function()
   before_each(function() notices = {} end)
 
   it("is listed by class, folder and name, by bytes and without hidden entries", function()
-    local top = tree("a/z.JPEG", "a/b/1.webp", "a/b.x/2.TIF", "a/b/c/3.pgm", "a/notes.txt", "a/._z.JPEG", "Z/x.jpg/1.png",
-      ".ipynb_checkpoints/1.png", "empty/.keep", "stray.png")
+    local top = tree("a/z.JPEG", "a/b/1.webp", "a/b.x/2.TIF", "a/b/c/3.pgm", "a/notes.txt", "a/._z.JPEG",
+      "Z/x.jpg/1.png", ".ipynb_checkpoints/1.png", "empty/.keep", "stray.png")
     assert(lfs.link(top .. "/a", top .. "/a/b/loop", true))
     local classes = dataset.classFolders(top)
     assert.same({ "Z", "a", "empty" }, classes)

@@ -68,6 +68,12 @@ describe("the classification recipe", function()
     end
   end)
 
+  it("starts an average that is new on resuming from the checkpoint's weights", function()
+    succeed(tiny("--max-steps", 1))
+    succeed { "--resume", out, "--ema", "--max-steps", 1 }
+    assert.is_true(same_file(out .. "/model.safetensors", out .. "/ema.safetensors"))
+  end)
+
   it("scores each class, and gives the saved average the score that training gave it", function()
     local printed = succeed { "--weights", whole .. "/ema.safetensors", "-e", "--data", top, "--out", out }
     local scores, trained = runs.metrics(out)[1], runs.metrics(whole, "top1")[2]
@@ -118,7 +124,8 @@ describe("the classification recipe", function()
   end)
 
   it("keeps a head that fits under --weights, and freezes by pattern", function()
-    succeed(tiny("--weights", weights, "--freeze", "^fc%.w", "--freeze", "features.0", "--opt", "adamw", "--max-steps", 1))
+    succeed(tiny("--weights", weights, "--freeze", "^fc%.w", "--freeze", "features.0", "--opt", "adamw",
+      "--max-steps", 1))
     local old, new, same = torch.load(weights), torch.load(out .. "/model.safetensors"), {}
     for i, name in ipairs { "fc.weight", "features.0.0.weight", "fc.bias", "features.1.0.weight" } do
       same[i] = old[name]:equal(new[name])

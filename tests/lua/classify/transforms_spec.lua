@@ -13,8 +13,10 @@ local folder = scratch.folder()
 local function whole(number) return math.tointeger(number) end
 
 local function picture(case)
-  local x, y = torch.range(0, case.width - 1):long():view(1, 1, -1), torch.range(0, case.height - 1):long():view(1, -1, 1)
-  local pixels = torch.cmul(x, x) + torch.cmul(y, y) * 7 + torch.cmul(x, y) * 3 + torch.LongTensor { 0, 90, 180 }:view(3, 1, 1)
+  local x = torch.range(0, case.width - 1):long():view(1, 1, -1)
+  local y = torch.range(0, case.height - 1):long():view(1, -1, 1)
+  local offsets = torch.LongTensor { 0, 90, 180 }:view(3, 1, 1)
+  local pixels = torch.cmul(x, x) + torch.cmul(y, y) * 7 + torch.cmul(x, y) * 3 + offsets
   image.save(folder .. "/picture.png", pixels:remainder(256):byte())
   return folder .. "/picture.png"
 end
@@ -35,7 +37,7 @@ describe("classify.transforms", function()
   it("resizes and cuts out the centre to torchvision's bits", function()
     assert.equal(6, #recorded.evaluation)
     for _, case in ipairs(recorded.evaluation) do
-      assert.equal(whole(case.crc), digest(transforms.evaluation(settings(case.size))(picture(case))), json.encode(case))
+      assert.equal(whole(case.crc), digest(transforms.evaluation(settings(case.size))(picture(case))), case.width)
     end
   end)
 

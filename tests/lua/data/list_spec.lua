@@ -29,13 +29,13 @@ describe("data.List", function()
 
   it("can be gathered a row at a time, and is closed afterwards", function()
     local kept
-    local list = data.gatherList({ "name", "size" }, function(add)
+    local rows = data.gatherList({ "name", "size" }, function(add)
       for i = 0, 99 do add(("x"):rep(i), i) end
       assert.error_matches(function() add("y", "z") end, "column 'size' .* element 101 is z")
       assert.error_matches(function() add "y" end, "needs 2 values, not 1")
       kept = add
     end)
-    assert.same({ 100, { name = "", size = 0 }, { name = ("x"):rep(99), size = 99 } }, { #list, list[1], list[100] })
+    assert.same({ 100, { name = "", size = 0 }, { name = ("x"):rep(99), size = 99 } }, { #rows, rows[1], rows[100] })
     assert.error_matches(function() kept("y", 1) end, "cannot be changed")
   end)
 

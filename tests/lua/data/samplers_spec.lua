@@ -25,6 +25,16 @@ describe("data.SequentialSampler", function()
 end)
 
 describe("data.ShuffleSampler", function()
+  it("costs a loader a few bytes for each sample", function()
+    local count, sampler = 200000, data.ShareSampler(data.ShuffleSampler { batchSize = 100 }, {})
+    local loader = data.Loader { samples = count, sampler = sampler, transform = math.abs }
+    collectgarbage()
+    local before = collectgarbage "count"
+    assert.equal(2000, #loader)
+    collectgarbage()
+    assert.is_true(1024 * (collectgarbage "count" - before) < 6 * count)
+  end)
+
   it("has the order of the generator's shuffle, which checkpoints rely on", function()
     local order = torch.range(1, 50):long():totable()
     torch.Generator(1, 1):shuffle(order)

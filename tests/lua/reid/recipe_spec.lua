@@ -6,6 +6,7 @@ local runs = require "tests.support.runs"
 local scratch = require "tests.support.scratch"
 local sys = require "sys"
 local torch = require "torch"
+local train = require "train"
 
 local succeed, fail = runs.of("recipes/reid_center.lua")
 
@@ -115,6 +116,28 @@ describe("the re-identification recipe", function()
     assert.near(1, both[1]:norm(), 1e-5)
     assert.near(0, (both[2] - one[1]):norm(), 1e-5)
     assert.not_near(0, (both[1] - one[1]):norm(), 1e-3)
+  end)
+
+  it("resumes the original's files, whose optimizer has a group for each parameter that it trains", function()
+    local stem = scratch.folder() .. "/tiny_%s_1.pth"
+    succeed { "--weights", weights, "--export", stem:format "model" }
+    local file, saved = train.weights.read(stem:format "model"), { state = {}, param_groups = {} }
+    local names = train.adopt.parameterNames(file, "^bottleneck%.bias")
+    for id, name in ipairs(names) do
+      local moment = file.state[name] * 2
+      saved.param_groups[id], saved.state[id] = { params = { id } }, { step = 7, exp_avg = moment, exp_avg_sq = moment }
+    end
+    torch.save(stem:format "optimizer", saved)
+    local words = tiny("MODEL.PRETRAIN_CHOICE", "self", "MODEL.PRETRAIN_PATH", stem:format "model", "--max-steps", 0)
+    assert.matches("without .*tiny_center_param_1.pth", fail(words))
+    torch.save(stem:format "center_param", { centers = centers_in(whole) })
+    succeed(words)
+
+    local state = torch.load(checkpoint.find(out))
+    assert.same({ 2, 2, 7 }, { state.run.epoch, state.loader.epoch, state.optimizer.slots[1].step })
+    assert.is_true(state.optimizer.slots[1].exp_avg:equal(state.model["base.conv1.weight"] * 2))
+    assert.is_true(state.model["classifier.weight"]:equal(file.state["classifier.weight"]))
+    assert.is_true(centers_in(whole):equal(centers_in(out)))
   end)
 
   it("exports a checkpoint's model", function()
