@@ -1,6 +1,6 @@
 /* Times each distinct layer of a network in the forms that a training step uses, and prints the best of several runs.
  *
- *   bench_layers [NETWORK [THREADS [KERNELS [RUNS]]]]
+ *   bench_layers [NETWORK [THREADS [KERNELS [RUNS [BATCH]]]]]
  *
  * GFLOP/s count the taps that fall on padding, as is usual, so a small map can exceed the processor's peak. */
 #include "backend/kernels.h"
@@ -12,7 +12,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { BATCH = 64, MOST_TENSORS = 16 };
+enum { MOST_TENSORS = 16 };
 
 typedef struct {
   const char *network;
@@ -52,6 +52,9 @@ static const layer layers[] = {
   {"mobilenet", 1,  14,  14,  512,  512, 3, 2,  512}, {"mobilenet", 1,   7,   7,  512, 1024, 1, 1, 1},
   {"mobilenet", 1,   7,   7, 1024, 1024, 3, 1, 1024}, {"mobilenet", 1,   7,   7, 1024, 1024, 1, 1, 1},
 
+  {"large", 10, 46, 46, 185, 128, 7, 1, 1}, {"large", 40, 46, 46, 128, 128, 7, 1, 1},
+  {"large",  1, 27, 27,  64, 192, 5, 1, 1}, {"large",  3, 35, 35,  48,  64, 5, 1, 1},
+
   {"grouped", 3, 64, 32, 128, 128, 3, 1, 32}, {"grouped", 3, 32, 16,  256,  256, 3, 1, 32},
   {"grouped", 5, 16,  8, 512, 512, 3, 1, 32}, {"grouped", 3, 16,  8, 1024, 1024, 3, 1, 32},
 };
@@ -59,7 +62,7 @@ static const layer layers[] = {
 
 static const nl_activation relu = {true, 0, INFINITY};
 static const nl_kernels *kernels;
-static long runs = 3;
+static long runs = 3, batch = 64;
 
 static nl_tensor tensors[MOST_TENSORS];
 static int tensor_count;
@@ -84,7 +87,7 @@ static const nl_tensor *sample(nl_dtype dtype, nl_shape shape, nl_layout layout)
 }
 
 static const nl_tensor *sample_map(int channels, int height, int width) {
-  return sample(NL_F32, NL_SHAPE(BATCH, channels, height, width), NL_CHANNELS_LAST);
+  return sample(NL_F32, NL_SHAPE(batch, channels, height, width), NL_CHANNELS_LAST);
 }
 
 static void release_samples(void) {
@@ -177,6 +180,7 @@ int main(int argc, char **argv) {
   const char *network = argc > 1 ? argv[1] : "resnet50";
   if (argc > 2) nl_pool_set_threads((int)strtol(argv[2], NULL, 10));
   if (argc > 4) runs = nl_max(1, strtol(argv[4], NULL, 10));
+  if (argc > 5) batch = nl_max(1, strtol(argv[5], NULL, 10));
   nl_error err;
   if (nl_kernels_choose(argc > 3 ? argv[3] : NULL, &err) != NL_OK ||
       nl_conv_algorithm_choose(getenv("NNLUA_CONV"), &err) != NL_OK) {
@@ -198,7 +202,8 @@ int main(int argc, char **argv) {
     time_layer(&layers[i], totals);
   }
   if (totals[0] == 0) {
-    fprintf(stderr, "bench_layers: no network is named '%s': use resnet50, resnet18, mobilenet, grouped or passes\n",
+    fprintf(stderr,
+            "bench_layers: no network is named '%s': use resnet50, resnet18, mobilenet, large, grouped or passes\n",
             network);
     return 1;
   }

@@ -33,13 +33,14 @@ const nl_kernels *nl_kernels_for(const nl_tensor *out) {
 static _Atomic nl_conv_algorithm algorithm;
 
 nl_status nl_conv_algorithm_choose(const char *name, nl_error *err) {
-  static const char *const names[] = {[NL_CHEAPEST_ALGORITHM] = "", [NL_DIRECT] = "direct", [NL_WINOGRAD] = "winograd"};
-  for (nl_conv_algorithm each = NL_CHEAPEST_ALGORITHM; each <= NL_WINOGRAD; each++) {
+  static const char *const names[] = {
+      [NL_CHEAPEST_ALGORITHM] = "", [NL_DIRECT] = "direct", [NL_WINOGRAD] = "winograd", [NL_FFT] = "fft"};
+  for (nl_conv_algorithm each = NL_CHEAPEST_ALGORITHM; each < NL_CONV_ALGORITHM_END; each++) {
     if (strcmp(name ? name : "", names[each]) != 0) continue;
     algorithm = each;
     return NL_OK;
   }
-  return nl_fail(err, NL_INVALID, "no algorithm is named '%s': use direct or winograd", name);
+  return nl_fail(err, NL_INVALID, "no algorithm is named '%s': use direct, winograd or fft", name);
 }
 
 nl_conv_algorithm nl_conv_algorithm_chosen(void) { return algorithm; }

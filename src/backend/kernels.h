@@ -128,8 +128,8 @@ const nl_kernels *nl_cpu_kernels(nl_isa isa);
  * processor has if it is NULL or empty. That is also what a program gets that never calls this. */
 nl_status nl_kernels_choose(const char *name, nl_error *err);
 /* Which algorithm the vector kernels convolve with, where there is a choice. */
-typedef enum { NL_CHEAPEST_ALGORITHM, NL_DIRECT, NL_WINOGRAD } nl_conv_algorithm;
-/* By `name`: "direct" or "winograd". NULL or empty leaves it to the shapes, as it is at the start. */
+typedef enum { NL_CHEAPEST_ALGORITHM, NL_DIRECT, NL_WINOGRAD, NL_FFT, NL_CONV_ALGORITHM_END } nl_conv_algorithm;
+/* By `name`: "direct", "winograd" or "fft". NULL or empty leaves it to the shapes, as it is at the start. */
 nl_status nl_conv_algorithm_choose(const char *name, nl_error *err);
 nl_conv_algorithm nl_conv_algorithm_chosen(void);
 

@@ -132,6 +132,24 @@ static void winograd_cases_match(void **state) {
   TRIAL_RUN_EACH(run_passes, winograd_cases);
 }
 
+/* One for each side of the transform, from 12 to 36. */
+static const conv_case fft_cases[] = {
+    {1, 2, 4, 5, 3, SQUARE(5, 1, 2, 1, 1), 0},
+    {3, 19, 10, 9, 70, SQUARE(7, 1, 3, 1, 1), TRAINING | BIAS | CLAMP | ADDEND},
+    {2, 5, 14, 13, 4, SQUARE(7, 1, 3, 1, 1), FOLDED | ADDEND | IN_PLACE | RELU},
+    {2, 3, 22, 25, 5, {{4, 9}, {1, 1}, {0, 0}, {1, 1}, 1, false}, TRAINING},
+    {2, 4, 46, 46, 3, SQUARE(7, 1, 3, 1, 1), TRAINING},
+    {2, 2, 6, 5, 2, SQUARE(31, 1, 15, 1, 1), BIAS},
+    {2, 3, 5, 4, 3, SQUARE(5, 1, 9, 1, 1), AFFINE | BIAS}, /* outputs that see only padding */
+    {131, 2, 8, 8, 2, SQUARE(5, 1, 2, 1, 1), TRAINING},    /* several blocks, and a patch without a partner */
+};
+
+static void fft_cases_match(void **state) {
+  (void)state;
+  TRIAL_OK(nl_conv_algorithm_choose("fft", NULL));
+  TRIAL_RUN_EACH(run_passes, fft_cases);
+}
+
 static int between(nl_rng *rng, int low, int high) { return low + (int)nl_rng_below(rng, high - low + 1); }
 
 static void drawn_cases_match(void **state) {
@@ -159,6 +177,6 @@ static void drawn_cases_match(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(listed_cases_match), cmocka_unit_test(winograd_cases_match),
-                                     cmocka_unit_test(drawn_cases_match)};
+                                     cmocka_unit_test(fft_cases_match), cmocka_unit_test(drawn_cases_match)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,25 +1,59 @@
 /* Chooses each pass's algorithm from its shapes alone, so that a run can be repeated. */
 #include "backend/cpu/conv/algorithms.h"
 
+#include "backend/cpu/conv/fft.h"
 #include "backend/cpu/conv/winograd.h"
 #include "backend/cpu/table.h"
 
-static bool is_plain_three(const nl_axis *axis) { return axis->taps == 3 && axis->stride == 1 && axis->dilation == 1; }
+/* Costs are in multiply-adds of the register tile, and infinite where an algorithm does not apply. */
+static double direct_cost(const nl_plan *plan) {
+  const nl_packing *packing = &plan->packing;
+  return (double)nl_box_pixels(&plan->target.box) * (double)(packing->taps * packing->sources * packing->targets);
+}
 
-/* Costs are in multiply-adds of the register tile, and were fitted to bench_layers. */
-static bool prefers_winograd(const nl_plan *plan) {
-  enum { PER_PATCH_CHANNEL = 1300, PER_WEIGHT = 900 };
-  if (!is_plain_three(&plan->rows) || !is_plain_three(&plan->columns) || plan->packing.groups > 1) return false;
-  if (nl_conv_algorithm_chosen() != NL_CHEAPEST_ALGORITHM) return nl_conv_algorithm_chosen() == NL_WINOGRAD;
+static bool has_patches(const nl_plan *plan) {
+  const nl_axis *rows = &plan->rows, *columns = &plan->columns;
+  return plan->packing.groups == 1 && rows->stride == 1 && columns->stride == 1 && rows->dilation == 1 &&
+         columns->dilation == 1;
+}
+
+static double winograd_cost(const nl_plan *plan) {
+  /* Fitted to bench_layers. Many weights cost more each, since their transforms fit no cache. */
+  enum { PER_PATCH_CHANNEL = 1000, FEW_WEIGHTS = 128 * 128, PER_WEIGHT_OF_FEW = 1000, PER_WEIGHT = 3000 };
+  if (!has_patches(plan) || plan->rows.taps != 3 || plan->columns.taps != 3) return INFINITY;
   double sources = (double)plan->source.channels, targets = (double)plan->target.channels;
-  double patches = (double)nl_patching_of(plan).count;
-  double direct = (double)nl_box_pixels(&plan->target.box) * 9 * sources * targets;
-  return (patches * NL_POINTS + PER_WEIGHT) * sources * targets + patches * PER_PATCH_CHANNEL * (sources + targets) <
-         direct;
+  double patches = (double)nl_patching_of(plan, NL_SIDE).count;
+  double per_weight = sources * targets <= FEW_WEIGHTS ? PER_WEIGHT_OF_FEW : PER_WEIGHT;
+  return (patches * NL_POINTS + per_weight) * sources * targets + patches * PER_PATCH_CHANNEL * (sources + targets);
+}
+
+static double fft_cost(const nl_plan *plan) {
+  return has_patches(plan) && nl_min(plan->rows.taps, plan->columns.taps) > 3 ? nl_fourier_of(plan).cost : INFINITY;
+}
+
+typedef struct {
+  double (*cost)(const nl_plan *plan);
+  nl_convolve *convolve;
+  nl_grad_weight *grad_weight;
+} algorithm;
+
+static const algorithm algorithms[NL_CONV_ALGORITHM_END] = {
+    [NL_DIRECT] = {direct_cost, nl_direct, nl_direct_grad_weight},
+    [NL_WINOGRAD] = {winograd_cost, nl_winograd, nl_winograd_grad_weight},
+    [NL_FFT] = {fft_cost, nl_fft, nl_fft_grad_weight},
+};
+
+static const algorithm *algorithm_for(const nl_plan *plan) {
+  const algorithm *best = &algorithms[NL_DIRECT];
+  nl_conv_algorithm chosen = nl_conv_algorithm_chosen();
+  if (chosen != NL_CHEAPEST_ALGORITHM) return isfinite(algorithms[chosen].cost(plan)) ? &algorithms[chosen] : best;
+  for (const algorithm *each = best + 1; each < algorithms + NL_CONV_ALGORITHM_END; each++)
+    if (each->cost(plan) < best->cost(plan)) best = each;
+  return best;
 }
 
 static nl_status convolve(nl_plan plan, nl_destination target, const nl_load *source, const nl_tensor *weight) {
-  return (prefers_winograd(&plan) ? nl_winograd : nl_direct)(plan, target, source, weight);
+  return algorithm_for(&plan)->convolve(plan, target, source, weight);
 }
 
 static nl_status conv(const nl_store *y, const nl_load *x, const nl_tensor *weight, const nl_window *window) {
@@ -35,7 +69,7 @@ static nl_status conv_grad_input(const nl_gate_grad *dx, const nl_tensor *dy, co
 static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_tensor *dy, const nl_load *x,
                                   const nl_window *window) {
   nl_plan plan = nl_plan_of(x->map, dy, dweight, window, false);
-  return (prefers_winograd(&plan) ? nl_winograd_grad_weight : nl_direct_grad_weight)(plan, dweight, x);
+  return algorithm_for(&plan)->grad_weight(plan, dweight, x);
 }
 
 void nl_cpu_add_conv(nl_kernels *table) {

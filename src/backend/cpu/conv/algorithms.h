@@ -15,4 +15,8 @@ nl_grad_weight nl_direct_grad_weight NL_PER_ISA(nl_direct_grad_weight);
 nl_convolve nl_winograd NL_PER_ISA(nl_winograd);
 nl_grad_weight nl_winograd_grad_weight NL_PER_ISA(nl_winograd_grad_weight);
 
+/* For larger ones, likewise, if nl_fourier_of finds a way. */
+nl_convolve nl_fft NL_PER_ISA(nl_fft);
+nl_grad_weight nl_fft_grad_weight NL_PER_ISA(nl_fft_grad_weight);
+
 #endif

@@ -13,6 +13,10 @@ enum {
   NL_LOOKAHEAD_ROOM = NL_URGENT_PIECES + NL_LOOKAHEAD_PIECES,
 };
 
+/* Room for `floats`. Arrays that are walked together must be so far apart, or they all fall in one of the cache's sets.
+ */
+static inline int64_t nl_odd_lines(int64_t floats) { return (nl_ceil_div(floats, NL_LINE) | 1) * NL_LINE; }
+
 typedef struct {
   const float **pieces;
   int64_t count, fetched;

@@ -68,15 +68,13 @@ typedef struct {
 } waiting;
 
 static void add_patch(waiting *w, const pass *p, nl_patch patch, nl_points products, nl_range channels) {
-  const nl_grid *target = &p->plan.target;
-  int64_t rows = target->box.size[NL_ROWS] - patch.row, columns = target->box.size[NL_COLUMNS] - patch.column;
-  int64_t first = nl_grid_offset(target, patch.image, patch.row, patch.column), count = w->count;
+  int64_t count = w->count;
   float *places[NL_PATCH_PIXELS], *nowhere = w->values[NL_COUNT_OF(w->values) - 1];
   NL_UNROLL for (int i = 0; i < NL_PATCH_PIXELS; i++) {
     int row = i / NL_PATCH, column = i % NL_PATCH;
-    bool is_inside = row < rows && column < columns;
+    bool is_inside = row < patch.rows.end && column < patch.columns.end;
     places[i] = is_inside ? w->values[count] : nowhere;
-    w->pixels[count] = first + row * target->stride[NL_ROWS] + column * target->stride[NL_COLUMNS];
+    w->pixels[count] = nl_patch_offset(&patch, row, column);
     count += is_inside;
   }
   nl_store_fetch(&p->storer, w->pixels + w->count, count - w->count, channels.start);
@@ -88,7 +86,7 @@ static void store_products(const pass *p, nl_points products, nl_range patches, 
   waiting w;
   w.count = 0;
   for (int64_t i = patches.start; i < patches.end; i++, products.data += products.per_row) {
-    add_patch(&w, p, nl_patch_at(p->patching, i), products, results.channels);
+    add_patch(&w, p, nl_patch_targets(&p->plan, &p->patching, i), products, results.channels);
     if (w.count < WAITING_PIXELS && i + 1 < patches.end) continue;
     for (int64_t first = 0; first < w.count; first += results.count) {
       results.values = w.values[first];
@@ -139,7 +137,7 @@ static void divide_work(pass *p) {
 }
 
 nl_status nl_winograd(nl_plan plan, nl_destination target, const nl_load *source, const nl_tensor *weight) {
-  pass p = {.plan = plan, .patching = nl_patching_of(&plan), .loader = nl_loader_of(source)};
+  pass p = {.plan = plan, .patching = nl_patching_of(&plan, NL_SIDE), .loader = nl_loader_of(source)};
   divide_work(&p);
   const nl_packing *packing = &p.plan.packing;
   p.weights = nl_points_of(packing->sources, packing->panel_width);

@@ -6,30 +6,10 @@
  */
 #ifndef NL_WINOGRAD_H
 #define NL_WINOGRAD_H
-#include "backend/cpu/conv/plan.h"
+#include "backend/cpu/conv/patches.h"
 #include "backend/cpu/load.h"
 
 enum { NL_PATCH = 4, NL_PATCH_PIXELS = NL_PATCH * NL_PATCH, NL_SIDE = 6, NL_POINTS = NL_SIDE * NL_SIDE };
-
-/* The patches that cover a plan's target, in the order of its pixels. */
-typedef struct {
-  int64_t rows, columns, count;
-} nl_patching;
-
-static inline nl_patching nl_patching_of(const nl_plan *plan) {
-  const int64_t *size = plan->target.box.size;
-  int64_t rows = nl_ceil_div(size[NL_ROWS], NL_PATCH), columns = nl_ceil_div(size[NL_COLUMNS], NL_PATCH);
-  return (nl_patching){rows, columns, size[NL_IMAGES] * rows * columns};
-}
-
-typedef struct {
-  int64_t image, row, column; /* of its first target */
-} nl_patch;
-
-static inline nl_patch nl_patch_at(nl_patching patching, int64_t index) {
-  int64_t row = index / patching.columns;
-  return (nl_patch){row / patching.rows, row % patching.rows * NL_PATCH, index % patching.columns * NL_PATCH};
-}
 
 /* A matrix for each point, with a row for each patch or source channel. */
 typedef struct {
@@ -37,9 +17,9 @@ typedef struct {
   int64_t per_point, per_row;
 } nl_points;
 
-/* Without its data. The points are an odd number of lines apart, or they would all fall in one of the cache's sets. */
+/* Without its data. */
 static inline nl_points nl_points_of(int64_t rows, int64_t per_row) {
-  return (nl_points){NULL, (nl_ceil_div(rows * per_row, NL_LINE) | 1) * NL_LINE, per_row};
+  return (nl_points){NULL, nl_odd_lines(rows * per_row), per_row};
 }
 
 static inline int64_t nl_points_floats(nl_points points) { return NL_POINTS * points.per_point; }

@@ -82,39 +82,20 @@ NL_INLINE void start_from_points(halfway half, const float *from, int64_t per_po
   }
 }
 
-/* A square of a map. Only these rows and columns of it are inside the map, and the rest are zeros. */
-typedef struct {
-  const float *data;
-  int64_t first, per_row, per_column;
-  nl_range rows, columns;
-} square;
-
-static square square_at(const nl_grid *map, int64_t image, int64_t row, int64_t column) {
-  const int64_t *size = map->box.size;
-  return (square){map->data,
-                  nl_grid_offset(map, image, row, column),
-                  map->stride[NL_ROWS],
-                  map->stride[NL_COLUMNS],
-                  {-row, size[NL_ROWS] - row},
-                  {-column, size[NL_COLUMNS] - column}};
-}
-
-static bool holds(nl_range range, int i) { return i >= range.start && i < range.end; }
-
-NL_INLINE void transform_vector(float *to, int64_t per_point, const square *s, const nl_loader *loader, int64_t channel,
-                                int64_t lanes, line_transform *transform, int side) {
+NL_INLINE void transform_vector(float *to, int64_t per_point, const nl_patch *s, const nl_loader *loader,
+                                int64_t channel, int64_t lanes, line_transform *transform, int side) {
   halfway half;
   nl_vector_loader own = nl_vector_loader_of(loader, channel, lanes);
-  bool is_whole = holds(s->columns, 0) && holds(s->columns, side - 1);
+  bool is_whole = nl_holds(s->columns, 0) && nl_holds(s->columns, side - 1);
   for (int row = 0; row < side; row++) {
     vec line[NL_SIDE] = {0};
-    int64_t first = s->first + row * s->per_row + channel;
-    if (holds(s->rows, row) && is_whole) {
+    int64_t first = nl_patch_offset(s, row, 0) + channel;
+    if (nl_holds(s->rows, row) && is_whole) {
       NL_UNROLL for (int i = 0; i < side; i++) line[i] =
-          nl_vector_loaded(&own, s->data + first + i * s->per_column, lanes);
-    } else if (holds(s->rows, row)) {
+          nl_vector_loaded(&own, s->data + (first + i * s->per_column), lanes);
+    } else if (nl_holds(s->rows, row)) {
       NL_UNROLL for (int i = 0; i < side; i++) {
-        if (holds(s->columns, i)) line[i] = nl_vector_loaded(&own, s->data + (first + i * s->per_column), lanes);
+        if (nl_holds(s->columns, i)) line[i] = nl_vector_loaded(&own, s->data + (first + i * s->per_column), lanes);
       }
     }
     transform_row(half, row, transform, line, NL_SIDE);
@@ -122,37 +103,29 @@ NL_INLINE void transform_vector(float *to, int64_t per_point, const square *s, c
   finish_points(to + channel, per_point, transform, half);
 }
 
-NL_INLINE void transform_square(nl_points to, square s, const nl_loader *loader, int64_t channels,
-                                line_transform *transform, int side) {
+NL_INLINE void transform_patch(nl_points to, nl_patch s, const nl_loader *loader, int64_t channels,
+                               line_transform *transform, int side) {
   int64_t c = 0;
   for (; c + LANES <= channels; c += LANES)
     transform_vector(to.data, to.per_point, &s, loader, c, LANES, transform, side);
   if (c < channels) transform_vector(to.data, to.per_point, &s, loader, c, channels - c, transform, side);
 }
 
-/* How far before its first target a patch's sources begin. */
-static int64_t margin(const nl_axis *axis) { return axis->backward ? axis->taps - 1 - axis->pad : axis->pad; }
-
 void nl_winograd_sources(nl_points to, const nl_plan *plan, const nl_loader *loader, nl_range patches) {
-  nl_patching patching = nl_patching_of(plan);
+  nl_patching patching = nl_patching_of(plan, NL_SIDE);
   for (int64_t i = patches.start; i < patches.end; i++, to.data += to.per_row) {
-    nl_patch patch = nl_patch_at(patching, i);
-    square s =
-        square_at(&plan->source, patch.image, patch.row - margin(&plan->rows), patch.column - margin(&plan->columns));
+    nl_patch patch = nl_patch_sources(plan, &patching, i);
     if (loader->changes)
-      transform_square(to, s, loader, plan->source.channels, of_sources, NL_SIDE);
+      transform_patch(to, patch, loader, plan->source.channels, of_sources, NL_SIDE);
     else
-      transform_square(to, s, NULL, plan->source.channels, of_sources, NL_SIDE);
+      transform_patch(to, patch, NULL, plan->source.channels, of_sources, NL_SIDE);
   }
 }
 
 void nl_winograd_gradients(nl_points to, const nl_plan *plan, nl_range patches) {
-  nl_patching patching = nl_patching_of(plan);
-  for (int64_t i = patches.start; i < patches.end; i++, to.data += to.per_row) {
-    nl_patch patch = nl_patch_at(patching, i);
-    transform_square(to, square_at(&plan->target, patch.image, patch.row, patch.column), NULL, plan->target.channels,
-                     of_gradients, NL_PATCH);
-  }
+  nl_patching patching = nl_patching_of(plan, NL_SIDE);
+  for (int64_t i = patches.start; i < patches.end; i++, to.data += to.per_row)
+    transform_patch(to, nl_patch_targets(plan, &patching, i), NULL, plan->target.channels, of_gradients, NL_PATCH);
 }
 
 void nl_winograd_targets(float *const *pixels, nl_points products, int64_t width) {
