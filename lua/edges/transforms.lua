@@ -39,7 +39,7 @@ end
 ---@param normalize "raw"|"imagenet"
 local function to_floats(pixels, normalize)
   if normalize == "imagenet" then return image.normalize(pixels, MEAN, STD) end
-  return pixels:index(1, torch.LongTensor { 3, 2, 1 }):float()
+  return pixels:index(1, torch.tensor({ 3, 2, 1 }, "long")):float()
 end
 
 ---Scales the distance between the first and the last pixel, so that 321 halves to 161 and stays on the strides' grid.

@@ -107,8 +107,8 @@ describe("the edge detection recipe", function()
   end)
 
   it("predicts the mean over scales, thinned, and binary at the weights' threshold", function()
-    local folder = scratch.folder()
-    for _, name in ipairs { "a.jpg", "a.png", "in/b.jpg" } do scratch.write(folder .. "/" .. name, scratch.read(photo)) end
+    local folder, file = scratch.folder(), scratch.read(photo)
+    for _, name in ipairs { "a.jpg", "a.png", "in/b.jpg" } do scratch.write(folder .. "/" .. name, file) end
     succeed { "--weights", whole, "--predict", folder .. "/", "--multi-scale", "--out", out }
     assert.same({ "a.jpg.png", "a.png.png", "in" }, sys.list(out .. "/edges/soft"))
 

@@ -65,7 +65,7 @@ describe("edge labels and transforms", function()
       assert.is_true(classes:ne(labels.EDGE):sum() <= 4) -- a corner may fall just outside
       shapes[shape(classes)] = true
     end
-    assert.same({ ["81x121"] = true, ["121x81"] = true, ["57x57"] = true, ["43x105"] = true, ["105x43"] = true }, shapes)
+    assert.same({ "105x43", "121x81", "43x105", "57x57", "81x121" }, require("nn.nested").keys(shapes))
   end)
 
   it("ignores the part of a crop that lies outside the image", function()
