@@ -81,11 +81,12 @@ end
 local function freeze_matches(model, pattern, is_head)
   local matched = false
   for _, parameter in ipairs(model:namedParameters()) do
-    local valid, matches = pcall(string.find, parameter.name, pattern)
-    if not valid then mistake.raise("--freeze %s is not a Lua pattern: %s", pattern, matches) end
-    if pattern == "backbone" then matches = not is_head(parameter.name) or nil end
+    local valid, found = pcall(string.find, parameter.name, pattern)
+    if not valid then mistake.raise("--freeze %s is not a Lua pattern: %s", pattern, found) end
+    local matches = found ~= nil
+    if pattern == "backbone" then matches = not is_head(parameter.name) end
     if matches then parameter.value:freeze() end
-    matched = matched or matches ~= nil
+    matched = matched or matches
   end
   if matched then return end
   local all = model:namedParameters()

@@ -41,8 +41,8 @@ end
 ---@return table<string, any>
 local function foreign(file)
   local optimizer = file.extras.optimizer
-  local group = type(optimizer) == "table" and type(optimizer.param_groups) == "table" and optimizer.param_groups[1]
-  group = type(group) == "table" and group or {}
+  local first = type(optimizer) == "table" and type(optimizer.param_groups) == "table" and optimizer.param_groups[1]
+  local group = type(first) == "table" and first or {}
   return { arch = architecture.guess(file), momentum = group.momentum, weight_decay = group.weight_decay }
 end
 

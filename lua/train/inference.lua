@@ -7,7 +7,7 @@ local sys = require "sys"
 local QUIET_SECONDS = 5
 
 ---@class train.Inference
----@field samples data.List|any[]|integer
+---@field samples data.List|any[]|integer as a loader takes them
 ---@field transform fun(sample: any): any
 ---@field batchSize integer
 ---@field title string? for progress, as in "Query 120/3368"; without it none is shown
@@ -33,6 +33,7 @@ return function(run, given)
     seed = run.options.config.seed,
   }
   local count = type(given.samples) == "number" and given.samples or #given.samples
+  ---@cast count integer
   local next_batch, length, earlier = loader:batches(), #loader, -(-count // size) * rank // ranks
   local progress, number, began = Progress(run.log, QUIET_SECONDS), 0, sys.clock()
   local function advance()

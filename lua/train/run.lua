@@ -315,7 +315,7 @@ function Run:export(model, classes, signature)
     local is_onnx = path:lower():find("%.onnx$")
     if is_onnx and not signature then mistake.raise("cannot export to %s: the recipe gives no input shape", path) end
     about.input = is_onnx and given.convention or nil
-    local shape = signature and { 1, table.unpack(signature.shape) }
+    local shape = { 1, table.unpack(given.shape or {}) }
     export.write(path, model, about, shape, { outputs = given.outputs, freeSize = given.freeSize })
   end)
   self.log:info("Exported %s", path)

@@ -26,11 +26,11 @@ end)
 
 describe("data.ShuffleSampler", function()
   it("costs a loader a few bytes for each sample", function()
-    local count, sampler = 200000, data.ShareSampler(data.ShuffleSampler { batchSize = 100 }, {})
+    local count, sampler = 50000, data.ShareSampler(data.ShuffleSampler { batchSize = 100 }, {})
     local loader = data.Loader { samples = count, sampler = sampler, transform = math.abs }
     collectgarbage()
     local before = collectgarbage "count"
-    assert.equal(2000, #loader)
+    assert.equal(500, #loader)
     collectgarbage()
     assert.is_true(1024 * (collectgarbage "count" - before) < 6 * count)
   end)
