@@ -1,5 +1,6 @@
 -- The backbones of the re-identification model, by name.
 local ibn = require "models.ibn"
+local parts = require "models.parts"
 local resnet = require "models.resnet"
 local senet = require "models.senet"
 local torch = require "torch"
@@ -19,7 +20,7 @@ local DESIGNS = {
   { name = "se_resnext50", block = senet.resnextBlock, counts = DEPTH_50, stem = { 64 } },
   { name = "se_resnext101", block = senet.resnextBlock, counts = DEPTH_101, stem = { 64 } },
   { name = "senet154", block = senet.senet154Block, counts = DEPTH_152, stem = { 64, 64, 128 } },
-  { name = "resnet50_ibn_a", block = ibn.block, counts = DEPTH_50, stem_relu = true, initialise = ibn.initialise },
+  { name = "resnet50_ibn_a", block = ibn.block, counts = DEPTH_50, stem_relu = true, fill = parts.heOut },
   { name = "tiny", block = resnet.basic, counts = { 1, 1 }, planes = 12 },
 }
 
@@ -30,24 +31,27 @@ for i, design in ipairs(DESIGNS) do
 end
 
 ---@param name string
----@param opts {last_stride: integer, stem_relu: boolean} the plain ResNets have a ReLU in their stem only if asked
+---@param opts {last_stride: integer, stem_relu: boolean, width: number?} plain ResNets have a stem ReLU only if asked
 ---@return nn.Sequential # with the channels of its output as `width`
 function backbones.build(name, opts)
   local design = by_name[name]
   if not design then
     torch.fail("no backbone is named '%s'; there are %s", name, table.concat(backbones.names, ", "))
   end
-  local planes = design.planes or 64
-  local stem = design.stem and senet.stem(design.stem) or resnet.stem(planes, design.stem_relu or opts.stem_relu)
+  local scale, widths = parts.scaler(opts.width or 1), {}
+  for i, channels in ipairs(design.stem or {}) do
+    widths[i] = scale(channels)
+  end
+  local planes = scale(design.planes or 64)
+  local stem = design.stem and senet.stem(widths) or resnet.stem(planes, design.stem_relu or opts.stem_relu)
   local body = resnet.addStages(stem, {
     block = design.block,
     counts = design.counts,
-    from = design.stem and design.stem[#design.stem] or planes,
+    from = widths[#widths] or planes,
     planes = planes,
     last_stride = opts.last_stride,
   })
-  if design.initialise then body:apply(design.initialise) end
-  return body
+  return parts.initialise(body, { conv = design.fill })
 end
 
 return backbones

@@ -26,11 +26,4 @@ function ibn.block(from, planes, stride, stage)
   return resnet.bottleneckWith(from, planes, stride, stage < 4 and Norm --[[@as function]] or nil)
 end
 
----@param module nn.Module
-function ibn.initialise(module)
-  if torch.isTypeOf(module, "nn.SpatialConvolution") then
-    module.weight:normal(0, math.sqrt(2 / (module.kH * module.kW * module.nOutputPlane)))
-  end
-end
-
 return ibn

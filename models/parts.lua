@@ -11,19 +11,25 @@ local parts = {}
 ---@field dropout number? the chance, in the families that have dropout
 ---@field [string] any
 
+---@param width any
+---@return fun(channels: number): integer scale gives a layer's channels at that width
+function parts.scaler(width)
+  if type(width) ~= "number" or not (width > 0 and width < math.huge) then
+    torch.fail("width must be a positive number, not %s", width)
+  end
+  return function(channels) return math.max(1, math.floor(channels * width + 0.5)) end
+end
+
 ---A classifier's options, laid over those that all take and its own `defaults`.
 ---@param family string
 ---@param given models.Options?
 ---@param defaults table
 ---@return table options
----@return fun(channels: number): integer scale gives a layer's channels at the chosen width
+---@return fun(channels: number): integer scale
 function parts.options(family, given, defaults)
   defaults.classes, defaults.width = 1000, 1
   local opts = options(family, given, defaults)
-  if type(opts.width) ~= "number" or not (opts.width > 0 and opts.width < math.huge) then
-    torch.fail("%s: width must be a positive number, not %s", family, opts.width)
-  end
-  return opts, function(channels) return math.max(1, math.floor(channels * opts.width + 0.5)) end
+  return opts, parts.scaler(opts.width)
 end
 
 ---The nearest multiple of 8, or the next if that would lose over a tenth.

@@ -34,13 +34,21 @@ end
 ---@class reid.ModelOptions
 ---@field classes integer
 ---@field backbone string?
+---@field width number? multiplies the backbone's channels
 ---@field last_stride integer?
 ---@field neck ("bnneck"|"no")?
 ---@field neck_feat ("after"|"before")? which side of the neck evaluation takes its features from
 ---@field stem_relu boolean? the published plain ResNets lack that ReLU
 
-local DEFAULTS =
-  { classes = false, backbone = "resnet50", last_stride = 1, neck = "bnneck", neck_feat = "after", stem_relu = false }
+local DEFAULTS = {
+  classes = false,
+  backbone = "resnet50",
+  width = 1,
+  last_stride = 1,
+  neck = "bnneck",
+  neck_feat = "after",
+  stem_relu = false,
+}
 
 ---Images N x 3 x H x W to {logits, features} in training, and to features in evaluation.
 ---@param opts reid.ModelOptions

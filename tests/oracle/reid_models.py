@@ -1,35 +1,26 @@
 """Three training steps of each backbone family in PyTorch; tests/support/reid_trial.lua is the other side.
 
-  python tests/oracle/reid_models.py             records sketches of the float64 results, also on two ranks
-  python tests/oracle/reid_models.py --compare   runs nnlua too, and compares whole tensors in float64 and float32
+  python tests/oracle/reid_models.py             records sketches of narrow float64 trials, also on two ranks
+  python tests/oracle/reid_models.py --compare   runs build/nnlua too, at full width, in float64 and float32
 """
 import os
-import pathlib
-import subprocess
 import sys
 import tempfile
 
 import torch
 import torch.distributed as dist
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 
 import reid_peer as peer
+import trials
+from narrow import CLASSES, split
 from philox import uniform
 from reid_peer import gathered
+from trials import HERE, sketch
 
-HERE = pathlib.Path(__file__).resolve().parent
-CLASSES, SMALL = 5, (4, 3, 48, 16)
-RECORDED = [("resnet50", "Adam"), ("resnet18", "SGD"), ("se_resnet50", "SGD"), ("se_resnext50", "Adam"),
-            ("resnet50_ibn_a", "Adam")]
-
-
-def starting_value(name, shape, seed):
-    if len(shape) > 1:
-        bound = (3 / shape[1:].numel()) ** 0.5
-        return uniform(seed, shape, -bound, bound)
-    if "bn3.weight" in name:
-        return uniform(seed, shape, 0.1, 0.3)
-    return uniform(seed, shape, 0.5, 1.5) if name.endswith(("weight", "var")) else uniform(seed, shape, -0.2, 0.2)
+SMALL = (4, 3, 48, 16)
+RECORDED = [("resnet50/8", "Adam"), ("resnet18/8", "SGD"), ("se_resnet50/8", "SGD"), ("se_resnext50/4", "Adam"),
+            ("resnet50_ibn_a/8", "Adam")]
 
 
 def own(rows):
@@ -37,11 +28,7 @@ def own(rows):
 
 
 def trial(backbone, optimizer_name, dtype, size, steps):
-    model = peer.Baseline(backbone, CLASSES).double()
-    for seed, (name, tensor) in enumerate(sorted(model.state_dict().items()), 1):
-        if tensor.is_floating_point():
-            tensor.copy_(starting_value(name, tensor.shape, seed))
-    model.to(dtype)
+    model = trials.start(peer.Baseline(backbone, CLASSES), dtype)
     centers = torch.nn.Parameter(uniform(10000, (CLASSES, model.width)).to(dtype))
     whole = peer.objective(model, centers)
     settings = {"momentum": 0.9} if optimizer_name == "SGD" else {}
@@ -64,21 +51,14 @@ def trial(backbone, optimizer_name, dtype, size, steps):
     after = model.state_dict() | {"centers": centers}
     results |= {f"steps/{name}": after[name] - before[name] for name in before}
     results["evaluation/features"] = gathered(model.eval()(images))
-    return {name: tensor.detach().double().flatten() for name, tensor in results.items()}
-
-
-def sketch(results):
-    """Each tensor's length and its products with two random vectors: enough to tell its relative error."""
-    probe = uniform(30000, (2400001,))
-    rows = [[x.norm(), x @ probe[:len(x)], x @ probe[1:len(x) + 1]] for _, x in sorted(results.items())]
-    return torch.tensor(rows, dtype=torch.float64)
+    return trials.flattened(results)
 
 
 def record_rank(rank, meeting_place):
     dist.init_process_group("gloo", f"file://{meeting_place}/ranks", rank=rank, world_size=2)
-    answer = sketch(trial("resnet18", "Adam", torch.float64, (8, 3, 32, 16), 3))
+    answer = sketch(trial("resnet18/8", "Adam", torch.float64, (8, 3, 32, 16), 3))
     if rank == 0:
-        save_file({"resnet18 Adam": answer}, HERE / "reid_ranks.safetensors")
+        save_file({"resnet18/8 Adam": answer}, HERE / "reid_ranks.safetensors")
 
 
 def record():
@@ -90,32 +70,16 @@ def record():
 
 
 def both_sides(backbone, optimizer, dtype, size, steps):
-    """Each group of results, concatenated: nnlua's and PyTorch's."""
-    with tempfile.NamedTemporaryFile(suffix=".safetensors") as file:
-        arguments = f"'{backbone}', '{optimizer}', '{dtype}', {{{', '.join(map(str, size))}}}, {steps}"
-        chunk = f"torch.save(os.getenv'OUT', require'tests.support.reid_trial'({arguments}))"
-        subprocess.run(["env", f"OUT={file.name}", HERE.parent.parent / "run", "-e", chunk], check=True)
-        ours = load_file(file.name)
-    theirs = trial(backbone, optimizer, getattr(torch, dtype), size, steps)
-    assert ours.keys() == theirs.keys(), ours.keys() ^ theirs.keys()
-    groups = ["outputs", "losses", "gradients", "steps", "evaluation"]
-    names = {group: [name for name in theirs if name.startswith(group) and "tracked" not in name] for group in groups}
-    return {group: [torch.cat([side[name] for name in names[group]]) for side in (ours, theirs)] for group in groups}
+    ours = trials.in_nnlua("require'tests.support.reid_trial'", backbone, optimizer, dtype, size, steps)
+    return trials.paired(ours, trial(backbone, optimizer, getattr(torch, dtype), size, steps))
 
 
 def compare():
-    def error(a, b):
-        return ((a - b).norm() / b.norm()).item()
-
     passed = True
-    for backbone, optimizer in RECORDED + [("resnet50", "SGD"), ("senet154", "Adam")]:
-        pairs = both_sides(backbone, optimizer, "double", SMALL, 3)
-        exact = {group: error(*pair) for group, pair in pairs.items()}
-        fast = both_sides(backbone, optimizer, "float", (8, 3, 256, 128), 1)
-        outputs, cosine = error(*fast["outputs"]), torch.cosine_similarity(*fast["gradients"], dim=0).item()
-        print(f"{backbone}, {optimizer}. float64:", ", ".join(f"{group} {value:.0e}" for group, value in exact.items()),
-              f"| float32: outputs {outputs:.0e}, gradient cosine {cosine:.6f}", flush=True)
-        passed &= max(exact.values()) < 1e-7 and outputs < 1e-3 and cosine > 0.999
+    for variant, optimizer in RECORDED + [("resnet50", "SGD"), ("senet154", "Adam")]:
+        backbone, _ = split(variant)
+        passed &= trials.report(f"{backbone}, {optimizer}", both_sides(backbone, optimizer, "double", SMALL, 3),
+                                both_sides(backbone, optimizer, "float", (8, 3, 256, 128), 1))
     sys.exit(0 if passed else "a limit was passed")
 
 

@@ -5,6 +5,8 @@ import torch.nn.functional as F
 import torchvision
 from torch import nn
 
+from narrow import narrowed, split
+
 CENTER_WEIGHT, CENTER_LR, MARGIN = 5e-4, 0.5, 0.3
 SE_NAMES = {"se_resnet50": "legacy_seresnet50", "se_resnext50": "legacy_seresnext50_32x4d",
             "senet154": "legacy_senet154"}
@@ -21,14 +23,16 @@ class SplitNorm(nn.Module):
         return torch.cat([self.IN(first.contiguous()), self.BN(rest.contiguous())], 1)
 
 
-def backbone(name):
+def backbone(name, divisor):
     if name in SE_NAMES:
         import timm  # only here, so that the benchmark neither needs it nor counts its memory
-        whole = timm.create_model(SE_NAMES[name])
+        with narrowed(divisor):
+            whole = timm.create_model(SE_NAMES[name])
         whole.layer0.add_module("pool", whole.pool0)
         parts = ["layer0"]
     else:
-        whole = getattr(torchvision.models, name.removesuffix("_ibn_a"))()
+        with narrowed(divisor):
+            whole = getattr(torchvision.models, name.removesuffix("_ibn_a"))()
         parts = ["conv1", "bn1", "relu", "maxpool"] if name.endswith("_ibn_a") else ["conv1", "bn1", "maxpool"]
     if name.endswith("_ibn_a"):
         for block in [*whole.layer1, *whole.layer2, *whole.layer3]:
@@ -43,10 +47,11 @@ def backbone(name):
 
 
 class Baseline(nn.Module):
-    def __init__(self, name, classes):
+    def __init__(self, variant, classes):
         super().__init__()
-        self.width = 512 if name in ("resnet18", "resnet34") else 2048
-        self.base = backbone(name)
+        name, divisor = split(variant)
+        self.width = (512 if name in ("resnet18", "resnet34") else 2048) // divisor
+        self.base = backbone(name, divisor)
         self.bottleneck = nn.BatchNorm1d(self.width)
         self.bottleneck.bias.requires_grad_(False)
         self.classifier = nn.Linear(self.width, classes, bias=False)

@@ -1,14 +1,10 @@
 -- Reproducible inputs, and the one measure of error.
 local assert = require "luassert"
+local nested = require "nn.nested"
 local torch = require "torch"
+local trials = require "tests.support.trials"
 
-local numbers = {}
-
--- The doubles that tests/oracle/philox.py gives for the same arguments.
-function numbers.uniform(seed, size, low, high)
-  torch.manualSeed(seed)
-  return torch.empty("double", size):uniform(low or -1, high or 1)
-end
+local numbers = { uniform = trials.uniform }
 
 local function flat(x) return type(x) == "number" and torch.DoubleTensor { x } or x:double():reshape(x:nElement()) end
 
@@ -24,22 +20,45 @@ function numbers.assertClose(expected, actual, limit, what)
   assert(error <= limit, ("%s: an error of %g is over %g"):format(what or "the value", error, limit))
 end
 
--- Checks the results of tests.support.reid_trial against a sketch from tests/oracle/reid_models.py.
-function numbers.assertSketch(sketch, results)
-  local names, probe = require("nn.nested").keys(results), numbers.uniform(30000, { 2400001 })
-  assert.equal(sketch:size(1), #names)
+-- A trial's names, and what tests/oracle/trials.py records of each: its length and its products with two probes.
+local function sketch_of(results, rows)
+  local names, longest, sketch = nested.keys(results), 0, {}
+  assert.equal(rows, #names)
+  for _, x in pairs(results) do longest = math.max(longest, x:size(1)) end
+  local probe = numbers.uniform(30000, { longest + 1 })
   for row, name in ipairs(names) do
-    local x, expected = results[name], sketch[row]
-    local function product(first) return x:dot(probe:narrow(1, first, x:size(1))) end
-    -- The floor is for gradients that are 0 but for rounding, such as a bias's before a batch norm.
-    assert(torch.DoubleTensor { x:norm(), product(1), product(2) }:dist(expected) <= 1e-7 * expected[1] + 1e-10, name)
+    local x = results[name]
+    sketch[row] = { x:norm(), x:dot(probe:narrow(1, 1, x:size(1))), x:dot(probe:narrow(1, 2, x:size(1))) }
   end
+  return names, torch.DoubleTensor(sketch)
+end
+
+-- Checks the results of a float64 trial, one by one, against PyTorch's sketch.
+function numbers.assertSketch(sketch, results)
+  local names, own = sketch_of(results, sketch:size(1))
+  for row, name in ipairs(names) do
+    -- The floor is for gradients that are 0 but for rounding, such as a bias's before a batch norm.
+    assert(own[row]:dist(sketch[row]) <= 1e-7 * sketch[row][1] + 1e-10, name)
+  end
+end
+
+-- Estimates the error of each group of results, end to end. A probe's elements have a variance of 1/3.
+function numbers.sketchErrors(sketch, results)
+  local names, own = sketch_of(results, sketch:size(1))
+  local missed, whole, errors = {}, {}, {}
+  for row, name in ipairs(names) do
+    local group = name:match "^%a+"
+    missed[group] = (missed[group] or 0) + 1.5 * own[row]:dist(sketch[row]) ^ 2
+    whole[group] = (whole[group] or 0) + sketch[row][1] ^ 2
+    errors[group] = math.sqrt(missed[group] / whole[group])
+  end
+  return errors
 end
 
 -- Those of its results whose names start with `group`, end to end.
 function numbers.joined(results, group)
   local parts = {}
-  for _, name in ipairs(require("nn.nested").keys(results)) do
+  for _, name in ipairs(nested.keys(results)) do
     if name:find("^" .. group) then parts[#parts + 1] = results[name] end
   end
   return torch.cat(parts, 1)

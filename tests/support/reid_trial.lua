@@ -4,38 +4,19 @@ local nn = require "nn"
 local optim = require "optim"
 local shares = require "data.shares"
 local torch = require "torch"
+local trials = require "tests.support.trials"
 
 local CLASSES, CENTER_WEIGHT, CENTER_LR = 5, 5e-4, 0.5
 
-local function uniform(seed, size, low, high)
-  torch.manualSeed(seed)
-  return torch.empty("double", size):uniform(low, high)
-end
-
-local function starting_range(name, tensor)
-  if tensor:dim() > 1 then
-    local bound = (3 / tensor[1]:nElement()) ^ 0.5
-    return -bound, bound
-  end
-  if name:find "bn3.weight" then return 0.1, 0.3 end
-  if name:find "weight$" or name:find "var$" then return 0.5, 1.5 end
-  return -0.2, 0.2
-end
-
-local function set_starting_values(state)
-  for seed, name in ipairs(require("nn.nested").keys(state)) do
-    local tensor = state[name]
-    if tensor:dtype() ~= "long" then tensor:copy(uniform(seed, tensor:size(), starting_range(name, tensor))) end
-  end
-end
+local uniform = trials.uniform
 
 -- Returns flat double tensors by name. Under mpiexec, each rank takes its share of the batch.
-return function(backbone, optimizer_name, dtype, size, steps, sync)
-  local model = require "models.reid" { backbone = backbone, classes = CLASSES }:type(dtype)
+return function(variant, optimizer_name, dtype, size, steps, sync)
+  local backbone, width = trials.split(variant)
+  local model = trials.start(dtype, require "models.reid", { backbone = backbone, width = width, classes = CLASSES })
   local identity, triplet = nn.CrossEntropyCriterion { smoothing = 0.1 }, nn.TripletCriterion { margin = 0.3 }
   local center = nn.CenterCriterion(CLASSES, model.width):type(dtype)
-  local state, before, results = model:state(), {}, {}
-  set_starting_values(state)
+  local state, before = model:state(), {}
   state.centers = center.centers:copy(uniform(10000, center.centers:size(), -1, 1))
   for name, tensor in pairs(state) do before[name] = tensor:clone() end
   local momentum = optimizer_name == "SGD" and 0.9 or nil
@@ -51,7 +32,7 @@ return function(backbone, optimizer_name, dtype, size, steps, sync)
   local function own(rows) return rows:narrow(1, share.own > 0 and share.first + 1 or 1, share.held) end
   local function gathered(rows) return torch.cat(world:allgather(rows:narrow(1, 1, share.own)), 1) end
 
-  local function keep(name, tensor) results[name] = tensor:reshape(tensor:nElement()):double() end
+  local results, keep = trials.results()
   local labels, images = own(torch.range(0, size[1] - 1):long():div(2):remainder(CLASSES):add(1)), nil
   for step = 1, steps do
     images = own(uniform(20000 + step, size, -2, 2):to(dtype))

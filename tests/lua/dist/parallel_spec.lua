@@ -61,8 +61,8 @@ end)
 
 describe("data parallelism", function()
   it("matches PyTorch's DistributedDataParallel on two ranks", function()
-    local answer = torch.load "tests/oracle/reid_ranks.safetensors"["resnet18 Adam"]
-    numbers.assertSketch(answer, (trial(2, "('resnet18', 'Adam', 'double', { 8, 3, 32, 16 }, 3)")))
+    local answer = torch.load "tests/oracle/reid_ranks.safetensors"["resnet18/8 Adam"]
+    numbers.assertSketch(answer, (trial(2, "('resnet18/8', 'Adam', 'double', { 8, 3, 32, 16 }, 3)")))
   end)
 
   it("starts from the first rank's weights, weights shares by their size, and draws apart", function()

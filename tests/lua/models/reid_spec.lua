@@ -1,11 +1,6 @@
 local reid = require "models.reid"
 local torch = require "torch"
-
-local function count(module)
-  local total = 0
-  for _, parameter in ipairs(module:namedParameters()) do total = total + parameter.value:nElement() end
-  return total
-end
+local trials = require "tests.support.trials"
 
 describe("models.reid", function()
   it("has the published parameter counts", function()
@@ -15,8 +10,8 @@ describe("models.reid", function()
       se_resnext101 = 46906416, senet154 = 113039984, resnet50_ibn_a = 23508032,
     }
     for backbone, expected in pairs(published) do
-      local model = reid { backbone = backbone, classes = 751 }
-      assert.equal(expected + 753 * model.width, count(model), backbone)
+      local model = trials.partlyFilled(0, reid, { backbone = backbone, classes = 751 })
+      assert.equal(expected + 753 * model.width, trials.parameterCount(model), backbone)
     end
   end)
 
