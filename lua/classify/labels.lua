@@ -4,18 +4,23 @@ local sys = require "sys"
 
 local labels = {}
 
+-- What a heading may call the two columns, by its letters alone and likeliest first.
+local IMAGE_HEADINGS = { "filename", "file", "path", "filepath", "image", "imagename", "imagepath", "imageid" }
+local LABEL_HEADINGS = { "label", "labels", "class", "classname", "category", "target" }
+
 ---@param text string
 ---@return string
 local function trim(text) return text:match("^%s*(.*%S)") or "" end
 
----The lines that are not blank, and their numbers.
+---The lines that are neither blank nor a spreadsheet's empty rows, and their numbers.
 ---@param path string
 ---@return {text: string, number: integer}[]
 local function read_lines(path)
-  local lines, number = {}, 0
-  for text in sys.read(path):gsub("^\u{FEFF}", ""):gmatch("([^\n]*)\n?") do
+  local contents, lines, number = sys.read(path), {}, 0
+  if contents:find("\0", 1, true) then mistake.raise("%s is not UTF-8 text; save it as that", path) end
+  for text in contents:gsub("^\u{FEFF}", ""):gsub("\r\n?", "\n"):gmatch("([^\n]*)\n?") do
     number = number + 1
-    lines[#lines + 1] = text:find("%S") and { text = trim(text), number = number } or nil
+    lines[#lines + 1] = text:find("[^%s,;]") and { text = text, number = number } or nil
   end
   if #lines == 0 then mistake.raise("%s is empty", path) end
   return lines
@@ -31,7 +36,8 @@ end
 function labels.readClasses(path)
   local classes = { titles = {} }
   for label, line in ipairs(read_lines(path)) do
-    classes[label], classes.titles[label] = line.text:match("^(n%d%d%d%d%d%d%d%d)%s") or line.text, line.text
+    local title = trim(line.text)
+    classes[label], classes.titles[label] = title:match("^(n%d%d%d%d%d%d%d%d)%s") or title, title
   end
   return classes
 end
@@ -41,7 +47,7 @@ end
 ---@return string field
 ---@return string rest
 local function take_field(text, separator)
-  local quoted, rest = text:gsub('""', "\0"):match('^%s*"([^"]*)"%s*' .. separator .. "?(.*)")
+  local quoted, rest = text:gsub('""', "\0"):match('^ *"([^"]*)" *' .. separator .. "?(.*)")
   if quoted then return quoted:gsub("%z", '"'), (rest:gsub("%z", '""')) end
   local field, after = text:match("^([^" .. separator .. "]*)" .. separator .. "?(.*)")
   return trim(field), after
@@ -51,19 +57,31 @@ end
 ---@field image string? none if the lines follow the images' order
 ---@field label string
 ---@field where string
+---@field unclear boolean? as a heading, it would leave the label's column to a guess
 
 ---@param text string
 ---@param separator string
----@return string? image
----@return string label
+---@return string[]
 local function split(text, separator)
+  local fields = {}
   if separator == " " then
-    local image, label = text:match("^(.-%.%a+)%s+(.*)$")
-    if not image then image, label = text:match("^(%S+)%s+(.*)$") end
-    return image, label or text
+    text = trim(text)
+    fields = { text:match("^(.-%.%a+)%s+(.*)$") }
+    return fields[1] and fields or { text:match("^(%S+)%s+(.*)$") }
   end
-  local image, rest = take_field(text, separator)
-  return image, (take_field(rest, separator))
+  while text ~= "" do fields[#fields + 1], text = take_field(text, separator) end
+  return fields
+end
+
+---@param heading string[]
+---@param names string[]
+---@return integer?
+local function find_column(heading, names)
+  for _, name in ipairs(names) do
+    for column, field in ipairs(heading) do
+      if field:lower():gsub("[ _]", "") == name then return column end
+    end
+  end
 end
 
 ---@param path string
@@ -71,12 +89,19 @@ end
 local function read_label_lines(path)
   local lines, entries = read_lines(path), {}
   local first = lines[1].text -- a comma in a class's name, after a file's name and a space, separates nothing
-  local separator = first:match("\t") or not first:find("^[^,;]*%.%a+ +[^ ,;]") and first:match("[,;]") or " "
+  local separator = trim(first):match("\t")
+    or not first:find("^[^,;]*%.%a+ +[^ ,;]") and first:match("[,;]")
+    or " "
+  local heading = first:find(".", 1, true) and {} or split(first, separator)
+  local named = find_column(heading, LABEL_HEADINGS)
+  local image_column = named and find_column(heading, IMAGE_HEADINGS) or named == 1 and 2 or 1
   for i, line in ipairs(lines) do
-    local image, label = split(line.text, separator)
+    local fields = split(line.text, separator)
+    local label = fields[named or 2] or separator == " " and trim(line.text) or ""
     label = label:match("^(n%d+) %d+ %d+ %d+ %d+") or label -- Kaggle's solutions add boxes
-    entries[i] = { image = image, label = label, where = ("%s:%d"):format(path, line.number) }
+    entries[i] = { image = fields[image_column], label = label, where = ("%s:%d"):format(path, line.number) }
   end
+  entries[1].unclear = not named and #heading > 2
   return entries
 end
 
@@ -120,6 +145,8 @@ local function match_images(lines, paths, folder)
       by_image[number] = line
     elseif not is_heading then
       mistake.raise("%s: there is no image %s in %s", line.where, line.image, folder)
+    elseif line.unclear then
+      mistake.raise('%s: which of the columns holds the labels? Head it "label"', line.where)
     end
   end
   return by_image

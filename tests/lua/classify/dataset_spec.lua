@@ -71,6 +71,10 @@ describe("a file of labels", function()
     ["Kaggle's solutions"] = "ImageId,PredictionString\nv_2,n01 85 1 499 272 n01 1 2 3 4 \nv_1,n02 1 1 9 9\n",
     ["Tiny ImageNet's annotations"] = "v_1.JPEG\tn02\t0\t32\t44\t62\nv_2.JPEG\tn01\t0\t3\t4\t6\n",
     ["a spreadsheet's CSV"] = '\u{FEFF}"file","label"\r\n"val/v_1.JPEG", "n02"\r\n\r\nval\\v_2.JPEG,n01\r\n',
+    ["an old Mac's lines and empty rows"] = "v_1.JPEG;1\r;\rv_2.JPEG;0\r",
+    ["other numbers before the label"] = "filename,width,class\nv_1.JPEG,0,1\nv_2.JPEG,2,0\n",
+    ["pandas's index"] = "\tFile Name\tlabel\n0\tv_1.JPEG\tn02\n1\tv_2.JPEG\tn01\n",
+    ["the label first"] = "label,id\nn02,v_1\nn01,v_2\n",
   } do
     it("may hold " .. form, function() assert.same({ 2, 1 }, (read(text))) end)
   end
@@ -101,6 +105,8 @@ describe("a file of labels", function()
       ["v_1.JPEG,0\nv_2.JPEG"] = "labels:2: expected an image and its label",
       ["n01\nn02\nn01"] = "3 labels without names, for the 2 images",
       ["file,label"] = "labels none of the images",
+      ["filename,n01,n02\nv_1.JPEG,1,0\nv_2.JPEG,0,1"] = "labels:1: which of the columns",
+      ["\xFF\xFEn\0000\0001\0"] = "is not UTF%-8 text",
       ["\n"] = "is empty",
     } do
       assert.matches(problem, refusal(read, text))
