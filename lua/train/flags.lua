@@ -62,7 +62,7 @@ local function separate(words, known, schema)
     for spelling in flag[1]:gsub("_", "-"):gmatch("%S+") do by_spelling[spelling] = flag end
   end
   local function find(word) return by_spelling[word:match("^[^=]*"):gsub("_", "-")] end
-  local function is_key(word) return schema.keys[word] or word:find("^%u+%.[%u_]+$") end
+  local function is_key_or_flag(word) return schema.keys[word] or word:find("^%u+%.[%u_]+$") or word:find("^%-+%a") end
 
   local joined, entries, i = {}, {}, 1
   while words[i] do
@@ -71,7 +71,7 @@ local function separate(words, known, schema)
     if not flag and (by_spelling[word:sub(1, 2)] or {}).takes then flag, value = find(word:sub(1, 2)), word:sub(3) end
     i = i + 1
     if flag and flag.takes then
-      if not value and following and not find(following) and not (flag.bare and is_key(following)) then
+      if not value and following and not find(following) and not (flag.bare and is_key_or_flag(following)) then
         value, i = following, i + 1
       end
       value = value or flag.bare or ""

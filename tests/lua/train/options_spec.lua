@@ -66,6 +66,8 @@ describe("options", function()
     local read = config { "--pretrained", "NET.BIAS", "True" }
     assert.same({ "default", true }, { read.NET.SOURCE, read.NET.BIAS })
     assert.equal("default", config({ "--pretrained", "--synthetic" }).NET.SOURCE)
+    assert.equal("default", config({ "--pretrained", "-g1" }).NET.SOURCE)
+    assert.matches("unknown option '%-%-epoch'", refusal(config, { "--pretrained", "--epoch", "3" }))
     assert.equal("W.safetensors", config({ "--pretrained", "W.safetensors" }).NET.SOURCE)
     assert.matches("%-%-data needs a value", refusal(config, { "--data", "--synthetic" }))
   end)
