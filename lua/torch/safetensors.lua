@@ -202,4 +202,12 @@ function safetensors.read(path, wanted)
   return value, about
 end
 
+---Like `torch.load`, for safetensors alone.
+---@param path string
+---@return any
+function safetensors.load(path)
+  if type(path) ~= "string" then torch.fail("the path to load must be a string, not " .. type(path)) end
+  return (safetensors.read(path))
+end
+
 return safetensors

@@ -41,7 +41,7 @@ end
 ---The path of a model's weights, which are downloaded if they are not in the cache.
 ---@param name string OWNER/NAME
 ---@param log train.Log? is told of a download, in place of standard error
----@param remedy string what else the user can do if it fails
+---@param remedy string? what else the user can do if it fails
 ---@return string
 function hub.fetch(name, log, remedy)
   if not name:find("^%w[%w_.-]*/%w[%w_.-]*$") then mistake.raise("hf:%s is not of the form hf:OWNER/NAME", name) end
@@ -55,7 +55,7 @@ function hub.fetch(name, log, remedy)
     local endpoint = (environment("HF_ENDPOINT") or "https://huggingface.co"):gsub("/+$", "")
     local news = ("Downloading hf:%s to %s"):format(name, path)
     if log then log:info("%s", news) else io.stderr:write(news, "\n") end
-    download(("%s/%s/resolve/main/model.safetensors"):format(endpoint, name), path, remedy)
+    download(("%s/%s/resolve/main/model.safetensors"):format(endpoint, name), path, remedy or "name a file instead")
   end
   return path
 end

@@ -1,13 +1,14 @@
 -- Weights files: reading ours and other programs', and copying them into a model with an account of what was copied.
 local checkpoint = require "train.checkpoint"
 local dist = require "dist"
+local export = require "train.export"
 local files = require "torch.files"
 local foreign = require "train.foreign"
 local hub = require "train.hub"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
 
-local weights = {}
+local weights = { checkExport = export.check }
 
 local MAX_PREFIX = 200
 
@@ -29,7 +30,7 @@ local function is_checkpoint(about) return type(about) == "table" and about.kind
 ---@param log train.Log? is told of a download, in place of standard error
 ---@return train.Weights
 function weights.read(path, recipe, log)
-  if path:find("^hf:") then path = hub.fetch(path:sub(4), log, "name other weights with --weights FILE") end
+  if path:find("^hf:") then path = hub.fetch(path:sub(4), log) end
   if sys.isFile(path .. "/model.safetensors") then path = path .. "/model.safetensors" end
   local value, about, format = files.read(path, function(name, about)
     return not is_checkpoint(about) or name:find("^model%.") ~= nil
@@ -127,9 +128,10 @@ function weights.load(module, file, log, options)
       end
     end
   end
-  local unused = {}
+  local unused, is_larger = {}, false
   for name in pairs(file.state) do
     unused[#unused + 1], file.state[name] = name, nil
+    is_larger = is_larger or not is_skipped(name:sub(#prefix + 1))
   end
 
   if count == 0 then
@@ -141,6 +143,9 @@ function weights.load(module, file, log, options)
   local origin = prefix == "" and file.path or ("%s, without their prefix %s"):format(file.path, prefix:sub(1, -2))
   log:info("Loaded %d tensors from %s%s", count, origin, #unused > 0 and "; not used: " .. summarise(unused) or "")
   if #missing > 0 then log:notice("%s lacks %s, which keep their starting values", file.path, summarise(missing)) end
+  if options.complete and is_larger then -- ResNet-101's names, for one, include all of ResNet-50's
+    log:notice("%s holds more than the model does; if it is of another architecture, the results are wrong", file.path)
+  end
 end
 
 ---@param backbone nn.Module

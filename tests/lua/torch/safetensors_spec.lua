@@ -128,6 +128,11 @@ describe("safetensors", function()
     assert.matches("no type", refusal(file("null", 0)))
   end)
 
+  it("loads its own files without their description", function()
+    safetensors.write(path, { count = 3 }, { kind = "weights" })
+    assert.same({ { count = 3 } }, { safetensors.load(path) })
+  end)
+
   it("names another format where only its own will do", function()
     local _, problem = pcall(safetensors.read, scratch.write(path, "PK\3\4" .. ("\0"):rep(40)))
     assert.matches("it is a PyTorch or zip file, not a safetensors file", tostring(problem))

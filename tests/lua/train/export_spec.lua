@@ -18,6 +18,11 @@ describe("exporting", function()
     return model
   end
 
+  it("is checked by train.weights too", function()
+    weights.checkExport(folder .. "/model.safetensors")
+    assert.error_matches(function() weights.checkExport "model.txt" end, "the name must end in")
+  end)
+
   for _, ending in ipairs { "safetensors", "pth" } do
     it("keeps the tensors, classes and settings in ." .. ending, function()
       local model, path = network(), folder .. "/new/model." .. ending
