@@ -55,6 +55,9 @@ end
 ---@param file train.Weights another program's
 local function fit_to_foreign(options, file)
   local cfg, given, description = options.config, options.given, models.describe(options.config.arch)
+  if not (given.arch or architecture.guess(file)) then
+    mistake.raise("%s does not say which model it is of; name that with --arch", file.path)
+  end
   if given.aux_logits == nil and description.aux_weights[1] then
     cfg.aux_logits = weights.find(file, description.head[2] .. "weight") ~= nil
   end

@@ -54,6 +54,9 @@ function input.knownClasses(run, outputs)
   if not run.options.given.classes or file == "" then return run.options.weights.about.classes end
   local classes = labels.readClasses(file)
   if #classes > outputs then mistake.raise("%s names %d classes, and the model has %d", file, #classes, outputs) end
+  if #classes < outputs then
+    run.log:notice("%s names only the first %d of %d outputs; it needs one name on each line", file, #classes, outputs)
+  end
   return classes
 end
 

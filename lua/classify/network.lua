@@ -24,10 +24,15 @@ end
 ---@param file train.Weights
 ---@return integer? nil if it has no head
 local function outputs_in(cfg, file)
-  if file.about.classes and models.isFile(cfg.arch) then return #file.about.classes end
   local prefix = architecture.describe(cfg).head[1] or ""
-  local head = train.weights.find(file, prefix .. "weight") or train.weights.find(file, prefix)
-  return head and head:dim() > 0 and head:size(1) > 0 and head:size(1) or nil
+  local name = train.weights.find(file, prefix .. "weight") and prefix .. "weight" or prefix
+  local head = train.weights.find(file, name)
+  local rows = head and head:dim() > 0 and head:size(1) > 0 and head:size(1) or nil
+  local named = models.isFile(cfg.arch) and file.about.classes and #file.about.classes
+  if not (named and rows) or named == rows then return named or rows end
+  -- Either --num-classes added outputs, or this user's head is not a row for each class.
+  local usual = models.classifier(cfg.arch, architecture.options(cfg, named)):state()[name]
+  return usual and usual:isSameSizeAs(head) and named or rows
 end
 
 ---@param run train.Run

@@ -118,7 +118,7 @@ function score.validate(run, model, set, average)
   run:recordScores(scores, is_better and "ema_top1" or "top1", is_better and weights or nil)
 end
 
------evaluate: scores the model, and each class that has images.
+---Scores the model for --evaluate, and each class that has images.
 ---@param run train.Run
 ---@param model nn.Module
 ---@param set classify.Samples

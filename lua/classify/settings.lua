@@ -58,14 +58,12 @@ local function check_start(options)
   local cfg, given = options.config, options.given
   if options.flags.resume then
     if options.flags.start_epoch then notice(options, "--start-epoch is ignored: the checkpoint has the epoch") end
-    return
-  end
-  if cfg.weights ~= "" and cfg.pretrained ~= "none" then
+  elseif cfg.weights ~= "" and cfg.pretrained ~= "none" then
     notice(options, "--pretrained is ignored: %s has a backbone", cfg.weights)
   elseif cfg.pretrained == "default" and not given.freeze then
     cfg.freeze = "backbone"
   end
-  if cfg.optimizer ~= "SGD" and not given.lr then
+  if cfg.optimizer ~= "SGD" and not (given.lr or options.checkpoint) then
     cfg.lr = ADAPTIVE_RATE
     notice(options, "%s runs at --lr %g, as the usual default is meant for SGD", cfg.optimizer, cfg.lr)
   end

@@ -153,6 +153,21 @@ describe("the classification recipe", function()
     assert.is_false(sys.isFile(out .. "/best.safetensors")) -- the checkpoint's best is 100
   end)
 
+  it("gives another optimizer its own default rate after the original's checkpoint", function()
+    local words = { "--resume", ORIGINAL .. ".pth.tar", "--optimizer", "AdamW" }
+    assert.equal(1e-3, require "train.options"(require "classify.settings", words).config.lr)
+  end)
+
+  it("asks which model a nameless file is of, and says when it or --classes does not fit", function()
+    local state, file = torch.load(weights), out .. ".safetensors"
+    state["features.9.weight"] = torch.ones(1)
+    torch.save(file, state)
+    local words = { "--weights", file, "--predict", data .. "/val/dots", "--input-size", 16 }
+    assert.matches("does not say which model it is of; name that with --arch", fail(words), 1, true)
+    table.move({ "-a", "tiny", "--classes", scratch.write(out .. ".json", '["a", "b"]') }, 1, 4, #words + 1, words)
+    assert.matches("holds more than the model does.*names only the first 1 of 7 outputs", succeed(words))
+  end)
+
   it("runs a user's model file again only while it is the one that made the weights", function()
     local text = [[
       local nn = require "nn"
@@ -160,7 +175,7 @@ describe("the classification recipe", function()
         return nn.Sequential():add(nn.GlobalAveragePooling()):add("head", nn.Linear(3, options.classes))
       end]]
     local file, trained = scratch.write(out .. ".lua", text), out .. "/model.safetensors"
-    succeed(tiny("-a", file, "--start-epoch", 1, "--optimizer", "RMSprop"))
+    succeed(tiny("-a", file, "--start-epoch", 1, "--optimizer", "RMSprop", "--num-classes", 9))
     assert.same({ 3, 2 }, { #runs.metrics(out, "loss"), runs.metrics(out)[1].epoch })
     succeed { "--weights", trained, "--export", out .. "/m.onnx" }
     assert.matches('"shorter_side": ?18', scratch.read(out .. "/m.onnx"))
