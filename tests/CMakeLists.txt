@@ -8,22 +8,24 @@ set(test_properties TIMEOUT 600 ENVIRONMENT
 file(GLOB c_tests CONFIGURE_DEPENDS c/*_test.c)
 file(GLOB c_support CONFIGURE_DEPENDS c/*.c)
 list(FILTER c_support EXCLUDE REGEX "_test\\.c$")
+add_library(test_support STATIC ${c_support})
+target_link_libraries(test_support PUBLIC nnlua_core PkgConfig::CMOCKA)
 foreach(source ${c_tests})
   get_filename_component(name ${source} NAME_WE)
-  add_executable(${name} ${source} ${c_support})
-  target_link_libraries(${name} PRIVATE nnlua_core PkgConfig::CMOCKA)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES ${test_properties})
 endforeach()
 
-# Each lua/**/NAME_spec.lua is a busted file, run inside nnlua. Those labelled "isa" compute on the kernels that
-# NNLUA_ISA chooses; the C tests choose their own.
+# Each lua/**/NAME_spec.lua is a busted file, run inside nnlua. Those labelled "isa" check the numbers of the
+# kernels that NNLUA_ISA chooses; the C tests try every set themselves.
 file(GLOB_RECURSE lua_specs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/lua lua/*_spec.lua)
 foreach(spec ${lua_specs})
   string(REGEX REPLACE "_spec\\.lua$" "" name ${spec})
   add_test(NAME ${name} COMMAND nnlua tests/busted.lua tests/lua/${spec} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ${test_properties})
-  if(NOT name MATCHES "^(nnlua|project|sys|dist)/|float64|^models/reid")
+  if(name MATCHES "^(nn|optim|torch/tensor|models/float32)" AND NOT name MATCHES "^nnlua/")
     set_tests_properties(${name} PROPERTIES LABELS isa)
   endif()
 endforeach()

@@ -1,14 +1,21 @@
 # The vector kernels, compiled once for each instruction set. choose.c picks among them at run time.
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.c)
-list(FILTER kernel_sources EXCLUDE REGEX "/choose\\.c$")
+list(FILTER kernel_sources EXCLUDE REGEX "/(choose|table)\\.c$")
 target_sources(nnlua_core PRIVATE choose.c)
 
 function(add_instruction_set name)
   add_library(nnlua_${name} OBJECT ${kernel_sources})
-  # The code is vectorised by hand, and gcc 12's vectoriser makes the register tile spill.
-  target_compile_options(nnlua_${name} PRIVATE -fno-tree-vectorize ${ARGN})
-  target_compile_definitions(nnlua_${name} PRIVATE NL_ISA="${name}" NL_ISA_HEADER="backend/cpu/vector/${name}.h")
-  target_sources(nnlua_core PRIVATE $<TARGET_OBJECTS:nnlua_${name}>)
+  add_library(nnlua_${name}_table OBJECT table.c)
+  foreach(part nnlua_${name} nnlua_${name}_table)
+    # The code is vectorised by hand, and gcc 12's vectoriser makes the register tile spill.
+    target_compile_options(${part} PRIVATE -fno-tree-vectorize ${ARGN})
+    target_compile_definitions(${part} PRIVATE NL_ISA="${name}" NL_ISA_HEADER="backend/cpu/vector/${name}.h")
+    target_sources(nnlua_core PRIVATE $<TARGET_OBJECTS:${part}>)
+  endforeach()
+  # The sets differ only in their headers, which clang-tidy sees in table.c. It need read the rest only once.
+  if(NOT name STREQUAL "baseline")
+    set_target_properties(nnlua_${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
 endfunction()
 
 add_instruction_set(baseline)
