@@ -64,7 +64,7 @@ local function fit_to_foreign(options, file)
   local is_published = file.extras.epoch == nil
   if given.transform_input == nil and description.pretrained_options.transform_input and is_published then
     cfg.transform_input = true
-    table.insert(options.notices, "Inputs are rescaled as torchvision's weights need; transform_input no stops that")
+    options:notice("Inputs are rescaled as torchvision's weights need; transform_input no stops that")
   end
 end
 

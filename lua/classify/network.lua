@@ -29,7 +29,7 @@ local function outputs_in(cfg, file)
   local head = train.weights.find(file, name)
   local rows = head and head:dim() > 0 and head:size(1) > 0 and head:size(1) or nil
   local named = models.isFile(cfg.arch) and file.about.classes and #file.about.classes
-  if not (named and rows) or named == rows then return named or rows end
+  if not (named and head and rows) or named == rows then return named or rows end
   -- Either --num-classes added outputs, or this user's head is not a row for each class.
   local usual = models.classifier(cfg.arch, architecture.options(cfg, named)):state()[name]
   return usual and usual:isSameSizeAs(head) and named or rows

@@ -17,7 +17,7 @@ local LARGEST_BATCH = 32
 local function likeliest(logits, names)
   local top, chances, labels = {}, logits:softmax(1):topk(math.min(5, logits:size(1)), 1, true)
   for i, label in ipairs(labels:totable()) do
-    top[i] = { class = names[label] or "class " .. (label - 1), index = label - 1, probability = chances[i] }
+    top[i] = { class = names[label] or ("class %d"):format(label - 1), index = label - 1, probability = chances[i] }
   end
   return top
 end

@@ -10,11 +10,6 @@ local ADAPTIVE_RATE = 1e-3
 
 local DEMO = { arch = "tiny", epochs = 8, batch_size = 32, workers = 2, schedule = "cosine", warmup_epochs = 1 }
 
----@param options train.Options
----@param format string
----@param ... any
-local function notice(options, format, ...) options.notices[#options.notices + 1] = format:format(...) end
-
 ---@param _ table<string, any>
 ---@param given table<string, any>
 local function translate(_, given)
@@ -33,7 +28,7 @@ local function source(options)
     mistake.raise("--pretrained alone fine-tunes from %s, which is not in the working folder; give --pretrained FILE"
       .. " or hf:OWNER/NAME", ORIGINAL_BEST)
   end
-  notice(options, "There is no %s in the working folder, so --pretrained means %s", ORIGINAL_BEST, published)
+  options:notice("There is no %s in the working folder, so --pretrained means %s", ORIGINAL_BEST, published)
   return published
 end
 
@@ -49,23 +44,23 @@ end
 ---@param options train.Options
 local function check_hardware(options)
   local flags = options.flags
-  if flags.device_id then notice(options, "--device_id %d is ignored: nnlua runs on the CPU", flags.device_id) end
-  if flags.device_list then notice(options, "--device-list %s is ignored: nnlua runs on the CPU", flags.device_list) end
+  if flags.device_id then options:notice("--device_id %d is ignored: nnlua runs on the CPU", flags.device_id) end
+  if flags.device_list then options:notice("--device-list %s is ignored: nnlua runs on the CPU", flags.device_list) end
 end
 
 ---@param options train.Options
 local function check_start(options)
   local cfg, given = options.config, options.given
   if options.flags.resume then
-    if options.flags.start_epoch then notice(options, "--start-epoch is ignored: the checkpoint has the epoch") end
+    if options.flags.start_epoch then options:notice("--start-epoch is ignored: the checkpoint has the epoch") end
   elseif cfg.weights ~= "" and cfg.pretrained ~= "none" then
-    notice(options, "--pretrained is ignored: %s has a backbone", cfg.weights)
+    options:notice("--pretrained is ignored: %s has a backbone", cfg.weights)
   elseif cfg.pretrained == "default" and not given.freeze then
     cfg.freeze = "backbone"
   end
   if cfg.optimizer ~= "SGD" and not (given.lr or options.checkpoint) then
     cfg.lr = ADAPTIVE_RATE
-    notice(options, "%s runs at --lr %g, as the usual default is meant for SGD", cfg.optimizer, cfg.lr)
+    options:notice("%s runs at --lr %g, as the usual default is meant for SGD", cfg.optimizer, cfg.lr)
   end
 end
 

@@ -113,18 +113,13 @@ local function translate(flags, given)
   end
 end
 
----@param options train.Options
----@param format string
----@param ... any
-local function notice(options, format, ...) options.notices[#options.notices + 1] = format:format(...) end
-
 ---The original's files do not say that their fifth score layer was never trained.
 ---@param options train.Options
 local function settle_sharing(options)
   local file = options.weights
   if not file or file.format ~= "pytorch" or file.about.kind or options.given.share_dsn4 ~= nil then return end
   options.config.share_dsn4 = true
-  notice(options, "%s is taken to share score_dsn4, as the original's weights do; --no-share-dsn4 denies it", file.path)
+  options:notice("%s is taken to share score_dsn4, as the original's weights do; --no-share-dsn4 denies it", file.path)
 end
 
 ---@param options train.Options
@@ -159,9 +154,9 @@ return {
   check = function(options)
     local cfg = options.config
     if options.flags.score then options.training = false end
-    if options.flags.npu then notice(options, "--npu %d is ignored: nnlua runs on the CPU", options.flags.npu) end
+    if options.flags.npu then options:notice("--npu %d is ignored: nnlua runs on the CPU", options.flags.npu) end
     if options.training and (cfg.split == "train" or cfg.split == "val" and cfg.train_on == "trainval") then
-      notice(options, "The %s split is both trained on and scored, so its scores will flatter", cfg.split)
+      options:notice("The %s split is both trained on and scored, so its scores will flatter", cfg.split)
     end
     settle_sharing(options)
     settle_sizes(options)

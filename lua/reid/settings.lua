@@ -70,10 +70,13 @@ end
 ---@param options train.Options
 local function check_hardware(options)
   local flags, model = options.flags, options.config.MODEL
-  local function notice(format, ...) options.notices[#options.notices + 1] = format:format(...) end
-  if flags.loss_scale then notice("--loss_scale %s is ignored: training in float32 needs none", flags.loss_scale) end
-  if model.DEVICE ~= "cpu" then notice("MODEL.DEVICE %s is ignored: nnlua runs on the CPU", model.DEVICE) end
-  if options.given["MODEL.DEVICE_ID"] then notice("MODEL.DEVICE_ID %s is ignored on the CPU", model.DEVICE_ID) end
+  if flags.loss_scale then
+    options:notice("--loss_scale %s is ignored: training in float32 needs none", flags.loss_scale)
+  end
+  if model.DEVICE ~= "cpu" then options:notice("MODEL.DEVICE %s is ignored: nnlua runs on the CPU", model.DEVICE) end
+  if options.given["MODEL.DEVICE_ID"] then
+    options:notice("MODEL.DEVICE_ID %s is ignored on the CPU", model.DEVICE_ID)
+  end
 end
 
 ---Instance norm needs more than one pixel, at a sixteenth of the image's size.

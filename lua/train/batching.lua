@@ -29,8 +29,9 @@ local function counted(count, one, many) return count .. " " .. (count == 1 and 
 function Batching:describe()
   local division, pieces = self.division, self:shares()
   local most, ranks, parts = pieces[#pieces].own, division.ranks, division.parts
-  return ("%d samples in an update: %s x %s of %s%d"):format(self.size, counted(ranks, "rank", "ranks"),
-    counted(parts, "batch", "batches"), most * ranks * parts > self.size and "up to " or "", most)
+  return ("%s in an update: %s x %s of %s%d"):format(counted(self.size, "sample", "samples"),
+    counted(ranks, "rank", "ranks"), counted(parts, "batch", "batches"),
+    most * ranks * parts > self.size and "up to " or "", most)
 end
 
 ---Settles between a global batch and a count to accumulate, either of which may have come with a checkpoint. A run that

@@ -1,4 +1,5 @@
 -- Checkpoints: their format, their names in a run folder, and which of them are kept.
+local files = require "torch.files"
 local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
 local safetensors = require "torch.safetensors"
@@ -90,9 +91,10 @@ end
 ---@param recipe string
 ---@return train.Checkpoint
 function checkpoint.load(path, recipe)
-  local state, about = safetensors.read(path)
+  local state, about
+  if (files.identify(path) or "safetensors") == "safetensors" then state, about = safetensors.read(path) end
   if type(about) ~= "table" or about.kind ~= "checkpoint" then
-    mistake.raise("%s is not a checkpoint, so it cannot be resumed; to start from weights, give --weights", path)
+    mistake.raise("%s is not a checkpoint that can be resumed; to start from weights, give --weights", path)
   end
   checkpoint.checkOrigin(path, about, recipe)
   return { path = path, about = about, state = state }

@@ -24,7 +24,7 @@ flags.COMMON = {
   { "--batch-size", "samples in one process's batch", takes = "N" },
   { "--accumulate", "batches in one update", takes = "K" },
   { "--global-batch", "samples in one update, over all ranks; sets the shares and --accumulate", takes = "N" },
-  { "--sync-bn", "batch statistics and triplet mining span all ranks" },
+  { "--sync-bn", "batch statistics, triplet mining and the edge loss's class balance span all ranks" },
   { "--lr", "learning rate", takes = "RATE" },
   { "--workers", "loader threads; 0 loads in the main one", takes = "N" },
   { "--seed", "seed of everything random", takes = "N" },

@@ -41,6 +41,13 @@ local yaml = require "train.yaml"
 ---@field weights train.Weights? the ones to use or fine-tune
 ---@field adopted boolean? --resume named another program's checkpoint, which the recipe finds in `weights`
 ---@field notices string[]
+local Options = {}
+Options.__index = Options
+
+---Keeps a notice for the log, which does not exist yet.
+---@param format string
+---@param ... any
+function Options:notice(format, ...) self.notices[#self.notices + 1] = format:format(...) end
 
 ---Settings that all recipes have. A recipe adds the other keys that flags stand for, under its original's names.
 ---@type train.Key[]
@@ -64,7 +71,7 @@ local function read_given(options, pairs_given)
   local schema, given = options.schema, {}
   local file = options.flags.config_file
   if file and not next(schema:apply(given, yaml.read(file))) then
-    table.insert(options.notices, file .. " holds no settings")
+    options:notice("%s holds no settings", file)
   end
   for _, flag in ipairs(flags.all(options.recipe)) do
     local long, name = flags.names(flag)
@@ -159,7 +166,7 @@ return function(recipe, words)
   local schema = Schema(table.move(COMMON_KEYS, 1, #COMMON_KEYS, #keys + 1, keys))
   local given_flags, given_pairs = flags.parse(words, recipe, schema)
   ---@type train.Options
-  local options = {
+  local options = setmetatable({
     recipe = recipe,
     schema = schema,
     words = words,
@@ -169,7 +176,7 @@ return function(recipe, words)
     training = not (given_flags.evaluate or given_flags.predict or given_flags.export),
     demo = false,
     notices = {},
-  }
+  }, Options)
   options.given = read_given(options, given_pairs)
   if recipe.translate then recipe.translate(options.flags, options.given) end
   check_outputs(options)

@@ -136,6 +136,9 @@ describe("a run", function()
 
   it("says why a file cannot be resumed", function()
     assert.matches("not a checkpoint.*%-%-weights", fail { "--resume", whole .. "/model.safetensors" })
+    local foreign = scratch.write(scratch.folder() .. "/model.pth", "PK\3\4")
+    local load = require("train.checkpoint").load
+    assert.error_matches(function() load(foreign, "toy") end, "not a checkpoint.*%-%-weights")
     assert.matches("no checkpoint in", fail { "--resume", scratch.mkdir(out) })
     local path = out .. "/file"
     for field, value in pairs { version = 2, recipe = "other", classes = { "new" } } do
