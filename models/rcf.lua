@@ -2,10 +2,12 @@
 -- mayorx/rcf-edge-detection. The stem and each stage score edges at their own stride, and a last layer fuses them.
 local nn = require "nn"
 local options = require "torch.options"
+local parts = require "models.parts"
 local resnet = require "models.resnet"
 local torch = require "torch"
 
 local REDUCED = 21 -- channels that a side is reduced to before it is scored
+local BY_FAN_OUT = { conv = parts.heOut, keep_bias = true } -- a layer of one output gets a deviation of 1.4
 
 local BACKBONES = {
   resnet18 = { block = resnet.basic, counts = { 2, 2, 2, 2 } },
@@ -19,13 +21,6 @@ local BACKBONES = {
 ---@param from integer
 ---@param to integer
 local function pointwise(from, to) return nn.SpatialConvolution(from, to, { kernel = 1 }) end
-
----He's rule by fan-out, which gives a layer of one output a deviation of 1.4.
----@param module nn.Module
-local function initialise_by_fan_out(module)
-  if not torch.isTypeOf(module, "nn.SpatialConvolution") then return end
-  module.weight:normal(0, math.sqrt(2 / (module.nOutputPlane * module.kH * module.kW)))
-end
 
 ---@class edges.RCF: nn.Module
 ---@field size integer[]|false the maps' height and width, which may be changed between calls; false for the input's
@@ -49,8 +44,8 @@ function RCF:__init(opts)
   self.size, self.stages, self.share_dsn4 = opts.size, opts.stages, opts.share_dsn4
   self.align_corners, self.c1_before_pool = opts.align_corners, opts.c1_before_pool
   if opts.share_dsn4 and self.score_dsn5 then self.score_dsn5:freeze() end
-  if opts.init == "original" then return self:apply(initialise_by_fan_out) end
-  body:apply(initialise_by_fan_out)
+  parts.initialise(opts.init == "original" and self or body, BY_FAN_OUT)
+  if opts.init == "original" then return end
   self.score_final.weight:fill(1 / #widths)
   self.score_final.bias:zero()
 end
