@@ -1,6 +1,7 @@
 -- Finds a dataset on the disk and lists its files: the original's pair lists, or folders of images and labels, of which
 -- raw BSDS500 is one case.
 local image = require "image"
+local lines = require "sys.lines"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
 
@@ -9,11 +10,12 @@ local dataset = {}
 local LISTS = { "bsds_pascal_train_pair.lst", "train_pair.lst" }
 local LABEL_FOLDERS = { "groundTruth", "labels", "edges", "gt" }
 local SPLITS = { "train", "val", "test" }
+local ARCHIVES = { gz = true, tar = true, tgz = true, zip = true }
 local DEPTH = 3 -- the archive of BSDS500 unpacks to BSR/BSDS500/data
 
 ---@class edges.Pair
 ---@field name string
----@field image string? absent when only the truths were asked for
+---@field image string or for --score, its map
 ---@field label string a PNG, or a MAT-file of several annotators' boundaries
 
 ---@class edges.Split
@@ -107,7 +109,10 @@ end
 ---@param truths_only boolean? whether a bare folder of truths will do
 ---@return edges.Dataset
 function dataset.find(path, truths_only)
-  if sys.isFile(path) then return listed(path) end
+  if sys.isFile(path) then
+    if ARCHIVES[path:lower():match("%.(%w+)$")] then mistake.raise("%s is an archive; unpack it first", path) end
+    return listed(path)
+  end
   if not sys.isFolder(path) then mistake.raise("there is no folder %s; name the dataset with --data DIR", path) end
   path = path:gsub("(.)/+$", "%1")
   local folders = { path }
@@ -140,25 +145,36 @@ function dataset.byStem(folder, endings)
   return paths
 end
 
+---Paths may hold spaces where tabs divide them, or where a line has only one.
+---@param text string
+---@param count 1|2
+---@return string[]
+local function paths_in(text, count)
+  local paths = {}
+  for field in text:gmatch((count == 1 or text:find("\t")) and "%S[^\t]*" or "%S+") do
+    paths[#paths + 1] = field:match("^.*%S"):gsub("\\", "/")
+  end
+  return paths
+end
+
 ---The lines of a list, each `count` paths of files, relative to the list.
 ---@param list string
 ---@param count 1|2
 ---@return string[][]
 local function read_list(list, count)
-  local rows, number, folder = {}, 0, sys.parent(list)
-  for line in sys.read(list):gsub("^\239\187\191", ""):gmatch("([^\n]*)\n?") do
-    local paths = {}
-    number = number + 1
-    for word in line:gmatch("%S+") do paths[#paths + 1] = word:find("^/") and word or folder .. "/" .. word end
-    if #paths > 0 and #paths ~= count then
+  local rows, folder = {}, sys.parent(list)
+  for row, line in ipairs(lines(list)) do
+    local paths = paths_in(line.text, count)
+    if #paths ~= count then
       local wanted = count == 1 and "an image's path" or "an image's path and its label's"
-      mistake.raise("%s:%d: expected %s, but the line has %d word%s", list, number, wanted, #paths,
-        #paths == 1 and "" or "s")
+      mistake.raise("%s:%d: expected %s, but the line has %s", list, line.number, wanted,
+        #paths == 1 and "1 word" or #paths .. " words; a tab divides paths that hold spaces")
     end
-    for _, path in ipairs(paths) do
-      if not sys.isFile(path) then mistake.raise("%s:%d: there is no file %s", list, number, path) end
+    for i, path in ipairs(paths) do
+      paths[i] = path:find("^/") and path or folder .. "/" .. path
+      if not sys.isFile(paths[i]) then mistake.raise("%s:%d: there is no file %s", list, line.number, paths[i]) end
     end
-    rows[#rows + 1] = paths[1] and paths
+    rows[row] = paths
   end
   if #rows == 0 then mistake.raise("%s lists no images", list) end
   return rows

@@ -68,6 +68,12 @@ describe("edge datasets", function()
     refuses("pair.lst:3: expected an image's path and its label's", training, good .. "\n\nHED-BSDS/train/1.jpg\n")
     refuses("pair.lst:1: there is no file " .. top .. "/2.png", training, "HED-BSDS/train/1.jpg 2.png")
     refuses("lists no images", training, "\n")
+    refuses("pair.lst is not UTF-8 text", training, "\255\254H\0E\0")
+    refuses("is an archive; unpack it", dataset.find, tree "BSR_bsds500.tgz" .. "/BSR_bsds500.tgz")
+
+    scratch.write(top .. "/my photos/a b.jpg")
+    assert.equal("a b", names(training "\u{FEFF}my photos\\a b.jpg\t\tHED-BSDS/train/1.png\t"))
+    refuses("has 4 words; a tab divides", training, "my photos/a b.jpg HED-BSDS/train/1.png")
 
     scratch.write(top .. "/gt/7.mat")
     scratch.write(top .. "/HED-BSDS/test.lst", "test/7.jpg\n")
