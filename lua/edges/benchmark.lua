@@ -46,7 +46,6 @@ local ROUNDING = 1e-5 -- an average or a resampling of probabilities may leave t
 ---@class edges.ScoreOptions: edges.TallyOptions
 ---@field map fun(index: integer): torch.Tensor
 ---@field truth fun(index: integer): torch.Tensor K×H×W for K annotators, or H×W; not 0 on a boundary
----@field progress fun(done: integer, total: integer)? of this rank's images
 
 local function shape_of(value) return torch.isTensor(value) and table.concat(value:size(), "x") or type(value) end
 
@@ -98,7 +97,7 @@ Tally.__index = Tally
 ---@param given edges.TallyOptions
 ---@return edges.Tally
 function benchmark.Tally(given)
-  options.check(given, { "names", "thresholds", "maxDistance", "nms", "comm", "map", "truth", "progress" })
+  options.check(given, { "names", "thresholds", "maxDistance", "nms", "comm", "map", "truth" })
   local thresholds, distance = given.thresholds or 99, given.maxDistance or 0.0075
   if type(thresholds) ~= "number" or thresholds % 1 ~= 0 or thresholds < 1 or thresholds > MAX_THRESHOLDS then
     mistake.raise("the number of thresholds must be a whole number from 1 to %d, not %s", MAX_THRESHOLDS, thresholds)
@@ -146,7 +145,8 @@ end
 ---Every rank calls this once each image has been added on one of them, and all get the same scores.
 ---@return edges.Scores
 function Tally:scores()
-  for index, times in ipairs(self.comm:allreduce(self.additions:clone()):totable()) do
+  local additions = dist.patiently(self.comm.allreduce, self.comm, self.additions:clone()) -- shares take unequal times
+  for index, times in ipairs(additions:totable()) do
     if times ~= 1 then error(("the image %s was added %d times, not once"):format(self.names[index], times), 2) end
   end
   local counts = self.comm:allreduce(self.counts:clone())
@@ -162,12 +162,8 @@ end
 ---@return edges.Scores
 function benchmark.score(given)
   local tally = benchmark.Tally(given)
-  local rank, ranks = tally.comm:rank(), tally.comm:size()
-  local share = (#given.names - rank + ranks - 1) // ranks
-  for done = 1, share do
-    local index = (done - 1) * ranks + rank + 1
+  for index = tally.comm:rank() + 1, #given.names, tally.comm:size() do
     tally:add(index, given.map(index), given.truth(index))
-    if given.progress then given.progress(done, share) end
   end
   return tally:scores()
 end

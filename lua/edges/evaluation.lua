@@ -1,20 +1,21 @@
 -- Scoring a network, or anyone's maps, by the BSDS benchmark, and recording the result in the run folder.
 local benchmark = require "edges.benchmark"
+local check = require "edges.check"
 local dataset = require "edges.dataset"
 local detect = require "edges.detect"
 local dist = require "dist"
 local image = require "image"
 local input = require "edges.input"
 local labels = require "edges.labels"
+local maps = require "edges.maps"
 local matfile = require "matfile"
 local mistake = require "nnlua.mistake"
 local nested = require "nn.nested"
 local sys = require "sys"
-local train = require "train"
 
 local evaluation = {}
 
-local QUIET_SECONDS = 5
+local INSPECTED = 3 -- maps, that must all raise the same doubt
 
 ---@param run train.Run
 ---@param scored edges.Scored
@@ -24,37 +25,31 @@ end
 
 ---@param run train.Run
 ---@param scored edges.Scored
----@param map_of fun(pair: edges.Pair): torch.Tensor
----@return table scores
-local function score(run, scored, map_of)
+---@param load fun(path: string): torch.Tensor reads a pair's image, in a loader's worker
+---@param map_of (fun(loaded: torch.Tensor, name: string): torch.Tensor)? makes a map of that, unless it is one
+---@return edges.Scores
+local function score(run, scored, load, map_of)
   local cfg, names = run.options.config, {}
   for i, pair in ipairs(scored.pairs) do names[i] = pair.name end
-  local progress, began = train.Progress(run.log, QUIET_SECONDS), sys.clock()
-  local function show(done, total)
-    progress:step(("Scoring, %d%%"):format(100 * done // total), dist.world:size(), sys.clock() - began, total - done)
-    began = sys.clock()
+  local settings = { names = names, thresholds = cfg.thresholds, maxDistance = cfg.max_dist, nms = cfg.nms }
+  local tally = benchmark.Tally(settings)
+  local function read(pair) return load(pair.image), labels.boundaries(pair.label) end
+  local pass = { samples = check.samples(scored.pairs), transform = read, batchSize = 1, title = "Scoring image" }
+  for place, loaded, truths in run:infer(pass) do
+    tally:add(place.first, map_of and map_of(loaded[1], names[place.first]) or loaded[1], truths[1])
   end
-  local scores = benchmark.score {
-    names = names,
-    map = function(i) return map_of(scored.pairs[i]) end,
-    truth = function(i) return labels.boundaries(scored.pairs[i].label) end,
-    thresholds = cfg.thresholds,
-    maxDistance = cfg.max_dist,
-    nms = cfg.nms,
-    progress = show,
-  }
-  local folder = results_folder(run, scored)
+
+  local scores, folder = tally:scores(), results_folder(run, scored)
   dist.world:onFirst(function() benchmark.write(scores, folder) end)
   run.log:info("%s", benchmark.summary(scores))
-  run.log:info("The best threshold is %.3f, over %d images; the details are in %s", scores.threshold, #names, folder)
+  run.log:info("The best threshold is %.3f; the details are in %s", scores.threshold, folder)
   return scores
 end
 
 ---@param run train.Run
----@param scored edges.Scored
 ---@param scores table
-local function record(run, scored, scores)
-  local line = { images = #scored.pairs }
+local function record(run, scores)
+  local line = { images = #scores.images }
   for _, name in ipairs { "ods", "ois", "ap", "r50", "threshold" } do line[name] = scores[name] end
   run:recordScores(line, "ods")
 end
@@ -63,13 +58,13 @@ end
 ---@param folder string
 ---@param name string
 ---@param pixels torch.Tensor
----@param maps torch.Tensor[]
-local function save_maps(folder, name, pixels, maps)
-  for i, map in ipairs(maps) do detect.save(("%s/all/%s-%d.png"):format(folder, name, i), map) end
+---@param sides torch.Tensor[] and last their fusion
+local function save_maps(folder, name, pixels, sides)
+  for i, map in ipairs(sides) do detect.save(("%s/all/%s-%d.png"):format(folder, name, i), map) end
   detect.save(("%s/all/%s-img.jpg"):format(folder, name), pixels)
-  detect.save(("%s/png/%s.png"):format(folder, name), maps[#maps])
+  detect.save(("%s/png/%s.png"):format(folder, name), sides[#sides])
   sys.makeFolder(folder .. "/mat")
-  matfile.save(("%s/mat/%s.mat"):format(folder, name), "result", maps[#maps])
+  matfile.save(("%s/mat/%s.mat"):format(folder, name), "result", sides[#sides])
 end
 
 ---Scores a network. The best threshold becomes a setting, so that weights saved from now on carry it. Outside training
@@ -80,46 +75,54 @@ end
 function evaluation.network(run, model, scored)
   local options = run.options
   if not options.training then run:open() end
-  local scores = score(run, scored, function(pair)
-    local pixels = image.load(pair.image, 3, "byte")
-    local maps = detect.maps(model, options.config, pixels)
-    if not options.training then save_maps(results_folder(run, scored), pair.name, pixels, maps) end
-    return maps[#maps]
+  local function load(path) return image.load(path, 3, "byte") end
+  local scores = score(run, scored, load, function(pixels, name)
+    local sides = detect.maps(model, options.config, pixels)
+    if not options.training then save_maps(results_folder(run, scored), name, pixels, sides) end
+    return sides[#sides]
   end)
   if options.training or not options.given.threshold then options.config.threshold = scores.threshold end
-  record(run, scored, scores)
+  record(run, scores)
 end
 
----@param path string an image, or a MAT-file as `save_maps` writes
----@return torch.Tensor
-local function load_map(path)
-  return path:lower():find("%.mat$") and matfile.load(path, "result") or image.load(path, 1, "byte")
+---@param list edges.Pair[] whose images are maps
+---@param nms boolean
+---@return string?
+local function common_doubt(list, nms)
+  local doubt = maps.doubt(maps.load(list[1].image), nms)
+  for i = 2, math.min(#list, INSPECTED) do
+    if not doubt or maps.doubt(maps.load(list[i].image), nms) ~= doubt then return nil end
+  end
+  return doubt
 end
 
 ---Scores the maps in a folder, of those images that have one.
 ---@param run train.Run
 ---@param folder string
 function evaluation.folder(run, folder)
-  if not sys.isFolder(folder) then mistake.raise("there is no folder of maps %s", folder) end
+  local paths = maps.find(folder)
+  if not next(paths) then mistake.raise("there are no maps in %s: expected .png or .mat files", folder) end
   local set = input.dataset(run)
   local split = input.scoredSplit(run, set)
   local source, list = set.splits[split].labels, {}
   local truths = dataset.labels(set.splits[split])
-  local maps = dataset.byStem(folder, { "png", "mat", table.unpack(image.endings) })
   local names = nested.keys(truths)
   if #names == 0 then mistake.raise("there are no truths in %s: expected .mat or .png files", source) end
-  for _, name in ipairs(names) do list[#list + 1] = maps[name] and { name = name, label = truths[name] } end
+  for _, name in ipairs(names) do
+    list[#list + 1] = paths[name] and { name = name, image = paths[name], label = truths[name] }
+  end
   if #list == 0 then
     mistake.raise("no map in %s is named after a truth in %s, as %s.png would be%s", folder, source, names[1],
       split == "all" and "" or "; --split chooses another split")
   end
   run.log:info("%d of the %d images in %s have a map", #list, #names, source)
-  local spare = #nested.keys(maps) - #list
+  local spare = #nested.keys(paths) - #list
   if spare > 0 then run.log:notice("%d of the maps in %s have no truth there, and are left out", spare, folder) end
 
   run:open()
-  local scored = { split = split, pairs = list }
-  record(run, scored, score(run, scored, function(pair) return load_map(maps[pair.name]) end))
+  record(run, score(run, { split = split, pairs = list }, maps.load))
+  local doubt = common_doubt(list, run.options.config.nms)
+  if doubt then run.log:notice("The maps in %s %s", folder, doubt) end
 end
 
 return evaluation

@@ -55,8 +55,11 @@ end
 ---@param set edges.Dataset
 ---@return "train"|"trainval"
 local function usual_splits(cfg, set)
-  local _, label = next(set.splits.val and dataset.labels(set.splits.val) or {})
-  return label and labels.isAnnotations(label) and dataset.scored(set, cfg.split) == "test" and "trainval" or "train"
+  if not set.splits.val or dataset.scored(set, cfg.split) ~= "test" then return "train" end
+  for _, label in pairs(dataset.labels(set.splits.val)) do
+    if labels.isAnnotations(label) then return "trainval" end
+  end
+  return "train"
 end
 
 ---Whole batches of `length` samples in all, which go through the data in a new order as often as that takes.
@@ -89,8 +92,8 @@ local function read_and_check(run, list)
   end
   local share = check.pairs(run, list, held)
   if share == 0 then
-    mistake.raise("no training label, such as %s, reaches the grey level %g; for labels of 0 and 1 give "
-      .. "--edge-threshold 1", list[1].label, threshold)
+    mistake.raise("no training label, such as %s, reaches the grey level %g; edges should be white, or else "
+      .. "--edge-threshold a quarter of their level", list[1].label, threshold)
   elseif share > 0.5 then
     run.log:notice("%.0f%% of the labels' pixels are edges; edges should be white on black", 100 * share)
   end

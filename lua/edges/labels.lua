@@ -12,11 +12,15 @@ labels.BACKGROUND, labels.EDGE, labels.IGNORED = 0, 1, 2
 ---@return boolean
 function labels.isAnnotations(path) return path:lower():find("%.mat$") ~= nil end
 
----A PNG's first channel, or 255 times the share of annotators who marked each pixel.
+---A PNG's first channel, or 255 times the share of annotators who marked each pixel. A mask of 0 and 1 becomes
+---one of 0 and 255: resampled as it is, hardly a pixel of its lines would stay an edge.
 ---@param path string
 ---@return torch.Tensor # H x W bytes
 function labels.grey(path)
-  if not labels.isAnnotations(path) then return image.load(path, nil, "byte")[1] end
+  if not labels.isAnnotations(path) then
+    local grey = image.load(path, nil, "byte")[1]
+    return grey:max() == 1 and grey:mul(255) or grey
+  end
   local boundaries = truth.load(path)
   return boundaries:float():sum(1)[1]:mul(255 / boundaries:size(1)):round():byte()
 end

@@ -7,6 +7,11 @@ local sys = require "sys"
 
 local matfile = { save = (require "matfile.save") }
 
+---@param path string
+---@param name string
+---@return boolean
+function matfile.has(path, name) return isolate(path, sys.read(path), name) ~= nil end
+
 ---A variable of any kind.
 ---@param path string
 ---@param name string

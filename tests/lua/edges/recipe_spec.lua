@@ -106,6 +106,11 @@ describe("the edge detection recipe", function()
     assert.near(1, runs.metrics(out, "ods")[1].ods, 1e-9)
   end)
 
+  it("says when maps are thin already", function()
+    local truths = folders(255) .. "/labels"
+    has(succeed { "--score", truths, "--data", truths, "--out", out, "--thresholds", 1 }, "--no-nms scores them")
+  end)
+
   it("predicts the mean over scales, thinned, and binary at the weights' threshold", function()
     local folder, file = scratch.folder(), scratch.read(photo)
     for _, name in ipairs { "a.jpg", "a.png", "in/b.jpg" } do scratch.write(folder .. "/" .. name, file) end
@@ -160,8 +165,8 @@ describe("the edge detection recipe", function()
   end)
 
   it("names bad data before it trains", function()
-    local folder = folders(1)
-    has(fail(tiny("--data", folder)), "--edge-threshold 1")
+    local folder = folders(20)
+    has(fail(tiny("--data", folder)), "reaches the grey level 64")
     image.save(folder .. "/labels/3002.png", torch.ByteTensor(8, 9))
     has(fail(tiny("--data", folder, "--workers", 2)), "3002.jpg is 56x40, but its label " .. folder)
     scratch.write(folder .. "/labels/3002.mat", scratch.read(data .. "/groundTruth/test/3002.mat"):sub(1, -20))
