@@ -1,6 +1,6 @@
 -- Text files about classes: a list of their names, and the labels of a flat folder's images.
+local lines_of = require "sys.lines"
 local mistake = require "nnlua.mistake"
-local sys = require "sys"
 
 local labels = {}
 
@@ -16,12 +16,7 @@ local function trim(text) return text:match("^%s*(.*%S)") or "" end
 ---@param path string
 ---@return {text: string, number: integer}[]
 local function read_lines(path)
-  local contents, lines, number = sys.read(path), {}, 0
-  if contents:find("\0", 1, true) then mistake.raise("%s is not UTF-8 text; save it as that", path) end
-  for text in contents:gsub("^\u{FEFF}", ""):gsub("\r\n?", "\n"):gmatch("([^\n]*)\n?") do
-    number = number + 1
-    lines[#lines + 1] = text:find("[^%s,;]") and { text = text, number = number } or nil
-  end
+  local lines = lines_of(path, "[^%s,;]")
   if #lines == 0 then mistake.raise("%s is empty", path) end
   return lines
 end

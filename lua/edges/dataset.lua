@@ -151,7 +151,7 @@ end
 ---@return string[]
 local function paths_in(text, count)
   local paths = {}
-  for field in text:gmatch((count == 1 or text:find("\t")) and "%S[^\t]*" or "%S+") do
+  for field in text:gmatch((count == 1 or text:find("%S%s-\t%s*%S")) and "%S[^\t]*" or "%S+") do
     paths[#paths + 1] = field:match("^.*%S"):gsub("\\", "/")
   end
   return paths

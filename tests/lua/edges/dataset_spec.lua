@@ -64,6 +64,7 @@ describe("edge datasets", function()
       return dataset.training(dataset.find(top), false)
     end
     assert.equal("1 1", names(training(good .. "\r\n\n" .. good)))
+    assert.equal("1 1", names(training(good .. "\r\t" .. good:gsub("\t", "") .. "\t")))
     assert.is_nil(dataset.scored(dataset.find(top), "auto"))
     refuses("pair.lst:3: expected an image's path and its label's", training, good .. "\n\nHED-BSDS/train/1.jpg\n")
     refuses("pair.lst:1: there is no file " .. top .. "/2.png", training, "HED-BSDS/train/1.jpg 2.png")
