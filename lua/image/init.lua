@@ -2,6 +2,7 @@
 local core = require "image.core"
 local mistake = require "nnlua.mistake"
 local torch = require "torch"
+local with_defaults = require "torch.options"
 
 local image = { hflip = core.hflip, vflip = core.vflip, normalize = core.normalize, maxPixels = core.maxPixels }
 
@@ -12,7 +13,13 @@ local IS_ENDING = {}
 for _, ending in ipairs(image.endings) do IS_ENDING[ending] = true end
 
 local SAVED_FORMATS = { jpg = "jpeg", jpeg = "jpeg", png = "png" }
-local QUALITY = 75 -- Torch7's and Pillow's
+
+-- The options' defaults.
+local DECODING = { exif = true, crop = false }
+local SAVING = { quality = 75 } -- Torch7's and Pillow's
+local SCALING = { mode = "bilinear", antialias = true }
+local WARPING = { mode = "bilinear", fill = 0, width = false, height = false }
+local ROTATING = { mode = "nearest", fill = 0, width = false, height = false }
 
 local FROM_BYTES = {
   byte = function(bytes) return bytes end,
@@ -27,17 +34,16 @@ local function expect(ok, format, ...)
   if not ok then error(format:format(...), 3) end
 end
 
-local function is_upright(options) return not options or options.exif ~= false end
-
-local function check_decoding(depth, dtype, options)
+local function check_decoding(owner, depth, dtype, options)
   if depth ~= nil and depth ~= 1 and depth ~= 2 and depth ~= 3 and depth ~= 4 then
     error("the depth must be 1, 2, 3 or 4, not " .. tostring(depth), 3)
   end
   local convert = FROM_BYTES[dtype or "float"]
   if not convert then error("the type must be byte, float or double, not " .. tostring(dtype), 3) end
-  local crop = options and options.crop
+  options = with_defaults(owner, options, DECODING)
+  local crop = options.crop or nil
   if crop ~= nil and type(crop) ~= "function" then error("crop must be a function, not a " .. type(crop), 3) end
-  return convert, is_upright(options), crop
+  return convert, options.exif, crop
 end
 
 local function check_image(x)
@@ -104,7 +110,7 @@ function image.isImageName(name) return IS_ENDING[ending_of(name)] == true end
 ---@return torch.Tensor
 function image.load(path, depth, dtype, options)
   expect(type(path) == "string", "expected a path, got %s", type(path))
-  local convert, upright, crop = check_decoding(depth, dtype, options)
+  local convert, upright, crop = check_decoding("image.load", depth, dtype, options)
   local bytes, damage = core.decode(content_of(path), depth, upright, crop)
   return convert(bytes or undecodable(path, damage))
 end
@@ -115,7 +121,7 @@ end
 ---@return integer width, integer height
 function image.size(path, options)
   expect(type(path) == "string", "expected a path, got %s", type(path))
-  local width, height = core.size(content_of(path), is_upright(options))
+  local width, height = core.size(content_of(path), with_defaults("image.size", options, DECODING).exif)
   return width or undecodable(path, height), height --[[@as integer]]
 end
 
@@ -126,7 +132,7 @@ end
 ---@param options image.Decoding?
 ---@return torch.Tensor
 function image.decompress(file, depth, dtype, options)
-  local convert, upright, crop = check_decoding(depth, dtype, options)
+  local convert, upright, crop = check_decoding("image.decompress", depth, dtype, options)
   local bytes, damage = core.decode(file, depth, upright, crop)
   if not bytes then mistake.raise("cannot decode image: %s", damage) end
   return convert(bytes)
@@ -141,7 +147,7 @@ function image.save(path, x, options)
   check_image(x)
   local format = SAVED_FORMATS[ending_of(path)]
   if not format then mistake.raise("cannot save image '%s': its name must end in .jpg, .jpeg or .png", path) end
-  local file, failure = core.encode(to_bytes(x), format, options and options.quality or QUALITY)
+  local file, failure = core.encode(to_bytes(x), format, with_defaults("image.save", options, SAVING).quality)
   failure = failure or select(2, replace_file(path, file))
   if failure then mistake.raise("cannot save image '%s': %s", path, failure) end
 end
@@ -168,9 +174,9 @@ end
 local FILTERS = { bilinear = "bilinear", nearest = "nearest", simple = "nearest" }
 
 -- Torch7 gives a mode alone.
-local function check_sampling(options, default_mode)
-  if type(options) ~= "table" then options = { mode = options } end
-  local filter = FILTERS[options.mode or default_mode]
+local function check_sampling(owner, options, defaults)
+  options = with_defaults(owner, type(options) == "table" and options or { mode = options }, defaults)
+  local filter = FILTERS[options.mode]
   if not filter then error(("the mode must be 'bilinear' or 'nearest', not '%s'"):format(options.mode), 3) end
   return filter, options
 end
@@ -189,8 +195,8 @@ function image.scale(x, width, height, options)
     options = height --[[@as string?]]
     width, height = parse_size(width, old_width, old_height)
   end
-  local filter, given = check_sampling(options, "bilinear")
-  return core.scale(x, width, height, filter == "bilinear" and given.antialias ~= false and "antialiased" or filter)
+  local filter, given = check_sampling("image.scale", options, SCALING)
+  return core.scale(x, width, height, filter == "bilinear" and given.antialias and "antialiased" or filter)
 end
 
 local function is_finite(number) return type(number) == "number" and math.abs(number) < math.huge end
@@ -200,7 +206,10 @@ local function is_matrix_row(row)
 end
 
 local function warp(x, width, height, filter, fill, ...)
-  return core.warp(x, width, height, filter, fill ~= "edge" and (fill or 0) or nil, ...)
+  if fill ~= "edge" and type(fill) ~= "number" and type(fill) ~= "table" then
+    torch.fail("the fill must be a number, one for each channel or 'edge', not '%s'", fill)
+  end
+  return core.warp(x, width, height, filter, fill ~= "edge" and fill or nil, ...)
 end
 
 ---An affine warp. With the matrix `{{a, b, c}, {d, e, f}}`, the result's pixel (x, y) shows the image at
@@ -211,7 +220,7 @@ end
 ---@return torch.Tensor
 function image.affine(x, matrix, options)
   local width, height = check_image(x)
-  local filter, given = check_sampling(options, "bilinear")
+  local filter, given = check_sampling("image.affine", options, WARPING)
   local rows = torch.isTensor(matrix) and (matrix --[[@as torch.Tensor]]):totable() or matrix
   expect(type(rows) == "table" and #rows == 2 and is_matrix_row(rows[1]) and is_matrix_row(rows[2]),
     "expected a matrix of two rows of three finite numbers")
@@ -234,7 +243,7 @@ end
 function image.rotate(x, angle, options)
   local old_width, old_height = check_image(x)
   expect(is_finite(angle), "expected an angle in radians, got %s", angle)
-  local filter, given = check_sampling(options, "nearest")
+  local filter, given = check_sampling("image.rotate", options, ROTATING)
   local width, height = given.width or old_width, given.height or old_height
   local cos, sin = cos_and_sin(angle)
   local centre_x, centre_y = (width - 1) / 2, (height - 1) / 2

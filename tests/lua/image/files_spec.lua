@@ -131,6 +131,7 @@ describe("decoding", function()
   it("checks its arguments", function()
     assert.error_matches(function() image.load("a.jpg", 5) end, "depth must be 1, 2, 3 or 4, not 5")
     assert.error_matches(function() image.load("a.jpg", 3, "long") end, "byte, float or double, not long")
+    assert.error_matches(function() image.load("a.jpg", 3, "byte", { EXIF = false }) end, "no option 'EXIF'")
   end)
 end)
 
