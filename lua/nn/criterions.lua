@@ -67,6 +67,9 @@ local BalancedEdge = define.class("BalancedEdgeCriterion", "Criterion")
 ---@param options {balance: number?}? the background's weight against the edges'; 1.1
 function BalancedEdge:__init(options)
   self.balance = define.options("nn.BalancedEdgeCriterion", options, { balance = 1.1 }).balance
+  if type(self.balance) ~= "number" or not (0 <= self.balance and self.balance < math.huge) then
+    torch.fail("the balance must be a finite number of at least 0, not %s", self.balance)
+  end
 end
 
 ---@param logits any a map, or a list of maps whose losses are summed

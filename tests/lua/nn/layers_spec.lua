@@ -31,6 +31,11 @@ describe("the balanced edge loss", function()
     assert.error_matches(function() criterion:forward({}, logits) end, "a list of them")
   end)
 
+  it("refuses a balance that would reward mistakes", function()
+    assert.error_matches(function() nn.BalancedEdgeCriterion { balance = -1 } end, "at least 0, not %-1")
+    assert.error_matches(function() nn.BalancedEdgeCriterion { balance = "high" } end, "at least 0, not high")
+  end)
+
   it("gives on three ranks, with 2, 1 and no samples, what one gives on the whole batch", function()
     local status, _, errors = ranks.run(3, { "-e", [[
       local numbers, rank = require "tests.support.numbers", dist.world:rank()
