@@ -19,8 +19,8 @@ typedef struct {
   nl_activation activation;
 } nl_load;
 
-/* The store stage, which says what becomes of a kernel's results: * map = activation((result + bias) * scale + shift +
- * addend), with the bits that `combine` after it would give. */
+/* The store stage, which says what becomes of a kernel's results, with the bits that `combine` after it would give:
+ *   map = activation((result + bias) * scale + shift + addend) */
 typedef struct {
   const nl_tensor *map;
   const nl_tensor *bias; /* [C] or NULL */

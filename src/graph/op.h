@@ -62,6 +62,12 @@ static inline void nl_read_operand(nl_step *step, nl_operand operand) { step->op
 static inline nl_operand nl_as_map(nl_node *node) {
   return (nl_operand){.node = node, .dense = true, .layout = NL_CHANNELS_LAST};
 }
+/* A map that the result may overwrite. */
+static inline nl_operand nl_as_spare_map(nl_node *node) {
+  nl_operand operand = nl_as_map(node);
+  operand.reusable = true;
+  return operand;
+}
 static inline nl_operand nl_as_contiguous(nl_node *node) { return (nl_operand){.node = node, .dense = true}; }
 /* Makes `node` the step's main node and lowers it. */
 void nl_lower(nl_step *step, const nl_node *node);

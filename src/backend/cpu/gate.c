@@ -4,7 +4,7 @@ nl_gater nl_gater_new(nl_scratch *scratch, const nl_gate_grad *pass, int64_t chu
   nl_gater k = {.other = nl_floats(pass->dy_other),
                 .gate = nl_loader_of(pass->gate.activation.on ? &pass->gate : NULL)};
   if (!pass->sums) return k;
-  k.x = nl_floats(pass->x);
+  k.x = nl_tensor_data(pass->x);
   k.chunks = chunks;
   k.channels = nl_size_of_map(pass->x).channels;
   size_t sum_bytes = 2 * chunks * k.channels * sizeof *k.sums;

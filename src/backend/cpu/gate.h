@@ -14,7 +14,7 @@ typedef struct {
 
 /* Each pixel must be summed in one of `chunks`, by a rule that depends only on shapes. */
 nl_gater nl_gater_new(nl_scratch *scratch, const nl_gate_grad *pass, int64_t chunks) NL_PER_ISA(nl_gater_new);
-void nl_gater_finish(const nl_gater *gater, const nl_gate_grad *pass) NL_PER_ISA(nl_gater_finish);
+void nl_gater_finish(const nl_gater *k, const nl_gate_grad *pass) NL_PER_ISA(nl_gater_finish);
 
 /* Gates and sums the gradients `g` of `lanes` channels of a few pixels, which start at these offsets in the maps. */
 NL_INLINE void nl_gate_vector(const nl_gater *k, int64_t chunk, int64_t channel, int64_t lanes, vec *g,

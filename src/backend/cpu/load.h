@@ -41,17 +41,17 @@ NL_INLINE vec nl_loaded(const nl_loader *loader, const float *from, int64_t chan
 
 /* The same for many pixels of one vector of channels, whose terms then stay in registers. */
 typedef struct {
-  bool changes;
   vec scale, shift;
   nl_bounds bounds;
+  bool changes;
 } nl_vector_loader;
 
 /* `loader` is NULL, as a constant, where it is known to change nothing. */
 NL_INLINE nl_vector_loader nl_vector_loader_of(const nl_loader *loader, int64_t channel, int64_t count) {
-  if (!loader) return (nl_vector_loader){0};
-  if (!loader->scale) return (nl_vector_loader){true, vec_all(1), vec_all(0), loader->bounds};
-  return (nl_vector_loader){true, vec_load(loader->scale + channel, count), vec_load(loader->shift + channel, count),
-                            loader->bounds};
+  if (!loader) return (nl_vector_loader){.changes = false};
+  if (!loader->scale) return (nl_vector_loader){vec_all(1), vec_all(0), loader->bounds, true};
+  return (nl_vector_loader){vec_load(loader->scale + channel, count), vec_load(loader->shift + channel, count),
+                            loader->bounds, true};
 }
 
 NL_INLINE vec nl_vector_loaded(const nl_vector_loader *loader, const float *from, int64_t count) {

@@ -38,7 +38,7 @@ typedef struct {
 } nl_storer;
 
 /* Each pixel must be stored in one of `chunks`, by a rule that depends only on shapes. */
-nl_storer nl_storer_new(nl_scratch *scratch, nl_destination destination, int64_t chunks) NL_PER_ISA(nl_storer_new);
+nl_storer nl_storer_new(nl_scratch *scratch, nl_destination to, int64_t chunks) NL_PER_ISA(nl_storer_new);
 
 /* Some channels of a few pixels. */
 typedef struct {

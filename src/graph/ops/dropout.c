@@ -2,11 +2,7 @@
 #include "graph/op.h"
 #include "graph/ops.h"
 
-static void lower_dropout(nl_step *step) {
-  nl_operand x = nl_as_map(step->main->inputs[0]);
-  x.reusable = true;
-  nl_read_operand(step, x);
-}
+static void lower_dropout(nl_step *step) { nl_read_operand(step, nl_as_spare_map(step->main->inputs[0])); }
 
 static nl_status run_dropout(const nl_step *s) {
   return s->kernels->dropout(&s->out, nl_operand_value(s, 0), &s->main->attr.distribution);

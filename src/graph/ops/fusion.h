@@ -7,13 +7,6 @@ extern const nl_op nl_conv_op, nl_conv_grad_input_op, nl_moments_op, nl_normaliz
     nl_gradient_sums_op;
 bool nl_is_sum(const nl_node *node);
 
-/* A map that the result may overwrite. */
-static inline nl_operand nl_as_spare_map(nl_node *node) {
-  nl_operand operand = nl_as_map(node);
-  operand.reusable = true;
-  return operand;
-}
-
 /* Reads `x` through a load stage, as two operands: a map and its affine terms. Where x is a normalisation, activated
  * or not, the map is that normalisation's input. So x is never stored: each reader, backward too, makes it again. */
 void nl_read_through_load(nl_step *step, nl_node *x, bool reusable);
