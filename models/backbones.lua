@@ -5,22 +5,20 @@ local resnet = require "models.resnet"
 local senet = require "models.senet"
 local torch = require "torch"
 
-local DEPTH_18, DEPTH_50, DEPTH_101, DEPTH_152 = { 2, 2, 2, 2 }, { 3, 4, 6, 3 }, { 3, 4, 23, 3 }, { 3, 8, 36, 3 }
-
 -- `stem` gives the widths of an SE stem; without it, the stem is ResNet's.
 local DESIGNS = {
-  { name = "resnet18", block = resnet.basic, counts = DEPTH_18 },
-  { name = "resnet34", block = resnet.basic, counts = DEPTH_50 },
-  { name = "resnet50", block = resnet.bottleneck, counts = DEPTH_50 },
-  { name = "resnet101", block = resnet.bottleneck, counts = DEPTH_101 },
-  { name = "resnet152", block = resnet.bottleneck, counts = DEPTH_152 },
-  { name = "se_resnet50", block = senet.resnetBlock, counts = DEPTH_50, stem = { 64 } },
-  { name = "se_resnet101", block = senet.resnetBlock, counts = DEPTH_101, stem = { 64 } },
-  { name = "se_resnet152", block = senet.resnetBlock, counts = DEPTH_152, stem = { 64 } },
-  { name = "se_resnext50", block = senet.resnextBlock, counts = DEPTH_50, stem = { 64 } },
-  { name = "se_resnext101", block = senet.resnextBlock, counts = DEPTH_101, stem = { 64 } },
-  { name = "senet154", block = senet.senet154Block, counts = DEPTH_152, stem = { 64, 64, 128 } },
-  { name = "resnet50_ibn_a", block = ibn.block, counts = DEPTH_50, stem_relu = true, fill = parts.heOut },
+  { name = "resnet18", block = resnet.basic, counts = resnet.counts[18] },
+  { name = "resnet34", block = resnet.basic, counts = resnet.counts[34] },
+  { name = "resnet50", block = resnet.bottleneck, counts = resnet.counts[50] },
+  { name = "resnet101", block = resnet.bottleneck, counts = resnet.counts[101] },
+  { name = "resnet152", block = resnet.bottleneck, counts = resnet.counts[152] },
+  { name = "se_resnet50", block = senet.resnetBlock, counts = resnet.counts[50], stem = { 64 } },
+  { name = "se_resnet101", block = senet.resnetBlock, counts = resnet.counts[101], stem = { 64 } },
+  { name = "se_resnet152", block = senet.resnetBlock, counts = resnet.counts[152], stem = { 64 } },
+  { name = "se_resnext50", block = senet.resnextBlock, counts = resnet.counts[50], stem = { 64 } },
+  { name = "se_resnext101", block = senet.resnextBlock, counts = resnet.counts[101], stem = { 64 } },
+  { name = "senet154", block = senet.senet154Block, counts = resnet.counts[152], stem = { 64, 64, 128 } },
+  { name = "resnet50_ibn_a", block = ibn.block, counts = resnet.counts[50], stem_relu = true, fill = parts.heOut },
   { name = "tiny", block = resnet.basic, counts = { 1, 1 }, planes = 12 },
 }
 

@@ -40,7 +40,6 @@ local GOOGLENET = {
   pretrained_options = { transform_input = true },
 }
 
-local DEPTH_50, DEPTH_101 = { 3, 4, 6, 3 }, { 3, 4, 23, 3 }
 local VGG_11, VGG_13, VGG_16, VGG_19 = { 1, 1, 2, 2, 2 }, { 2, 2, 2, 2, 2 }, { 2, 2, 3, 3, 3 }, { 2, 2, 4, 4, 4 }
 
 ---@type [string, models.Family, models.Options?][]
@@ -48,16 +47,16 @@ return {
   { "mobilenet", MOBILENET_V1 },
   { "mobilenet_v1", MOBILENET_V1 },
   { "mobilenet_v2", MOBILENET_V2 },
-  { "resnet18", RESNET, { block = resnet.basic, counts = { 2, 2, 2, 2 } } },
-  { "resnet34", RESNET, { block = resnet.basic, counts = DEPTH_50 } },
-  { "resnet50", RESNET, { counts = DEPTH_50 } },
-  { "resnet101", RESNET, { counts = DEPTH_101 } },
-  { "resnet152", RESNET, { counts = { 3, 8, 36, 3 } } },
-  { "resnext50_32x4d", RESNET, { block = resnet.widened(2, 32), counts = DEPTH_50 } },
-  { "resnext101_32x8d", RESNET, { block = resnet.widened(4, 32), counts = DEPTH_101 } },
-  { "resnext101_64x4d", RESNET, { block = resnet.widened(4, 64), counts = DEPTH_101 } },
-  { "wide_resnet50_2", RESNET, { block = resnet.widened(2, 1), counts = DEPTH_50 } },
-  { "wide_resnet101_2", RESNET, { block = resnet.widened(2, 1), counts = DEPTH_101 } },
+  { "resnet18", RESNET, { block = resnet.basic, counts = resnet.counts[18] } },
+  { "resnet34", RESNET, { block = resnet.basic, counts = resnet.counts[34] } },
+  { "resnet50", RESNET, { counts = resnet.counts[50] } },
+  { "resnet101", RESNET, { counts = resnet.counts[101] } },
+  { "resnet152", RESNET, { counts = resnet.counts[152] } },
+  { "resnext50_32x4d", RESNET, { block = resnet.widened(2, 32), counts = resnet.counts[50] } },
+  { "resnext101_32x8d", RESNET, { block = resnet.widened(4, 32), counts = resnet.counts[101] } },
+  { "resnext101_64x4d", RESNET, { block = resnet.widened(4, 64), counts = resnet.counts[101] } },
+  { "wide_resnet50_2", RESNET, { block = resnet.widened(2, 1), counts = resnet.counts[50] } },
+  { "wide_resnet101_2", RESNET, { block = resnet.widened(2, 1), counts = resnet.counts[101] } },
   { "alexnet", ALEXNET },
   { "vgg11", VGG, { counts = VGG_11 } },
   { "vgg13", VGG, { counts = VGG_13 } },

@@ -19,7 +19,7 @@ end
 ---@param layers nn.Sequential
 ---@param suffix string
 ---@param conv nn.Module
----@return nn.Sequential
+---@return nn.Container
 local function add_preactivated(layers, suffix, conv)
   return layers
     :add("norm" .. suffix, nn.SpatialBatchNormalization(conv.nInputPlane))

@@ -40,7 +40,8 @@ end
 ---@return self
 function Network:addSideHead(name, head)
   head.is_side_head = true
-  return self:add(name, head)
+  self:add(name, head)
+  return self
 end
 
 ---@param input torch.Tensor

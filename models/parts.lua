@@ -65,7 +65,8 @@ function parts.depthwise(channels, kernel, stride) return parts.conv(channels, c
 ---@return nn.Sequential
 function parts.addUnit(layers, conv, activation)
   layers:add(conv):add(nn.SpatialBatchNormalization(conv.nOutputPlane))
-  return activation and layers:add(activation) or layers
+  if activation then layers:add(activation) end
+  return layers
 end
 
 ---The same three in a container of their own.
@@ -105,7 +106,7 @@ function parts.heOut(weight) weight:normal(0, math.sqrt(2 * weight:size(2) / wei
 ---@param fills {conv: parts.Fill?, linear: parts.Fill?, keep_bias: boolean?}
 ---@return M
 function parts.initialise(model, fills)
-  return model:apply(function(module)
+  return nn.Module.apply(model, function(module)
     local fill = torch.isTypeOf(module, "nn.SpatialConvolution") and fills.conv
       or torch.isTypeOf(module, "nn.Linear") and fills.linear
     if not fill then return end

@@ -10,11 +10,11 @@ local REDUCED = 21 -- channels that a side is reduced to before it is scored
 local BY_FAN_OUT = { conv = parts.heOut, keep_bias = true } -- a layer of one output gets a deviation of 1.4
 
 local BACKBONES = {
-  resnet18 = { block = resnet.basic, counts = { 2, 2, 2, 2 } },
-  resnet34 = { block = resnet.basic, counts = { 3, 4, 6, 3 } },
-  resnet50 = { block = resnet.bottleneck, counts = { 3, 4, 6, 3 } },
-  resnet101 = { block = resnet.bottleneck, counts = { 3, 4, 23, 3 } },
-  resnet152 = { block = resnet.bottleneck, counts = { 3, 8, 36, 3 } },
+  resnet18 = { block = resnet.basic, counts = resnet.counts[18] },
+  resnet34 = { block = resnet.basic, counts = resnet.counts[34] },
+  resnet50 = { block = resnet.bottleneck, counts = resnet.counts[50] },
+  resnet101 = { block = resnet.bottleneck, counts = resnet.counts[101] },
+  resnet152 = { block = resnet.bottleneck, counts = resnet.counts[152] },
   tiny = { block = resnet.basic, counts = { 1, 1, 1, 1 }, planes = 8 },
 }
 

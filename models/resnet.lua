@@ -6,6 +6,12 @@ local torch = require "torch"
 
 local resnet = { conv = parts.conv }
 
+---The blocks in each stage, by depth.
+resnet.counts = {
+  [18] = { 2, 2, 2, 2 }, [34] = { 3, 4, 6, 3 }, [50] = { 3, 4, 6, 3 },
+  [101] = { 3, 4, 23, 3 }, [152] = { 3, 8, 36, 3 },
+}
+
 ---@class resnet.Layer
 ---@field channels integer
 ---@field kernel integer
@@ -124,11 +130,12 @@ end
 ---@param given models.Options? also `block` and `counts`, as in resnet.Stages
 ---@return nn.Sequential
 function resnet.classifier(given)
-  local opts, scale = parts.options("ResNet", given, { block = resnet.bottleneck, counts = { 3, 4, 6, 3 } })
+  local opts, scale = parts.options("ResNet", given, { block = resnet.bottleneck, counts = resnet.counts[50] })
   local planes = scale(64)
   local stages = { block = opts.block, counts = opts.counts, from = planes, planes = planes, last_stride = 2 }
   local model = parts.initialise(resnet.addStages(resnet.stem(planes, true), stages), { conv = parts.heOut })
-  return model:add(nn.GlobalAveragePooling()):add("fc", nn.Linear(model.width, opts.classes))
+  model:add(nn.GlobalAveragePooling()):add("fc", nn.Linear(model.width, opts.classes))
+  return model
 end
 
 return resnet

@@ -32,7 +32,7 @@ local function outputs_in(cfg, file)
   if not (named and head and rows) or named == rows then return named or rows end
   -- Either --num-classes added outputs, or this user's head is not a row for each class.
   local usual = models.classifier(cfg.arch, architecture.options(cfg, named)):state()[name]
-  return usual and usual:isSameSizeAs(head) and named or rows
+  return usual and usual:isSameSizeAs(assert(head)) and named or rows
 end
 
 ---@param run train.Run
