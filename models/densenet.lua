@@ -16,7 +16,7 @@ function Block:updateOutput(input)
 end
 
 ---Appends norm, ReLU and conv, each with `suffix` after its name.
----@param layers nn.Sequential
+---@param layers nn.Container
 ---@param suffix string
 ---@param conv nn.Module
 ---@return nn.Container
