@@ -125,10 +125,15 @@ static void time_layer(const layer *l, double totals[3]) {
                      .sums = sample(NL_F64, NL_SHAPE(2, l->channels), NL_CONTIGUOUS),
                      .moments = sample(NL_F64, NL_SHAPE(2, l->channels), NL_CONTIGUOUS)};
 
+  nl_normalize_grad dy = {.g = y.map};
+  if (l->groups == 1 && (l->kernel == 1 || l->stride > 1))
+    dy = (nl_normalize_grad){NULL, y.map, sample(NL_F32, y.map->shape, NL_CHANNELS_LAST),
+                             sample(NL_F32, NL_SHAPE(4, l->filters), NL_CONTIGUOUS)};
+
   double seconds[3] = {0}, operations = 2.0 * (double)nl_tensor_count(y.map) * (double)weight->stride[0];
   TIME(seconds[0], kernels->conv(&y, &x, weight, &window))
-  if (!is_stem) TIME(seconds[1], kernels->conv_grad_input(&dx, y.map, weight, &window))
-  TIME(seconds[2], kernels->conv_grad_weight(weight, y.map, &x, &window))
+  if (!is_stem) TIME(seconds[1], kernels->conv_grad_input(&dx, &dy, weight, &window))
+  TIME(seconds[2], kernels->conv_grad_weight(weight, &dy, &x, &window))
 
   printf("%d of %3dx%-3d %4d>%-4d %dx%d/%d", l->repeats, l->height, l->width, l->channels, l->filters, l->kernel,
          l->kernel, l->stride);

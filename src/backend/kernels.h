@@ -84,9 +84,9 @@ typedef struct {
 
   /* Cross-correlation. weight and dweight are contiguous [K, C/groups, R, S]. */
   nl_status (*conv)(const nl_store *y, const nl_load *x, const nl_tensor *weight, const nl_window *window);
-  nl_status (*conv_grad_input)(const nl_gate_grad *dx, const nl_tensor *dy, const nl_tensor *weight,
+  nl_status (*conv_grad_input)(const nl_gate_grad *dx, const nl_normalize_grad *dy, const nl_tensor *weight,
                                const nl_window *window);
-  nl_status (*conv_grad_weight)(const nl_tensor *dweight, const nl_tensor *dy, const nl_load *x,
+  nl_status (*conv_grad_weight)(const nl_tensor *dweight, const nl_normalize_grad *dy, const nl_load *x,
                                 const nl_window *window);
 
   /* `taps`, which may be NULL in max_pool, is an int map shaped like y: the winner's place in its window, as

@@ -51,7 +51,8 @@ typedef struct {
   const nl_tensor *moments; /* double [2,C], whose first row is the mean; only with sums */
 } nl_gate_grad;
 
-/* dx = g * a + (x - mean) * b + c */
+/* dx = g * a + (x - mean) * b + c. It is also the load stage through which convolution's gradients see that of their
+ * output. There dx is NULL, and so are x and the terms if g is read as it is. */
 typedef struct {
   const nl_tensor *dx; /* may be g */
   const nl_tensor *g, *x;

@@ -4,7 +4,7 @@
 #define NL_OP_H
 #include "graph/record.h"
 
-enum { NL_FUSED_OPERANDS = 8 };
+enum { NL_FUSED_OPERANDS = 9 };
 
 typedef struct {
   nl_node *node; /* NULL if an optional operand is absent */

@@ -2,7 +2,7 @@
 #include "kernels_trial.h"
 
 enum { AFFINE = 1, RELU = 2, BIAS = 4, CLAMP = 8, MOMENTS = 16, FAR_MEAN = 32, WITH_NAN = 64, OVERHANG = 128 };
-enum { FOLDED = 256, ADDEND = 512, IN_PLACE = 1024 };
+enum { FOLDED = 256, ADDEND = 512, IN_PLACE = 1024, TERMS = 2048 };
 enum { TRAINING = AFFINE | RELU | MOMENTS };
 
 typedef struct {
@@ -18,7 +18,7 @@ static const conv_case cases[] = {
     {1, 1, 1, 1, 1, SQUARE(1, 1, 0, 1, 1), MOMENTS},
     {3, 64, 16, 8, 64, SQUARE(1, 1, 0, 1, 1), TRAINING},
     {2, 37, 9, 7, 75, SQUARE(1, 1, 0, 1, 1), TRAINING | BIAS | CLAMP},
-    {2, 1100, 3, 3, 530, SQUARE(1, 1, 0, 1, 1), TRAINING}, /* several slices and tasks' worth of panels */
+    {2, 1100, 3, 3, 530, SQUARE(1, 1, 0, 1, 1), TRAINING | TERMS}, /* several slices and tasks' worth of panels */
     {2, 32, 9, 8, 48, SQUARE(1, 2, 0, 1, 1), 0},
     {2, 20, 9, 8, 9, SQUARE(1, 3, 0, 1, 1), TRAINING},
     {2, 5, 4, 3, 6, SQUARE(1, 2, 3, 1, 1), AFFINE | BIAS}, /* outputs that see only padding */
@@ -45,7 +45,7 @@ static const conv_case cases[] = {
     {2, 24, 9, 9, 24, SQUARE(3, 1, 1, 1, 24), TRAINING},
     {2, 19, 9, 9, 38, SQUARE(5, 2, 2, 1, 19), 0},
     {3, 32, 40, 37, 32, SQUARE(3, 1, 1, 1, 32), TRAINING}, /* depthwise */
-    {2, 200, 15, 14, 200, SQUARE(3, 2, 1, 1, 200), TRAINING | ADDEND},
+    {2, 200, 15, 14, 200, SQUARE(3, 2, 1, 1, 200), TRAINING | ADDEND | TERMS},
     {7, 256, 7, 7, 256, SQUARE(3, 1, 1, 1, 256), FOLDED | CLAMP},
     {2, 58, 12, 13, 58, SQUARE(7, 1, 3, 1, 58), BIAS},
     {2, 16, 9, 10, 16, SQUARE(1, 2, 0, 1, 16), 0},
@@ -94,14 +94,16 @@ static void run_passes(const nl_kernels *kernels, const void *parameters) {
   if (c->options & ADDEND) y.addend = c->options & IN_PLACE ? y.map : trial_map(y.map->shape);
   nl_shape weights = NL_SHAPE(c->filters, c->channels / window->groups, window->kernel[0], window->kernel[1]);
   const nl_tensor *weight = trial_floats(weights), *dweight = trial_floats(weights);
-  const nl_tensor *dy = trial_map(y.map->shape);
+  nl_normalize_grad dy = {.g = trial_map(y.map->shape)};
+  if (c->options & TERMS)
+    dy = (nl_normalize_grad){NULL, dy.g, trial_map(y.map->shape), trial_floats(NL_SHAPE(4, c->filters))};
   nl_gate_grad dx = gate_of(c, &x);
   for (int k = 0; y.bias && c->options & FAR_MEAN && k < c->filters; k++) trial_data(y.bias)[k] += 3000;
-  if (c->options & WITH_NAN) trial_data(x.map)[c->channels + 3] = trial_data(dy)[5] = NAN;
+  if (c->options & WITH_NAN) trial_data(x.map)[c->channels + 3] = trial_data(dy.g)[5] = NAN;
 
   TRIAL_OK(kernels->conv(&y, &x, weight, window));
-  TRIAL_OK(kernels->conv_grad_input(&dx, dy, weight, window));
-  TRIAL_OK(kernels->conv_grad_weight(dweight, dy, &x, window));
+  TRIAL_OK(kernels->conv_grad_input(&dx, &dy, weight, window));
+  TRIAL_OK(kernels->conv_grad_weight(dweight, &dy, &x, window));
   trial_result(y.map);
   trial_result(dx.g);
   if (dx.sums) trial_result(dx.sums);
@@ -162,7 +164,7 @@ static void drawn_cases_match(void **state) {
     c.channels = c.window.groups * between(&rng, 1, 20 / c.window.groups);
     c.filters = c.window.groups * between(&rng, 2, 40 / c.window.groups);
     if (number % 6 == 0) c.filters = c.channels = c.window.groups << between(&rng, 0, 3);
-    c.options |= FOLDED * between(&rng, 0, 7);
+    c.options |= FOLDED * between(&rng, 0, 15);
     for (int axis = 0; axis < 2; axis++) {
       c.window.kernel[axis] = between(&rng, 1, 4);
       c.window.stride[axis] = between(&rng, 1, 4);

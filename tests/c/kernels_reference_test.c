@@ -36,9 +36,9 @@ static void convolution(void **state) {
   expect(y.moments, VALUES(266, 265 * 265));
 
   const nl_tensor *dy = holding(y.map->shape, VALUES(2, 3)), *dx = blank(x.map->shape), *dw = blank(weight->shape);
-  TRIAL_OK(reference->conv_grad_input(&(nl_gate_grad){.g = dx}, dy, weight, &window));
+  TRIAL_OK(reference->conv_grad_input(&(nl_gate_grad){.g = dx}, &(nl_normalize_grad){.g = dy}, weight, &window));
   expect(dx, VALUES(200, 30, 300));
-  TRIAL_OK(reference->conv_grad_weight(dw, dy, &x, &window));
+  TRIAL_OK(reference->conv_grad_weight(dw, &(nl_normalize_grad){.g = dy}, &x, &window));
   expect(dw, VALUES(9, 15));
 }
 

@@ -21,15 +21,39 @@ typedef struct {
   const float *data;          /* NULL if there is no map */
   const float *scale, *shift; /* or NULL */
   nl_bounds bounds;
-  bool changes; /* anything */
+  bool changes;           /* anything */
+  const float *x, *terms; /* of nl_normalize_grad, or NULL. Only nl_load_into applies them */
 } nl_loader;
 
 /* `load` may be NULL. */
 static inline nl_loader nl_loader_of(const nl_load *load) {
   if (!load) return (nl_loader){.bounds = nl_bounds_of((nl_activation){0})};
   const float *affine = nl_floats(load->affine);
-  return (nl_loader){nl_floats(load->map), affine, affine ? affine + load->affine->shape.size[1] : NULL,
-                     nl_bounds_of(load->activation), affine || load->activation.on};
+  return (nl_loader){.data = nl_floats(load->map),
+                     .scale = affine,
+                     .shift = affine ? affine + load->affine->shape.size[1] : NULL,
+                     .bounds = nl_bounds_of(load->activation),
+                     .changes = affine || load->activation.on};
+}
+
+static inline nl_loader nl_gradient_loader_of(const nl_normalize_grad *load) {
+  return (nl_loader){
+      .data = nl_floats(load->g), .changes = load->terms, .x = nl_floats(load->x), .terms = nl_floats(load->terms)};
+}
+
+/* The terms of normalisation's gradient, for one vector of channels. */
+typedef struct {
+  vec a, b, c, mean;
+} nl_gradient_terms;
+
+NL_INLINE nl_gradient_terms nl_gradient_terms_of(const float *terms, int64_t channels, int64_t channel, int64_t count) {
+  const float *a = terms + channel;
+  return (nl_gradient_terms){vec_load(a, count), vec_load(a + channels, count), vec_load(a + 2 * channels, count),
+                             vec_load(a + 3 * channels, count)};
+}
+
+NL_INLINE vec nl_normalized_gradient(nl_gradient_terms t, vec g, vec x) {
+  return vec_fma(g, t.a, vec_fma(x - t.mean, t.b, t.c));
 }
 
 /* The vector at `from`, which holds `count` channels from `channel` on. */

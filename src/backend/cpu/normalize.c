@@ -117,13 +117,12 @@ static void normalize_part(void *context, int64_t task, int thread) {
   (void)thread;
   const normalizing k = *(const normalizing *)context;
   int64_t width = k.sweep.width;
-  const float *a = k.terms, *b = a + width, *constant = b + width, *mean = constant + width;
   nl_range part = floats_of_task(&k.sweep, task);
   for (int64_t i = part.start; i < part.end; i += width)
     for (int64_t c = 0, count = width; count > 0; c += LANES, count -= LANES) {
-      vec centred = vec_load(k.x + i + c, count) - vec_load(mean + c, count);
-      vec dx = vec_fma(centred, vec_load(b + c, count), vec_load(constant + c, count));
-      nl_write(k.dx + i + c, vec_fma(vec_load(k.g + i + c, count), vec_load(a + c, count), dx), count, k.sweep.streams);
+      nl_gradient_terms terms = nl_gradient_terms_of(k.terms, width, c, count);
+      vec dx = nl_normalized_gradient(terms, vec_load(k.g + i + c, count), vec_load(k.x + i + c, count));
+      nl_write(k.dx + i + c, dx, count, k.sweep.streams);
     }
   vec_end_streams();
 }

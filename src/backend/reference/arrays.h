@@ -15,6 +15,7 @@ double *nl_arrays_zeros(nl_arrays *arrays, int64_t count);
 double *nl_arrays_read(nl_arrays *arrays, const nl_tensor *tensor);
 /* A map as the load stage shows it; NULL if there is no load or it has no map. */
 double *nl_arrays_load(nl_arrays *arrays, const nl_load *load);
+double *nl_arrays_load_gradient(nl_arrays *arrays, const nl_normalize_grad *load);
 /* Frees them all, and says whether they could all be had. */
 nl_status nl_arrays_free(nl_arrays *arrays);
 

@@ -107,12 +107,12 @@ static nl_status conv(const nl_store *y, const nl_load *x, const nl_tensor *weig
   return nl_arrays_free(&arrays);
 }
 
-static nl_status conv_grad_input(const nl_gate_grad *dx, const nl_tensor *dy, const nl_tensor *weight,
+static nl_status conv_grad_input(const nl_gate_grad *dx, const nl_normalize_grad *dy, const nl_tensor *weight,
                                  const nl_window *window) {
   nl_arrays arrays = {0};
-  convolution v = describe(dx->g, dy, window);
+  convolution v = describe(dx->g, dy->g, window);
   v.x = nl_arrays_zeros(&arrays, nl_tensor_count(dx->g));
-  v.y = nl_arrays_read(&arrays, dy);
+  v.y = nl_arrays_load_gradient(&arrays, dy);
   v.w = nl_arrays_zeros(&arrays, nl_tensor_count(weight));
   if (arrays.failed) return nl_arrays_free(&arrays);
 
@@ -123,12 +123,12 @@ static nl_status conv_grad_input(const nl_gate_grad *dx, const nl_tensor *dy, co
   return status;
 }
 
-static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_tensor *dy, const nl_load *x,
+static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_normalize_grad *dy, const nl_load *x,
                                   const nl_window *window) {
   nl_arrays arrays = {0};
-  convolution v = describe(x->map, dy, window);
+  convolution v = describe(x->map, dy->g, window);
   v.x = nl_arrays_load(&arrays, x);
-  v.y = nl_arrays_read(&arrays, dy);
+  v.y = nl_arrays_load_gradient(&arrays, dy);
   v.w = nl_arrays_zeros(&arrays, nl_tensor_count(dweight));
   if (arrays.failed) return nl_arrays_free(&arrays);
 

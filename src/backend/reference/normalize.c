@@ -62,17 +62,23 @@ static nl_status gate_grad(const nl_gate_grad *pass) {
   return status;
 }
 
-static nl_status normalize_grad(const nl_normalize_grad *pass) {
-  nl_arrays arrays = {0};
-  double *g = nl_arrays_read(&arrays, pass->g);
-  const double *x = nl_arrays_read(&arrays, pass->x), *terms = nl_arrays_read(&arrays, pass->terms);
-  if (arrays.failed) return nl_arrays_free(&arrays);
+double *nl_arrays_load_gradient(nl_arrays *arrays, const nl_normalize_grad *load) {
+  double *g = nl_arrays_read(arrays, load->g);
+  const double *x = nl_arrays_read(arrays, load->x), *terms = nl_arrays_read(arrays, load->terms);
+  if (arrays->failed || !terms) return g;
 
-  nl_map_size size = nl_size_of_map(pass->dx);
+  nl_map_size size = nl_size_of_map(load->g);
   const double *a = terms, *b = a + size.channels, *constant = b + size.channels, *mean = constant + size.channels;
   for (int64_t i = 0; i < size.pixels * size.channels; i += size.channels)
-    for (int64_t c = 0; c < size.channels; c++) g[i + c] = g[i + c] * a[c] + (x[i + c] - mean[c]) * b[c] + constant[c];
-  nl_array_write(pass->dx, g);
+    for (int64_t c = 0; c < size.channels; c++)
+      g[i + c] = nl_rounded(g[i + c] * a[c] + (x[i + c] - mean[c]) * b[c] + constant[c], load->g->dtype);
+  return g;
+}
+
+static nl_status normalize_grad(const nl_normalize_grad *pass) {
+  nl_arrays arrays = {0};
+  const double *dx = nl_arrays_load_gradient(&arrays, pass);
+  if (!arrays.failed) nl_array_write(pass->dx, dx);
   return nl_arrays_free(&arrays);
 }
 

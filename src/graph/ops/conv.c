@@ -6,21 +6,23 @@
 static void lower_grad_input(nl_step *step) { nl_lower_as_grad_input(step, step->main, NULL); }
 
 static nl_status run_grad_input(const nl_step *s) {
-  nl_gate_grad dx = nl_gate_of(s, 2);
-  return s->kernels->conv_grad_input(&dx, nl_operand_value(s, 0), nl_operand_value(s, 1), &s->main->attr.window);
+  nl_gate_grad dx = nl_gate_of(s, NL_GRADIENT_OPERANDS + 1);
+  nl_normalize_grad dy = nl_gradient_of(s);
+  return s->kernels->conv_grad_input(&dx, &dy, nl_operand_value(s, NL_GRADIENT_OPERANDS), &s->main->attr.window);
 }
 
 const nl_op nl_conv_grad_input_op = {
     .name = "convolution's data gradient", .lower = lower_grad_input, .run = run_grad_input, .layout = NL_MAP_RESULT};
 
 static void lower_grad_weight(nl_step *step) {
-  nl_read_operand(step, nl_as_map(step->main->inputs[0]));
+  nl_read_gradient(step, step->main);
   nl_read_through_load(step, step->main->inputs[1], false);
 }
 
 static nl_status run_grad_weight(const nl_step *s) {
-  nl_load x = nl_load_of(s, 1);
-  return s->kernels->conv_grad_weight(&s->out, nl_operand_value(s, 0), &x, &s->main->attr.window);
+  nl_load x = nl_load_of(s, NL_GRADIENT_OPERANDS);
+  nl_normalize_grad dy = nl_gradient_of(s);
+  return s->kernels->conv_grad_weight(&s->out, &dy, &x, &s->main->attr.window);
 }
 
 static const nl_op grad_weight_op = {

@@ -59,6 +59,24 @@ nl_status nl_run_combine(const nl_step *step) {
   return step->kernels->combine(&step->out, &a, b.map ? &b : NULL, step->activation);
 }
 
+/* Two readers of two maps beat a pass of its own only while they have multiplying to do. Depthwise layers have too
+ * little, and Winograd's algorithm and the FFT would read each pixel several times. */
+static bool hides_loading(const nl_window *w) {
+  return w->groups == 1 && (w->kernel[0] == 1 || w->kernel[1] == 1 || w->stride[0] > 1 || w->stride[1] > 1);
+}
+
+void nl_read_gradient(nl_step *step, const nl_node *reader) {
+  nl_node *g = reader->inputs[0];
+  bool fuses = g->op == &nl_normalize_grad_op && nl_is_pending(g) && hides_loading(&reader->attr.window);
+  nl_read_operand(step, nl_as_map(fuses ? g->inputs[0] : g));
+  nl_read_operand(step, nl_as_map(fuses ? g->inputs[1] : NULL));
+  nl_read_operand(step, nl_as_contiguous(fuses ? g->inputs[2] : NULL));
+}
+
+nl_normalize_grad nl_gradient_of(const nl_step *step) {
+  return (nl_normalize_grad){NULL, nl_operand_value(step, 0), nl_operand_value(step, 1), nl_operand_value(step, 2)};
+}
+
 enum { OTHER, GATE, GATE_AFFINE, X, MOMENTS }; /* a gate's operands */
 
 void nl_read_gate(nl_step *step, nl_node *other, nl_node *activation) {
@@ -96,7 +114,7 @@ bool nl_lower_as_grad_input(nl_step *step, const nl_node *g, nl_node *activation
   }
   if (g->op != &nl_conv_grad_input_op) return false;
   step->main = g;
-  nl_read_operand(step, nl_as_map(g->inputs[0]));
+  nl_read_gradient(step, g);
   nl_read_operand(step, nl_as_contiguous(g->inputs[1]));
   nl_read_gate(step, other, activation);
   return true;

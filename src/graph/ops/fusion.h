@@ -4,7 +4,7 @@
 #include "graph/op.h"
 
 extern const nl_op nl_conv_op, nl_conv_grad_input_op, nl_moments_op, nl_normalize_op, nl_activate_op,
-    nl_gradient_sums_op;
+    nl_normalize_grad_op, nl_gradient_sums_op;
 bool nl_is_sum(const nl_node *node);
 
 /* Reads `x` through a load stage, as two operands: a map and its affine terms. Where x is a normalisation, activated
@@ -21,6 +21,12 @@ void nl_lower_conv(nl_step *step, const nl_node *conv, nl_node *affine, nl_node 
 bool nl_lower_sum(nl_step *step, const nl_node *sum);
 /* Runs a step whose operands are one load or two. */
 nl_status nl_run_combine(const nl_step *step);
+
+/* Reads the gradient that is the first input of a convolution's own, as three operands. Where it comes back through a
+ * normalisation, each reader may make it as it loads, so that it is never stored. */
+void nl_read_gradient(nl_step *step, const nl_node *reader);
+nl_normalize_grad nl_gradient_of(const nl_step *step);
+enum { NL_GRADIENT_OPERANDS = 3 }; /* they come first */
 
 /* Reads the operands of a gate: a gradient to add, and the activation whose gradient it is. Either may be NULL. If the
  * step's result goes back through a normalisation next, the gate gathers its sums. */

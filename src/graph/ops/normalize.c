@@ -63,7 +63,7 @@ static nl_status run_grad_input(const nl_step *s) {
       &(nl_normalize_grad){&s->out, nl_operand_value(s, 0), nl_operand_value(s, 1), nl_operand_value(s, 2)});
 }
 
-static const nl_op grad_input_op = {
+const nl_op nl_normalize_grad_op = {
     .name = "normalisation's gradient", .lower = lower_gradient_pass, .run = run_grad_input, .layout = NL_MAP_RESULT};
 
 static void add_vector_gradient(nl_record *r, nl_node *vector, nl_node *g) {
@@ -86,7 +86,8 @@ static void derive_normalize(nl_record *r, nl_node *node, nl_node *g) {
     shift = nl_mul(r, share, row(r, sums, 0));
   }
   nl_node *terms = nl_cast(r, nl_cat(r, (nl_node *[]){scale, slope, shift, row(r, moments, 0)}, 4, 0), x->dtype);
-  nl_add_gradient(r, x, nl_add_node(r, &grad_input_op, x->dtype, x->shape, NL_NO_ATTRIBUTES, NL_INPUTS(g, x, terms)));
+  nl_add_gradient(r, x,
+                  nl_add_node(r, &nl_normalize_grad_op, x->dtype, x->shape, NL_NO_ATTRIBUTES, NL_INPUTS(g, x, terms)));
 }
 
 static void lower_normalize(nl_step *step) {

@@ -75,6 +75,19 @@ for _, groups in ipairs { 1, 5, SIZE[2] } do
   end
 end
 
+it("batch norm's gradient is made as a pointwise convolution's gradients load it, with the same bits", function()
+  local x, g = numbers.uniform(5, SIZE):float(), numbers.uniform(6, SIZE):float()
+  local conv, _, bn = nn.SpatialConvolution(SIZE[2], SIZE[2], { kernel = 1, bias = false }), layers(1)
+  local model = nn.Sequential():add(conv):add(bn):evaluate()
+  model:forward(x)
+  assert.is_nil(kernels(function() model:backward(x, g) end)["normalisation's gradient"])
+  local fused = conv.gradWeight:clone()
+  model:zeroGradParameters()
+  bn:forward(conv:forward(x))
+  assert.is_true(model.gradInput:equal(conv:backward(x, bn:backward(conv.output, g))))
+  assert.is_true(fused:equal(conv.gradWeight))
+end)
+
 describe("a convolution's store stage", function()
   local x = numbers.uniform(5, SIZE):float()
 

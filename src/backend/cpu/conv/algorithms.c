@@ -43,8 +43,9 @@ static const algorithm algorithms[NL_CONV_ALGORITHM_END] = {
     [NL_FFT] = {fft_cost, nl_fft, nl_fft_grad_weight},
 };
 
-static const algorithm *algorithm_for(const nl_plan *plan) {
+static const algorithm *algorithm_for(const nl_plan *plan, const nl_loader *gradient) {
   const algorithm *best = &algorithms[NL_DIRECT];
+  if (gradient->terms) return best;
   nl_conv_algorithm chosen = nl_conv_algorithm_chosen();
   if (chosen != NL_CHEAPEST_ALGORITHM) return isfinite(algorithms[chosen].cost(plan)) ? &algorithms[chosen] : best;
   for (const algorithm *each = best + 1; each < algorithms + NL_CONV_ALGORITHM_END; each++)
@@ -52,24 +53,26 @@ static const algorithm *algorithm_for(const nl_plan *plan) {
   return best;
 }
 
-static nl_status convolve(nl_plan plan, nl_destination target, const nl_load *source, const nl_tensor *weight) {
-  return algorithm_for(&plan)->convolve(plan, target, source, weight);
+static nl_status convolve(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight) {
+  return algorithm_for(&plan, &source)->convolve(plan, target, source, weight);
 }
 
 static nl_status conv(const nl_store *y, const nl_load *x, const nl_tensor *weight, const nl_window *window) {
-  return convolve(nl_plan_of(x->map, y->map, weight, window, false), (nl_destination){.store = y}, x, weight);
-}
-
-static nl_status conv_grad_input(const nl_gate_grad *dx, const nl_tensor *dy, const nl_tensor *weight,
-                                 const nl_window *window) {
-  return convolve(nl_plan_of(dx->g, dy, weight, window, true), (nl_destination){.gate = dx}, &(nl_load){.map = dy},
+  return convolve(nl_plan_of(x->map, y->map, weight, window, false), (nl_destination){.store = y}, nl_loader_of(x),
                   weight);
 }
 
-static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_tensor *dy, const nl_load *x,
+static nl_status conv_grad_input(const nl_gate_grad *dx, const nl_normalize_grad *dy, const nl_tensor *weight,
+                                 const nl_window *window) {
+  return convolve(nl_plan_of(dx->g, dy->g, weight, window, true), (nl_destination){.gate = dx},
+                  nl_gradient_loader_of(dy), weight);
+}
+
+static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_normalize_grad *dy, const nl_load *x,
                                   const nl_window *window) {
-  nl_plan plan = nl_plan_of(x->map, dy, dweight, window, false);
-  return algorithm_for(&plan)->grad_weight(plan, dweight, x);
+  nl_plan plan = nl_plan_of(x->map, dy->g, dweight, window, false);
+  nl_loader gradient = nl_gradient_loader_of(dy);
+  return algorithm_for(&plan, &gradient)->grad_weight(plan, dweight, nl_loader_of(x), gradient);
 }
 
 void nl_cpu_add_conv(nl_kernels *table) {

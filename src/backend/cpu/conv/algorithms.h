@@ -5,11 +5,13 @@
 #include "backend/cpu/conv/plan.h"
 #include "backend/cpu/store.h"
 
-typedef nl_status nl_convolve(nl_plan plan, nl_destination target, const nl_load *source, const nl_tensor *weight);
-typedef nl_status nl_grad_weight(nl_plan plan, const nl_tensor *dweight, const nl_load *x);
+typedef nl_status nl_convolve(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight);
+typedef nl_status nl_grad_weight(nl_plan plan, const nl_tensor *dweight, nl_loader x, nl_loader dy);
 
 nl_convolve nl_direct NL_PER_ISA(nl_direct);
 nl_grad_weight nl_direct_grad_weight NL_PER_ISA(nl_direct_grad_weight);
+
+/* The others take a gradient only as it is. */
 
 /* For 3 by 3 windows without stride, dilation or groups. */
 nl_convolve nl_winograd NL_PER_ISA(nl_winograd);

@@ -31,6 +31,9 @@ typedef struct {
   uint64_t tiles;        /* done in this panel */
   const float **sources; /* of the stage's pixels, in the order of their tiles */
   int64_t *targets;
+  nl_box listed;
+  nl_span *spans; /* of its rows, and then of its columns */
+  int64_t row_spans, column_spans;
 } worker;
 
 static void list_runs(worker *w, const nl_span *rows, const nl_span *columns) {
@@ -44,7 +47,8 @@ static void list_runs(worker *w, const nl_span *rows, const nl_span *columns) {
                                nl_tap_of(plan, rows, columns, r, s) * nl_packed_tap_floats(&plan->packing), steps});
 }
 
-static void list_pixels(const worker *w, const nl_span *rows, const nl_span *columns, int64_t first) {
+/* Lists the pixels of two spans from `first` on, and returns the place after them. */
+static int64_t list_pixels(const worker *w, const nl_span *rows, const nl_span *columns, int64_t first) {
   const nl_plan *plan = &w->pass->plan;
   nl_range images = nl_box_range(&w->stage.target, NL_IMAGES);
   bool reads = rows->taps > 0 && columns->taps > 0;
@@ -64,6 +68,23 @@ static void list_pixels(const worker *w, const nl_span *rows, const nl_span *col
         targets[j] = target + j * target_step;
       }
     }
+  return targets - w->targets;
+}
+
+/* Lists the stage's spans and pixels, unless it differs from the one before only in its channels. */
+static void take_box(worker *w, nl_grid source) {
+  const nl_plan *plan = &w->pass->plan;
+  const nl_box *box = &w->stage.target;
+  bool is_listed = memcmp(box, &w->listed, sizeof *box) == 0 && source.data == w->source.data &&
+                   source.stride[NL_COLUMNS] == w->source.stride[NL_COLUMNS];
+  w->source = source;
+  if (is_listed) return;
+  w->listed = *box;
+  w->row_spans = nl_spans_of(w->spans, &plan->rows, nl_box_range(box, NL_ROWS));
+  nl_span *columns = w->spans + w->row_spans;
+  w->column_spans = nl_spans_of(columns, &plan->columns, nl_box_range(box, NL_COLUMNS));
+  for (int64_t r = 0, first = 0; r < w->row_spans; r++)
+    for (int64_t c = 0; c < w->column_spans; c++) first = list_pixels(w, &w->spans[r], &columns[c], first);
 }
 
 /* With several slices, each tile keeps a place of its own in the sums until the last is done. */
@@ -97,13 +118,11 @@ static void run_stage(worker *w, const nl_stage *next, int thread) {
   const pass *p = w->pass;
   const nl_plan *plan = &p->plan;
   const nl_stage *stage = &w->stage;
-  nl_span *rows = nl_of_thread(p->spans, thread);
-  nl_span *columns = rows + nl_spans_of(rows, &plan->rows, nl_box_range(&stage->target, NL_ROWS));
-  nl_span *end = columns + nl_spans_of(columns, &plan->columns, nl_box_range(&stage->target, NL_COLUMNS));
-
   bool copies = plan->packing.rounds && !nl_suits_lanes(&plan->source, stage->channels);
-  w->source = (copies ? nl_load_into : nl_load_box)(nl_of_thread(p->loaded, thread), &p->loader, &plan->source,
-                                                    &stage->source, stage->channels);
+  nl_grid source = (copies ? nl_load_into : nl_load_box)(nl_of_thread(p->loaded, thread), &p->loader, &plan->source,
+                                                         &stage->source, stage->channels);
+  take_box(w, source);
+  const nl_span *rows = w->spans, *columns = rows + w->row_spans, *end = columns + w->column_spans;
   w->tile.c = nl_of_thread(p->sums, thread);
   w->tile.adds = stage->slice > 0;
   w->results.chunk = stage->chunk;
@@ -118,7 +137,6 @@ static void run_stage(worker *w, const nl_stage *next, int thread) {
     for (const nl_span *r = rows; r < columns; r++)
       for (const nl_span *c = columns; c < end; c++) {
         pixels = (nl_range){pixels.end, pixels.end + stage->target.size[NL_IMAGES] * r->count * c->count};
-        if (panel == stage->panels.start) list_pixels(w, r, c, pixels.start);
         list_runs(w, r, c);
         multiply_pixels(w, pixels);
       }
@@ -131,6 +149,7 @@ static void run_task(void *context, int64_t task, int thread) {
   worker w = {.pass = p,
               .tile = {.a_step = 1, .b_step = width, .runs = nl_of_thread(p->runs, thread), .c_pitch = width},
               .results = {.pitch = width},
+              .spans = nl_of_thread(p->spans, thread),
               .sources = nl_of_thread(p->sources, thread),
               .targets = nl_of_thread(p->targets, thread)};
   /* A short tile looks ahead at the pixels after its own. */
@@ -141,7 +160,8 @@ static void run_task(void *context, int64_t task, int thread) {
     w.stage = next;
     w.tile.ahead = nl_lookahead_in(nl_of_thread(p->pieces, thread));
     more = nl_plan_stage(&p->plan, task, index, &next);
-    if (more) nl_lookahead_add(&w.tile.ahead, nl_grid_part(&p->plan.source, &next.source, next.channels));
+    if (more)
+      nl_lookahead_add_load(&w.tile.ahead, &p->loader, nl_grid_part(&p->plan.source, &next.source, next.channels));
     nl_lookahead_spread(&w.tile.ahead, (w.stage.panels.end - w.stage.panels.start) *
                                            nl_ceil_div(nl_box_pixels(&w.stage.target), TILE_ROWS));
     run_stage(&w, more ? &next : &w.stage, thread);
@@ -163,13 +183,13 @@ static void divide_work(nl_plan *plan) {
   while (plan->panels_per_task > 1 && nl_plan_is_coarse(plan)) plan->panels_per_task /= 2;
 }
 
-nl_status nl_direct(nl_plan plan, nl_destination target, const nl_load *source, const nl_tensor *weight) {
+nl_status nl_direct(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight) {
   divide_work(&plan);
   const nl_packing *packing = &plan.packing;
   const nl_box *box = &plan.boxes.first;
   int64_t sum_rows = packing->slices > 1 ? nl_box_pixels(box) * plan.panels_per_task : TILE_ROWS;
   nl_scratch scratch = {0};
-  pass p = {.plan = plan, .loader = nl_loader_of(source)};
+  pass p = {.plan = plan, .loader = source};
   p.storer = nl_storer_new(&scratch, target, plan.chunks);
   p.weights = nl_scratch_take(&scratch, nl_packed_floats(packing), sizeof(float));
   p.loaded = nl_scratch_per_thread(&scratch, nl_plan_source_floats(&plan), sizeof(float));

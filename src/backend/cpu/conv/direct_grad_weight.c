@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
   nl_plan plan;
-  nl_loader loader;
+  nl_loader loader, gradient_loader;
   float *sums;
   nl_per_thread inputs, gradients, spans, runs, pieces;
 } pass;
@@ -68,7 +68,6 @@ static void multiply_taps(nl_tile *tile, const nl_plan *plan, const nl_grid *x, 
 static void run_stage(const pass *p, const nl_stage *stage, nl_tile *tile, int thread) {
   const nl_plan *plan = &p->plan;
   const nl_packing *packing = &plan->packing;
-  const nl_loader plain = nl_loader_of(NULL);
   bool copies =
       packing->rounds ? !nl_suits_lanes(&plan->source, stage->channels) : is_scattered(&plan->source, stage->channels);
   nl_grid x = (copies ? nl_load_into : nl_load_box)(nl_of_thread(p->inputs, thread), &p->loader, &plan->source,
@@ -81,7 +80,7 @@ static void run_stage(const pass *p, const nl_stage *stage, nl_tile *tile, int t
     bool is_ragged = (filters.end - filters.start) % LANES != 0; /* the tile reads whole vectors */
     nl_grid dy =
         (is_ragged || packing->rounds > 1 || is_scattered(&plan->target, filters) ? nl_load_into : nl_load_box)(
-            nl_of_thread(p->gradients, thread), &plain, &plan->target, &stage->target, filters);
+            nl_of_thread(p->gradients, thread), &p->gradient_loader, &plan->target, &stage->target, filters);
     tile->b = dy.data;
     tile->b_step = dy.stride[NL_COLUMNS];
     tile->vectors = (int)nl_ceil_div(dy.channels, LANES);
@@ -94,11 +93,12 @@ static void run_stage(const pass *p, const nl_stage *stage, nl_tile *tile, int t
   }
 }
 
-static void look_ahead(nl_lookahead *ahead, const nl_plan *plan, const nl_stage *next) {
+static void look_ahead(nl_lookahead *ahead, const pass *p, const nl_stage *next) {
+  const nl_plan *plan = &p->plan;
   nl_range filters = {nl_panel_channels(&plan->packing, next->bundle, next->panels.start).start,
                       nl_panel_channels(&plan->packing, next->bundle, next->panels.end - 1).end};
   nl_lookahead_add(ahead, nl_grid_part(&plan->source, &next->source, next->channels));
-  nl_lookahead_add(ahead, nl_grid_part(&plan->target, &next->target, filters));
+  nl_lookahead_add_load(ahead, &p->gradient_loader, nl_grid_part(&plan->target, &next->target, filters));
 }
 
 static void run_task(void *context, int64_t task, int thread) {
@@ -111,7 +111,7 @@ static void run_task(void *context, int64_t task, int thread) {
     nl_stage stage = next;
     tile.ahead = nl_lookahead_in(nl_of_thread(p->pieces, thread));
     more = nl_plan_stage(&p->plan, task, index, &next);
-    if (more) look_ahead(&tile.ahead, &p->plan, &next);
+    if (more) look_ahead(&tile.ahead, p, &next);
     int64_t rows = packing->taps * (stage.channels.end - stage.channels.start);
     int64_t tiles = (stage.panels.end - stage.panels.start) * nl_ceil_div(rows, TILE_ROWS);
     nl_lookahead_spread(&tile.ahead, packing->rounds ? packing->rounds * p->plan.rows.taps : tiles);
@@ -141,8 +141,8 @@ static void divide_work(nl_plan *plan) {
   }
 }
 
-nl_status nl_direct_grad_weight(nl_plan plan, const nl_tensor *dweight, const nl_load *x) {
-  pass p = {.plan = plan, .loader = nl_loader_of(x)};
+nl_status nl_direct_grad_weight(nl_plan plan, const nl_tensor *dweight, nl_loader x, nl_loader dy) {
+  pass p = {.plan = plan, .loader = x, .gradient_loader = dy};
   divide_work(&p.plan);
   const nl_packing *packing = &p.plan.packing;
   const nl_box *box = &p.plan.boxes.first;

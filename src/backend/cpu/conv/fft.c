@@ -116,11 +116,10 @@ static void store_pair(void *context, int64_t task, int thread) {
   vec_end_streams();
 }
 
-nl_status nl_fft(nl_plan plan, nl_destination target, const nl_load *source, const nl_tensor *weight) {
+nl_status nl_fft(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight) {
   pass p = {.plan = plan, .fourier = nl_fourier_of(&plan)};
   const nl_fourier *f = &p.fourier;
   const nl_packing *packing = &plan.packing;
-  const nl_loader loader = nl_loader_of(source);
   nl_scratch scratch = {0};
   p.storer = nl_storer_new(&scratch, target, f->block);
   p.packed = nl_scratch_take(&scratch, nl_packed_floats(packing), sizeof(float));
@@ -137,7 +136,7 @@ nl_status nl_fft(nl_plan plan, nl_destination target, const nl_load *source, con
   nl_parallel_for(packing->panels * plan.rows.taps, transform_row_of_taps, &p);
   for (; p.first_pair < f->pairs; p.first_pair += f->block) {
     p.sources.pairs = p.targets.pairs = nl_min(f->block, f->pairs - p.first_pair);
-    nl_fft_patches(&p.sources, f, &plan, &loader, p.first_pair);
+    nl_fft_patches(&p.sources, f, &plan, &source, p.first_pair);
     nl_parallel_for(f->columns * packing->panels, multiply_column, &p);
     nl_parallel_for(p.targets.pairs * packing->panels, store_pair, &p);
   }

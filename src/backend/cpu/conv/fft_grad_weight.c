@@ -81,11 +81,11 @@ static void make_row_of_taps(void *context, int64_t task, int thread) {
   nl_mix_planes(to, factors, from, per_tap, false);
 }
 
-nl_status nl_fft_grad_weight(nl_plan plan, const nl_tensor *dweight, const nl_load *x) {
+nl_status nl_fft_grad_weight(nl_plan plan, const nl_tensor *dweight, nl_loader x, nl_loader dy) {
+  (void)dy;
   pass p = {.plan = plan, .fourier = nl_fourier_of(&plan)};
   const nl_fourier *f = &p.fourier;
   const nl_packing *packing = &plan.packing;
-  const nl_loader loader = nl_loader_of(x);
   nl_scratch scratch = {0};
   p.packed = nl_scratch_take(&scratch, nl_packed_floats(packing), sizeof(float));
   p.half = nl_scratch_take(&scratch, nl_half_offset(f, &plan, packing->panels, 0), sizeof(float));
@@ -99,7 +99,7 @@ nl_status nl_fft_grad_weight(nl_plan plan, const nl_tensor *dweight, const nl_lo
 
   for (; p.first_pair < f->pairs; p.first_pair += f->block) {
     p.inputs.pairs = p.gradients.pairs = nl_min(f->block, f->pairs - p.first_pair);
-    nl_fft_patches(&p.inputs, f, &plan, &loader, p.first_pair);
+    nl_fft_patches(&p.inputs, f, &plan, &x, p.first_pair);
     nl_fft_patches(&p.gradients, f, &plan, NULL, p.first_pair);
     nl_parallel_for(f->columns * packing->panels, multiply_column, &p);
   }

@@ -2,8 +2,7 @@
  * waiting for memory and computing overlap. */
 #ifndef NL_LOOKAHEAD_H
 #define NL_LOOKAHEAD_H
-#include "backend/cpu/box.h"
-#include "backend/cpu/vector.h"
+#include "backend/cpu/load.h"
 
 enum {
   NL_LINE = NL_ALIGNMENT / sizeof(float),
@@ -40,8 +39,9 @@ static inline void nl_lookahead_urge(nl_lookahead *ahead, const float *map, cons
 /* Into the second-level cache. The line need not exist. */
 NL_INLINE void nl_fetch_line(const float *base, int64_t offset) { __builtin_prefetch(base + offset, 0, 2); }
 
+/* Processors bring in a line's neighbour themselves, without taking one of the few places for waiting loads. */
 NL_INLINE void nl_fetch_piece(const float *piece) {
-  NL_UNROLL for (int offset = 0; offset < NL_PIECE; offset += NL_LINE) nl_fetch_line(piece, offset);
+  NL_UNROLL for (int offset = 0; offset < NL_PIECE; offset += 2 * NL_LINE) nl_fetch_line(piece, offset);
 }
 
 static inline void nl_lookahead_add_run(nl_lookahead *ahead, const float *start, int64_t count, int64_t step) {
@@ -68,6 +68,14 @@ static inline void nl_lookahead_add(nl_lookahead *ahead, nl_grid grid) {
         for (int64_t column = 0; column < columns; column++)
           nl_lookahead_add_floats(ahead, first + column * pitch, grid.channels);
     }
+}
+
+/* All that `loader` reads to load a part of its map. */
+static inline void nl_lookahead_add_load(nl_lookahead *ahead, const nl_loader *loader, nl_grid part) {
+  nl_lookahead_add(ahead, part);
+  if (!loader->x) return;
+  part.data = (float *)loader->x + (part.data - loader->data);
+  nl_lookahead_add(ahead, part);
 }
 
 /* Spreads the pieces over the next `tiles` tiles. */

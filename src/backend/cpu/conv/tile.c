@@ -10,8 +10,10 @@ typedef struct {
 
 NL_INLINE void add_step(tile_sums sums, const float *const *a, int64_t i, const float *b, form f) {
   NL_UNROLL for (int m = 0; m < f.rows; m++) {
+    const float *row = a[m] + i;
+    if (f.by_lane) __asm__("" : "+r"(row)); /* Intel's cores split a multiply-add whose address has an index */
     NL_UNROLL for (int v = 0; v < f.vectors; v++) {
-      vec factor = f.by_lane ? vec_load(a[m] + i + v * LANES, LANES) : vec_all(a[m][i]);
+      vec factor = f.by_lane ? vec_load(row + v * LANES, LANES) : vec_all(*row);
       sums[m][v] = vec_fma(factor, vec_load(b + v * LANES, LANES), sums[m][v]);
     }
   }

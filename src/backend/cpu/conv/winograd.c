@@ -136,8 +136,8 @@ static void divide_work(pass *p) {
   p->panel_parts = nl_min(packing->panels, nl_ceil_div(wanted, p->chunks));
 }
 
-nl_status nl_winograd(nl_plan plan, nl_destination target, const nl_load *source, const nl_tensor *weight) {
-  pass p = {.plan = plan, .patching = nl_patching_of(&plan, NL_SIDE), .loader = nl_loader_of(source)};
+nl_status nl_winograd(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight) {
+  pass p = {.plan = plan, .patching = nl_patching_of(&plan, NL_SIDE), .loader = source};
   divide_work(&p);
   const nl_packing *packing = &p.plan.packing;
   p.weights = nl_points_of(packing->sources, packing->panel_width);

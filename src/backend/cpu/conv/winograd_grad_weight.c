@@ -117,8 +117,9 @@ static void divide_work(pass *p) {
   p->blocks = nl_ceil_div(p->patches, p->block);
 }
 
-nl_status nl_winograd_grad_weight(nl_plan plan, const nl_tensor *dweight, const nl_load *x) {
-  pass p = {.plan = plan, .loader = nl_loader_of(x), .patches = nl_patching_of(&plan, NL_SIDE).count};
+nl_status nl_winograd_grad_weight(nl_plan plan, const nl_tensor *dweight, nl_loader x, nl_loader dy) {
+  (void)dy;
+  pass p = {.plan = plan, .loader = x, .patches = nl_patching_of(&plan, NL_SIDE).count};
   divide_work(&p);
   const nl_packing *packing = &p.plan.packing;
   p.sums = nl_points_of(packing->sources, packing->panel_width);
