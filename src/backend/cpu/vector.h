@@ -3,6 +3,7 @@
  * `vec` holds LANES floats and takes C's operators. Comparing two gives a `vec_int`, all ones where it holds. The set's
  * own header gives these types, the register tile's size, and:
  *   vec_all, vec_fma, vec_sqrt
+ *   vec_fma_in_place               keeps the sum in its register, where gcc would move it about
  *   vec_at_least, vec_at_most      clamp x, and pass its NaN on
  *   vec_load_few, vec_store_few    touch only the first 1 to LANES - 1 floats; the other lanes load as 0
  *   vec_stream                     stores to an aligned address, past the caches; vec_end_streams must follow

@@ -6,6 +6,7 @@ typedef vec tile_sums[TILE_ROWS][TILE_VECTORS];
 typedef struct {
   int rows, vectors;
   bool by_lane;
+  bool is_packed; /* the steps are 1 and TILE_WIDTH */
 } form;
 
 NL_INLINE void add_step(tile_sums sums, const float *const *a, int64_t i, const float *b, form f) {
@@ -14,13 +15,14 @@ NL_INLINE void add_step(tile_sums sums, const float *const *a, int64_t i, const 
     if (f.by_lane) __asm__("" : "+r"(row)); /* Intel's cores split a multiply-add whose address has an index */
     NL_UNROLL for (int v = 0; v < f.vectors; v++) {
       vec factor = f.by_lane ? vec_load(row + v * LANES, LANES) : vec_all(*row);
-      sums[m][v] = vec_fma(factor, vec_load(b + v * LANES, LANES), sums[m][v]);
+      sums[m][v] = vec_fma_in_place(factor, vec_load(b + v * LANES, LANES), sums[m][v]);
     }
   }
 }
 
 NL_INLINE void multiply(nl_tile *t, form f) {
   enum { PIECES_PER_LANE_STEP = 3 }; /* there are few of them for what they read */
+  const int64_t a_step = f.is_packed ? 1 : t->a_step, b_step = f.is_packed ? TILE_WIDTH : t->b_step;
   tile_sums sums;
   NL_UNROLL for (int m = 0; m < f.rows; m++) { NL_UNROLL for (int v = 0; v < f.vectors; v++) sums[m][v] = vec_all(0); }
   const float **piece = t->ahead.pieces + t->ahead.fetched;
@@ -33,11 +35,11 @@ NL_INLINE void multiply(nl_tile *t, form f) {
     for (; !f.by_lane && left >= TILE_STEPS; left -= TILE_STEPS) {
       if (piece < last_piece) nl_fetch_piece(*piece++);
       nl_fetch_line(b, t->b_ahead);
-      NL_UNROLL for (int step = 0; step < TILE_STEPS; step++, i += t->a_step, b += t->b_step) {
+      NL_UNROLL for (int step = 0; step < TILE_STEPS; step++, i += a_step, b += b_step) {
         add_step(sums, t->a, i, b, f);
       }
     }
-    for (; left > 0; left--, i += t->a_step, b += t->b_step) {
+    for (; left > 0; left--, i += a_step, b += b_step) {
       for (int n = 0; f.by_lane && n < PIECES_PER_LANE_STEP && piece < last_piece; n++) nl_fetch_piece(*piece++);
       add_step(sums, t->a, i, b, f);
     }
@@ -58,18 +60,20 @@ NL_INLINE void multiply(nl_tile *t, form f) {
 NL_INLINE void multiply_rows(nl_tile *t, int rows, bool by_lane) {
   _Static_assert(TILE_VECTORS <= 4, "each width needs a line here");
   if (t->vectors == TILE_VECTORS)
-    multiply(t, (form){rows, TILE_VECTORS, by_lane});
+    multiply(t, (form){rows, TILE_VECTORS, by_lane, false});
   else if (t->vectors == 3 && TILE_VECTORS > 3)
-    multiply(t, (form){rows, 3, by_lane});
+    multiply(t, (form){rows, 3, by_lane, false});
   else if (t->vectors == 2 && TILE_VECTORS > 2)
-    multiply(t, (form){rows, 2, by_lane});
+    multiply(t, (form){rows, 2, by_lane, false});
   else
-    multiply(t, (form){rows, 1, by_lane});
+    multiply(t, (form){rows, 1, by_lane, false});
 }
 
 NL_INLINE void multiply_any(nl_tile *t, bool by_lane) {
   _Static_assert(TILE_ROWS <= 6, "each height needs a line here");
-  if (t->rows == TILE_ROWS)
+  if (!by_lane && t->rows == TILE_ROWS && t->vectors == TILE_VECTORS && t->a_step == 1 && t->b_step == TILE_WIDTH)
+    multiply(t, (form){TILE_ROWS, TILE_VECTORS, .is_packed = true});
+  else if (t->rows == TILE_ROWS)
     multiply_rows(t, TILE_ROWS, by_lane);
   else if (t->rows == 5 && TILE_ROWS > 5)
     multiply_rows(t, 5, by_lane);

@@ -11,6 +11,10 @@ typedef int32_t vec_int __attribute__((vector_size(32)));
 
 NL_INLINE vec vec_all(float x) { return _mm256_set1_ps(x); }
 NL_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
+NL_INLINE vec vec_fma_in_place(vec a, vec b, vec c) {
+  __asm__("vfmadd231ps %1, %2, %0" : "+x"(c) : "xm"(a), "x"(b));
+  return c;
+}
 NL_INLINE vec vec_at_least(vec x, vec low) { return _mm256_max_ps(low, x); }
 NL_INLINE vec vec_at_most(vec x, vec high) { return _mm256_min_ps(high, x); }
 NL_INLINE vec_wide vec_multiply_halves(vec_wide a, vec_wide b) {

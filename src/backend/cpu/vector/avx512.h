@@ -11,6 +11,10 @@ typedef int32_t vec_int __attribute__((vector_size(64)));
 
 NL_INLINE vec vec_all(float x) { return _mm512_set1_ps(x); }
 NL_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
+NL_INLINE vec vec_fma_in_place(vec a, vec b, vec c) {
+  __asm__("vfmadd231ps %1, %2, %0" : "+v"(c) : "vm"(a), "v"(b));
+  return c;
+}
 NL_INLINE vec vec_at_least(vec x, vec low) { return _mm512_max_ps(low, x); }
 NL_INLINE vec vec_at_most(vec x, vec high) { return _mm512_min_ps(high, x); }
 NL_INLINE vec_wide vec_multiply_halves(vec_wide a, vec_wide b) {

@@ -40,6 +40,7 @@ NL_INLINE void vec_end_streams(void) { _mm_sfence(); }
 #define VEC_ZIP_HIGH 2, 6, 3, 7
 
 NL_INLINE vec vec_all(float x) { return (vec){x, x, x, x}; }
+NL_INLINE vec vec_fma_in_place(vec a, vec b, vec c) { return vec_fma(a, b, c); }
 NL_INLINE vec vec_if_between(vec g, vec x, vec low, vec high) {
   return (vec)((vec_int)g & ~((x <= low) | (x >= high)));
 }
