@@ -21,4 +21,4 @@ for index, (images, labels) in enumerate(torch.utils.data.DataLoader(samples, ba
     step(images.contiguous(memory_format=torch.channels_last), labels)
     if index % steps_in_turn == 0:
         print(f"Epoch: [0][{index}]", flush=True)
-print("Epoch: [0] is over", flush=True)
+print("FPS = not counted here", flush=True)  # the recipe ends an epoch with such a line
