@@ -155,7 +155,7 @@ static void run_fused_and_apart(const nl_kernels *kernels, const void *parameter
   for (int i = 0; i < 2; i++) {
     const nl_load *x = i == 0 ? &fused : &apart;
     for (int r = 0; r < 5; r++) results[i][r] = r == 0 ? trial_floats(weight->shape) : trial_map(c->shape);
-    TRIAL_OK(kernels->conv_grad_weight(results[i][0], dy, x, &window));
+    TRIAL_OK(kernels->conv_grad_weight(results[i][0], &(nl_normalize_grad){.g = dy}, x, &window));
     TRIAL_OK(kernels->conv(&(nl_store){.map = results[i][1]}, x, weight, &window));
     TRIAL_OK(kernels->max_pool(results[i][2], NULL, x, &window));
     TRIAL_OK(kernels->combine(results[i][3], x, &(nl_load){.map = dy}, TRIAL_RELU));
