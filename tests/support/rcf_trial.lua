@@ -3,20 +3,11 @@ local nested = require "nn.nested"
 local nn = require "nn"
 local optim = require "optim"
 local torch = require "torch"
+local trials = require "tests.support.trials"
 
 local function uniform(seed, size, low, high)
   torch.manualSeed(seed)
   return torch.empty("double", size):uniform(low, high)
-end
-
-local function starting_range(name, tensor)
-  if tensor:dim() > 1 then
-    local bound = (3 / tensor[1]:nElement()) ^ 0.5
-    return -bound, bound
-  end
-  if name:find "bn3.weight" then return 0.1, 0.3 end
-  if name:find "weight$" or name:find "var$" then return 0.5, 1.5 end
-  return -0.2, 0.2
 end
 
 -- Returns flat double tensors by name. The case is "plain", "shared" or "deep".
@@ -28,7 +19,7 @@ return function(backbone, case, dtype, height, width, steps)
   local state, before, results = model:state(), {}, {}
   for seed, name in ipairs(nested.keys(state)) do
     local tensor = state[name]
-    if tensor:dtype() ~= "long" then tensor:copy(uniform(seed, tensor:size(), starting_range(name, tensor))) end
+    if tensor:dtype() ~= "long" then tensor:copy(uniform(seed, tensor:size(), trials.range(name, tensor))) end
     before[name] = tensor:clone()
   end
   local criterion = nn.BalancedEdgeCriterion()

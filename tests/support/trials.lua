@@ -40,7 +40,8 @@ function trials.parameterCount(module)
   return total
 end
 
-local function starting_range(name, tensor)
+-- The bounds of a tensor's starting values.
+function trials.range(name, tensor)
   if tensor:dim() > 1 then
     local bound = (3 / tensor[1]:nElement()) ^ 0.5
     return -bound, bound
@@ -56,7 +57,7 @@ function trials.start(dtype, build, ...)
   local state = model:state()
   for seed, name in ipairs(nested.keys(state)) do
     local tensor = state[name]
-    if tensor:dtype() ~= "long" then tensor:copy(trials.uniform(seed, tensor:size(), starting_range(name, tensor))) end
+    if tensor:dtype() ~= "long" then tensor:copy(trials.uniform(seed, tensor:size(), trials.range(name, tensor))) end
   end
   return model
 end
