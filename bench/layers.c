@@ -1,76 +1,44 @@
-/* Times each distinct layer of a network in the forms that a training step uses, and prints the best of several runs.
+/* Times the three passes of convolutions, with the work that a training step fuses into them.
  *
- *   bench_layers [NETWORK [THREADS [KERNELS [RUNS [BATCH]]]]]
- *
- * GFLOP/s count the taps that fall on padding, as is usual, so a small map can exceed the processor's peak. */
+ * GFLOP/s count the direct method's multiplications, those on padding too, so a layer can exceed the peak. */
 #include "backend/kernels.h"
 #include "base/arith.h"
 #include "base/pool.h"
+#include "layer.h"
+#include "peak.h"
+#include <getopt.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-enum { MOST_TENSORS = 16 };
+static const char usage[] =
+    "usage: bench_layers [OPTIONS] LAYER...   as `nnlua bench/convolutions.lua MODEL` lists them\n"
+    "       bench_layers [OPTIONS] passes     the kernels between convolutions\n"
+    "  --threads N, --kernels NAME   by default every core, and NNLUA_ISA or the widest set\n"
+    "  --runs N                      print the best of N, 3 by default, after one to warm up\n"
+    "  --batch N                     in place of each layer's own\n"
+    "  --plain                       leave every stage out\n"
+    "  --json                        an object for each layer, or for the peak if there is none\n";
 
-typedef struct {
-  const char *network;
-  int repeats, height, width, channels, filters, kernel, stride, groups;
-} layer;
-
-// clang-format off
-static const layer layers[] = {
-  {"resnet50", 1, 256, 128,    3,   64, 7, 2, 1},
-  {"resnet50", 1,  64,  32,   64,   64, 1, 1, 1}, {"resnet50", 3, 64, 32,  64,  64, 3, 1, 1},
-  {"resnet50", 4,  64,  32,   64,  256, 1, 1, 1}, {"resnet50", 2, 64, 32, 256,  64, 1, 1, 1},
-  {"resnet50", 1,  64,  32,  256,  128, 1, 1, 1}, {"resnet50", 1, 64, 32, 128, 128, 3, 2, 1},
-  {"resnet50", 1,  64,  32,  256,  512, 1, 2, 1}, {"resnet50", 4, 32, 16, 128, 512, 1, 1, 1},
-  {"resnet50", 3,  32,  16,  512,  128, 1, 1, 1}, {"resnet50", 3, 32, 16, 128, 128, 3, 1, 1},
-  {"resnet50", 1,  32,  16,  512,  256, 1, 1, 1}, {"resnet50", 1, 32, 16, 256, 256, 3, 2, 1},
-  {"resnet50", 1,  32,  16,  512, 1024, 1, 2, 1}, {"resnet50", 6, 16,  8, 256, 1024, 1, 1, 1},
-  {"resnet50", 5,  16,   8, 1024,  256, 1, 1, 1}, {"resnet50", 5, 16,  8, 256, 256, 3, 1, 1},
-  {"resnet50", 1,  16,   8, 1024,  512, 1, 1, 1}, {"resnet50", 3, 16,  8, 512, 512, 3, 1, 1},
-  {"resnet50", 1,  16,   8, 1024, 2048, 1, 1, 1}, {"resnet50", 3, 16,  8, 512, 2048, 1, 1, 1},
-  {"resnet50", 2,  16,   8, 2048,  512, 1, 1, 1},
-
-  {"resnet18", 1, 128, 64,   3,  64, 7, 2, 1}, {"resnet18", 4, 32, 16,  64,  64, 3, 1, 1},
-  {"resnet18", 1,  32, 16,  64, 128, 3, 2, 1}, {"resnet18", 1, 32, 16,  64, 128, 1, 2, 1},
-  {"resnet18", 3,  16,  8, 128, 128, 3, 1, 1}, {"resnet18", 1, 16,  8, 128, 256, 3, 2, 1},
-  {"resnet18", 1,  16,  8, 128, 256, 1, 2, 1}, {"resnet18", 3,  8,  4, 256, 256, 3, 1, 1},
-  {"resnet18", 1,   8,  4, 256, 512, 3, 1, 1}, {"resnet18", 1,  8,  4, 256, 512, 1, 1, 1},
-  {"resnet18", 3,   8,  4, 512, 512, 3, 1, 1},
-
-  {"mobilenet", 1, 224, 224,    3,   32, 3, 2,    1},
-  {"mobilenet", 1, 112, 112,   32,   32, 3, 1,   32}, {"mobilenet", 1, 112, 112,   32,   64, 1, 1, 1},
-  {"mobilenet", 1, 112, 112,   64,   64, 3, 2,   64}, {"mobilenet", 1,  56,  56,   64,  128, 1, 1, 1},
-  {"mobilenet", 1,  56,  56,  128,  128, 3, 1,  128}, {"mobilenet", 1,  56,  56,  128,  128, 1, 1, 1},
-  {"mobilenet", 1,  56,  56,  128,  128, 3, 2,  128}, {"mobilenet", 1,  28,  28,  128,  256, 1, 1, 1},
-  {"mobilenet", 1,  28,  28,  256,  256, 3, 1,  256}, {"mobilenet", 1,  28,  28,  256,  256, 1, 1, 1},
-  {"mobilenet", 1,  28,  28,  256,  256, 3, 2,  256}, {"mobilenet", 1,  14,  14,  256,  512, 1, 1, 1},
-  {"mobilenet", 5,  14,  14,  512,  512, 3, 1,  512}, {"mobilenet", 5,  14,  14,  512,  512, 1, 1, 1},
-  {"mobilenet", 1,  14,  14,  512,  512, 3, 2,  512}, {"mobilenet", 1,   7,   7,  512, 1024, 1, 1, 1},
-  {"mobilenet", 1,   7,   7, 1024, 1024, 3, 1, 1024}, {"mobilenet", 1,   7,   7, 1024, 1024, 1, 1, 1},
-
-  {"large", 10, 46, 46, 185, 128, 7, 1, 1}, {"large", 40, 46, 46, 128, 128, 7, 1, 1},
-  {"large",  1, 27, 27,  64, 192, 5, 1, 1}, {"large",  3, 35, 35,  48,  64, 5, 1, 1},
-
-  {"grouped", 3, 64, 32, 128, 128, 3, 1, 32}, {"grouped", 3, 32, 16,  256,  256, 3, 1, 32},
-  {"grouped", 5, 16,  8, 512, 512, 3, 1, 32}, {"grouped", 3, 16,  8, 1024, 1024, 3, 1, 32},
-};
-// clang-format on
+enum { MOST_TENSORS = 16, PASSES_BATCH = 64 };
 
 static const nl_activation relu = {true, 0, INFINITY};
 static const nl_kernels *kernels;
-static long runs = 3, batch = 64;
+static long runs = 3, batch;
+static bool is_plain, is_json;
+
+static _Noreturn void fail(const char *problem) {
+  fprintf(stderr, "bench_layers: %s\n", problem);
+  exit(1);
+}
 
 static nl_tensor tensors[MOST_TENSORS];
 static int tensor_count;
 
 static void check(nl_status status) {
-  if (status == NL_OK) return;
-  fputs("bench_layers: out of memory\n", stderr);
-  exit(1);
+  if (status != NL_OK) fail("out of memory");
 }
 
 /* Filled by repeating a few random numbers, since drawing them all takes longer than the layer. */
@@ -87,7 +55,7 @@ static const nl_tensor *sample(nl_dtype dtype, nl_shape shape, nl_layout layout)
 }
 
 static const nl_tensor *sample_map(int channels, int height, int width) {
-  return sample(NL_F32, NL_SHAPE(batch, channels, height, width), NL_CHANNELS_LAST);
+  return sample(NL_F32, NL_SHAPE(batch ? batch : PASSES_BATCH, channels, height, width), NL_CHANNELS_LAST);
 }
 
 static void release_samples(void) {
@@ -102,47 +70,154 @@ static double now(void) {
 }
 
 #define TIME(best, call)                                                                                               \
-  for (long run = 0; run < runs; run++) {                                                                              \
+  for (long run = -1; run < runs; run++) {                                                                             \
     double start = now();                                                                                              \
     check(call);                                                                                                       \
     (best) = fmin(run > 0 ? (best) : INFINITY, now() - start);                                                         \
   }
 
-static void time_layer(const layer *l, double totals[3]) {
-  int pad = l->kernel / 2;
-  nl_window window = {{l->kernel, l->kernel}, {l->stride, l->stride}, {pad, pad}, {1, 1}, l->groups, false};
-  bool is_stem = l->channels == 3; /* it reads the images as they are, and nothing wants their gradient */
-  nl_load x = {.map = sample_map(l->channels, l->height, l->width)};
-  if (!is_stem) x = (nl_load){x.map, sample(NL_F32, NL_SHAPE(2, l->channels), NL_CONTIGUOUS), relu};
-  nl_store y = {.map = sample_map(l->filters, l->height / l->stride, l->width / l->stride),
-                .moments = sample(NL_F64, NL_SHAPE(2, l->filters), NL_CONTIGUOUS)};
-  const nl_tensor *weight =
-      sample(NL_F32, NL_SHAPE(l->filters, l->channels / l->groups, l->kernel, l->kernel), NL_CONTIGUOUS);
+static void run_peak_loop(void *operations, int64_t index, int thread) {
+  enum { ROUNDS = 500000 };
+  (void)thread;
+  peak_loop *loop = peak_loop_baseline;
+#ifdef __x86_64__
+  if (kernels == nl_cpu_kernels(NL_ISA_AVX2)) loop = peak_loop_avx2;
+  if (kernels == nl_cpu_kernels(NL_ISA_AVX512)) loop = peak_loop_avx512;
+#endif
+  double done = loop(ROUNDS);
+  if (index == 0) *(double *)operations = done;
+}
 
-  nl_gate_grad dx = {.g = sample_map(l->channels, l->height, l->width),
-                     .gate = x,
-                     .x = x.map,
-                     .sums = sample(NL_F64, NL_SHAPE(2, l->channels), NL_CONTIGUOUS),
-                     .moments = sample(NL_F64, NL_SHAPE(2, l->channels), NL_CONTIGUOUS)};
+/* Operations a second on all the threads, at the best of many short tries. */
+static double measure_peak(void) {
+  enum { TRIES = 40 };
+  double best = INFINITY, operations = 0;
+  for (int i = 0; i < TRIES; i++) {
+    double start = now();
+    nl_parallel_for(nl_pool_threads(), run_peak_loop, &operations);
+    best = fmin(best, now() - start);
+  }
+  return operations * nl_pool_threads() / best;
+}
 
-  nl_normalize_grad dy = {.g = y.map};
-  if (l->groups == 1 && (l->kernel == 1 || l->stride > 1))
-    dy = (nl_normalize_grad){NULL, y.map, sample(NL_F32, y.map->shape, NL_CHANNELS_LAST),
-                             sample(NL_F32, NL_SHAPE(4, l->filters), NL_CONTIGUOUS)};
+static const nl_tensor *per_channel(bool is_wanted, nl_dtype dtype, int rows, nl_shape map) {
+  return is_wanted ? sample(dtype, rows > 1 ? NL_SHAPE(rows, map.size[1]) : NL_SHAPE(map.size[1]), NL_CONTIGUOUS)
+                   : NULL;
+}
 
-  double seconds[3] = {0}, operations = 2.0 * (double)nl_tensor_count(y.map) * (double)weight->stride[0];
-  TIME(seconds[0], kernels->conv(&y, &x, weight, &window))
-  if (!is_stem) TIME(seconds[1], kernels->conv_grad_input(&dx, &dy, weight, &window))
-  TIME(seconds[2], kernels->conv_grad_weight(weight, &dy, &x, &window))
+static const nl_tensor *map_if(bool is_wanted, nl_shape shape) {
+  return is_wanted ? sample(NL_F32, shape, NL_CHANNELS_LAST) : NULL;
+}
 
-  printf("%d of %3dx%-3d %4d>%-4d %dx%d/%d", l->repeats, l->height, l->width, l->channels, l->filters, l->kernel,
-         l->kernel, l->stride);
-  for (int pass = 0; pass < 3; pass++) {
-    printf(" %8.2f %4.0f", seconds[pass] * 1e3, seconds[pass] > 0 ? operations / seconds[pass] * 1e-9 : 0);
-    totals[pass] += l->repeats * seconds[pass];
+static double time_pass(const layer *l, int pass, int stages) {
+  const nl_tensor *weight = sample(NL_F32, l->weight, NL_CONTIGUOUS), *output = map_if(true, l->output);
+  nl_load x = {map_if(pass != DATA_GRADIENT || stages & (GATE | NORMALIZE), l->input),
+               per_channel(stages & NORMALIZE, NL_F32, 2, l->input),
+               stages & (ACTIVATE | GATE) ? relu : (nl_activation){0}};
+  nl_normalize_grad dy = {
+      .g = output, .x = map_if(stages & TERMS, l->output), .terms = per_channel(stages & TERMS, NL_F32, 4, l->output)};
+  double seconds = 0;
+  if (pass == FORWARD) {
+    nl_store y = {.map = output,
+                  .bias = per_channel(stages & BIAS, NL_F32, 1, l->output),
+                  .affine = per_channel(stages & FOLD, NL_F32, 2, l->output),
+                  .addend = stages & ADD ? output : NULL,
+                  .activation = stages & CLAMP ? relu : (nl_activation){0},
+                  .moments = per_channel(stages & MOMENTS, NL_F64, 2, l->output)};
+    TIME(seconds, kernels->conv(&y, &x, weight, &l->window))
+  } else if (pass == DATA_GRADIENT) {
+    nl_gate_grad dx = {.g = map_if(true, l->input),
+                       .gate = stages & GATE ? x : (nl_load){0},
+                       .sums = per_channel(stages & SUMS, NL_F64, 2, l->input),
+                       .moments = per_channel(stages & SUMS, NL_F64, 2, l->input)};
+    if (stages & ADD) dx.dy_other = dx.g;
+    if (stages & SUMS) dx.x = stages & NORMALIZE ? x.map : map_if(true, l->input);
+    TIME(seconds, kernels->conv_grad_input(&dx, &dy, weight, &l->window))
+  } else {
+    TIME(seconds, kernels->conv_grad_weight(weight, &dy, &x, &l->window))
+  }
+  release_samples();
+  return seconds;
+}
+
+/* Of all the calls of one pass. */
+typedef struct {
+  int calls;
+  double seconds, operations;
+} cost;
+
+static void add_cost(cost *sum, cost part) {
+  *sum = (cost){sum->calls + part.calls, sum->seconds + part.seconds, sum->operations + part.operations};
+}
+
+static void time_layer(const layer *l, cost costs[PASSES]) {
+  double operations = 2.0 * (double)nl_shape_count(l->output) * (double)nl_shape_count(l->weight) / l->weight.size[0];
+  for (const layer_use *use = l->uses; use < l->uses + l->use_count; use++) {
+    double seconds = time_pass(l, use->pass, is_plain ? 0 : use->stages);
+    add_cost(&costs[use->pass], (cost){use->count, use->count * seconds, use->count * operations});
+  }
+}
+
+static void write_label(char *label, size_t room, const layer *l) {
+  const nl_window *w = &l->window;
+  int length = snprintf(label, room, "%s>%d %dx%d/%d", nl_shape_text(l->input).text, (int)l->weight.size[0],
+                        w->kernel[0], w->kernel[1], w->stride[0]);
+  if (w->groups > 1) length += snprintf(label + length, room - length, " g%d", w->groups);
+  if (w->dilation[0] > 1) snprintf(label + length, room - length, " d%d", w->dilation[0]);
+}
+
+static void print_json(const char *label, const layer *l, const cost costs[PASSES]) {
+  const nl_window *w = &l->window;
+  printf("{\"label\": \"%s\", \"input\": \"%s\", \"weight\": \"%s\", \"groups\": %d, ", label,
+         nl_shape_text(l->input).text, nl_shape_text(l->weight).text, w->groups);
+  printf("\"stride\": [%d, %d], \"pad\": [%d, %d], \"dilation\": [%d, %d], \"passes\": [", w->stride[0], w->stride[1],
+         w->pad[0], w->pad[1], w->dilation[0], w->dilation[1]);
+  for (int pass = 0; pass < PASSES; pass++)
+    printf("{\"calls\": %d, \"seconds\": %g, \"operations\": %g}%s", costs[pass].calls, costs[pass].seconds,
+           costs[pass].operations, pass + 1 < PASSES ? ", " : "]}\n");
+}
+
+static void print_row(const char *label, const cost costs[PASSES], double peak) {
+  printf("%-36s", label);
+  for (const cost *c = costs; c < costs + PASSES; c++) {
+    double rate = c->calls > 0 ? c->operations / c->seconds : 0;
+    printf(" | %3d %9.2f %5.0f %4.0f%%", c->calls, c->seconds * 1e3, rate * 1e-9, 100 * rate / peak);
   }
   putchar('\n');
-  release_samples();
+  fflush(stdout);
+}
+
+static layer read_layer(const char *word) {
+  layer l;
+  nl_error err;
+  if (layer_parse(&l, word, &err) != NL_OK) fail(err.text);
+  if (batch > 0) l.input.size[0] = l.output.size[0] = batch;
+  return l;
+}
+
+static void time_layers(char **words, int count) {
+  for (int i = 0; i < count; i++) read_layer(words[i]); /* a mistake is reported before any waiting */
+  double peak = is_json && count > 0 ? 0 : measure_peak();
+  if (is_json && count == 0) printf("{\"peak\": %g, \"kernels\": \"%s\"}\n", peak, kernels->name);
+  if (!is_json) {
+    printf("%s kernels, %d threads, peak %.0f GFLOP/s\n", kernels->name, nl_pool_threads(), peak * 1e-9);
+    printf("%-36s | %-25s | %-25s | %s\n", "calls, their ms, GFLOP/s, of peak", "forward", "data gradient",
+           "weight gradient");
+  }
+  cost totals[PASSES] = {0};
+  for (int i = 0; i < count; i++) {
+    layer l = read_layer(words[i]);
+    cost costs[PASSES] = {0};
+    char label[128];
+    write_label(label, sizeof label, &l);
+    time_layer(&l, costs);
+    for (int pass = 0; pass < PASSES; pass++) add_cost(&totals[pass], costs[pass]);
+    if (is_json)
+      print_json(label, &l, costs);
+    else
+      print_row(label, costs, peak);
+  }
+  if (!is_json && count > 1) print_row("all layers", totals, peak);
 }
 
 static void print_traffic(const char *name, double seconds, double maps, const nl_tensor *map) {
@@ -181,37 +256,46 @@ static void time_passes(int channels, int height, int width) {
   release_samples();
 }
 
-int main(int argc, char **argv) {
-  const char *network = argc > 1 ? argv[1] : "resnet50";
-  if (argc > 2) nl_pool_set_threads((int)strtol(argv[2], NULL, 10));
-  if (argc > 4) runs = nl_max(1, strtol(argv[4], NULL, 10));
-  if (argc > 5) batch = nl_max(1, strtol(argv[5], NULL, 10));
-  nl_error err;
-  if (nl_kernels_choose(argc > 3 ? argv[3] : NULL, &err) != NL_OK ||
-      nl_conv_algorithm_choose(getenv("NNLUA_CONV"), &err) != NL_OK) {
-    fprintf(stderr, "bench_layers: %s\n", err.text);
-    return 1;
+static long count_option(void) {
+  char *end;
+  long count = strtol(optarg, &end, 10);
+  if (*end || count < 1 || count > INT16_MAX) fail("--threads, --runs and --batch take a number from 1 to 32767");
+  return count;
+}
+
+static void read_options(int argc, char **argv) {
+  static const struct option options[] = {
+      {"threads", required_argument, NULL, 't'}, {"kernels", required_argument, NULL, 'k'},
+      {"runs", required_argument, NULL, 'r'},    {"batch", required_argument, NULL, 'b'},
+      {"plain", no_argument, NULL, 'p'},         {"json", no_argument, NULL, 'j'},
+      {"help", no_argument, NULL, 'h'},          {0}};
+  const char *set = getenv("NNLUA_ISA");
+  for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+    if (option == 't') nl_pool_set_threads((int)count_option());
+    if (option == 'k') set = optarg;
+    if (option == 'r') runs = count_option();
+    if (option == 'b') batch = count_option();
+    if (option == 'p') is_plain = true;
+    if (option == 'j') is_json = true;
+    if (option == 'h' || option == '?') {
+      fprintf(option == 'h' ? stdout : stderr, "%s%s", usage, layer_syntax);
+      exit(option != 'h');
+    }
   }
+  nl_error err;
+  if (nl_kernels_choose(set, &err) != NL_OK || nl_conv_algorithm_choose(getenv("NNLUA_CONV"), &err) != NL_OK)
+    fail(err.text);
   kernels = nl_kernels_for(&(nl_tensor){.dtype = NL_F32});
-  if (strcmp(network, "passes") == 0) {
+}
+
+int main(int argc, char **argv) {
+  read_options(argc, argv);
+  if (argc - optind == 1 && strcmp(argv[optind], "passes") == 0) {
     time_passes(64, 128, 64);
     time_passes(2048, 16, 8);
     time_passes(256, 16, 8);
-    return 0;
+  } else {
+    time_layers(argv + optind, argc - optind);
   }
-
-  double totals[3] = {0};
-  for (int i = 0; i < NL_COUNT_OF(layers); i++) {
-    if (strcmp(layers[i].network, network) != 0) continue;
-    if (totals[0] == 0) printf("%-28s %13s %13s %13s\n", "ms and GFLOP/s", "forward", "data grad", "weight grad");
-    time_layer(&layers[i], totals);
-  }
-  if (totals[0] == 0) {
-    fprintf(stderr,
-            "bench_layers: no network is named '%s': use resnet50, resnet18, mobilenet, large, grouped or passes\n",
-            network);
-    return 1;
-  }
-  printf("%-28s %8.1f %13.1f %13.1f\n", "all layers", totals[0] * 1e3, totals[1] * 1e3, totals[2] * 1e3);
   return 0;
 }

@@ -17,8 +17,8 @@ options = parser.parse_args()
 workload = [options.workload, *options.arguments]
 build()
 
-ours = Side([NNLUA, OUR_STEPS, *workload]).warm_up()
-peer = Side([sys.executable, PEER_STEPS, *workload], FAST_MALLOC).warm_up()
+ours = Side([NNLUA, OUR_STEPS, *workload]).warm_up(3)
+peer = Side([sys.executable, PEER_STEPS, *workload], FAST_MALLOC).warm_up(3)
 our_seconds, peer_seconds = zip(*(ours.step() + peer.step() for _ in range(options.pairs)))
 our_peak, _ = ours.finish(), peer.finish()
 ratios = [theirs / mine for mine, theirs in zip(our_seconds, peer_seconds)]
@@ -26,5 +26,5 @@ print(f"step: nnlua {median(our_seconds):.3f} s, PyTorch {median(peer_seconds):.
       f"speed ratio {median(ratios):.2f} (pairs {min(ratios):.2f} to {max(ratios):.2f})", flush=True)
 
 if not options.no_memory:
-    peer_peak = Side([sys.executable, PEER_STEPS, *workload]).warm_up().finish()  # the default allocator uses less
+    peer_peak = Side([sys.executable, PEER_STEPS, *workload]).warm_up(3).finish()  # the default allocator uses less
     print(f"peak: nnlua {our_peak:.0f} MB, PyTorch {peer_peak:.0f} MB; memory ratio {our_peak / peer_peak:.2f}")

@@ -3,7 +3,7 @@
 local dist = require "dist"
 local sys = require "sys"
 
-local step, modules = require("bench.workloads." .. arg[1])(table.unpack(arg, 2))
+local step, modules = require("bench.workload").make(table.unpack(arg))
 local parallel = dist.parallelize(modules)
 local together = false
 while dist.world:onFirst(function() return io.read() ~= nil end) do

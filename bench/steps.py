@@ -1,6 +1,6 @@
 """steps.lua in PyTorch at its best on a CPU: channels-last, fused optimizers, denormals flushed."""
 import contextlib
-import importlib
+import importlib.util
 import os
 import pathlib
 import sys
@@ -15,7 +15,10 @@ from reid_peer import gathered  # noqa: E402
 if "MEETING_PLACE" in os.environ:
     dist.init_process_group("gloo", os.environ["MEETING_PLACE"], rank=int(os.environ["RANK"]), world_size=2)
 torch.set_flush_denormal(True)
-step, model = importlib.import_module(f"workloads.{sys.argv[1]}").make(*sys.argv[2:])
+words = sys.argv[1:] if importlib.util.find_spec(f"workloads.{sys.argv[1]}") else ["classify", *sys.argv[1:]]
+in_order, by_name = [word for word in words[1:] if "=" not in word], [word for word in words if "=" in word]
+step, model = importlib.import_module(f"workloads.{words[0]}").make(
+    *in_order, **dict(word.split("=", 1) for word in by_name))
 
 for number, _ in enumerate(sys.stdin):
     if dist.is_initialized():

@@ -3,20 +3,22 @@ local nn = require "nn"
 local optim = require "optim"
 local torch = require "torch"
 
-local CLASSES, BATCH, CENTER_WEIGHT = 751, 64, 5e-4
+local CLASSES, CENTER_WEIGHT = 751, 5e-4
 
 ---@param backbone string?
 ---@param height any
 ---@param width any
+---@param batch any
 ---@return fun(images: torch.Tensor?, labels: torch.Tensor?) step without a batch it uses a random one
 ---@return nn.Module[] modules
-return function(backbone, height, width)
+return function(backbone, height, width, batch)
+  batch = batch or 64
   local model = require "models.reid" { backbone = backbone or "resnet50", classes = CLASSES }
   local identity, triplet = nn.CrossEntropyCriterion { smoothing = 0.1 }, nn.TripletCriterion { margin = 0.3 }
   local center = nn.CenterCriterion(CLASSES, model.width)
   local adam, sgd = optim.Adam(model, { lr = 3.5e-4, weightDecay = 5e-4 }), optim.SGD(center, { lr = 0.5 })
-  local random_images = torch.randn(BATCH, 3, height or 256, width or 128)
-  local random_labels = torch.range(0, BATCH - 1):long():div(4):add(1)
+  local random_images = torch.randn(batch, 3, height or 256, width or 128)
+  local random_labels = torch.range(0, batch - 1):long():div(4):add(1)
   model.gradInput = nil
 
   local function step(images, labels)

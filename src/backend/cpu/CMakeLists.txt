@@ -3,18 +3,23 @@ file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.c)
 list(FILTER kernel_sources EXCLUDE REGEX "/(choose|table)\\.c$")
 target_sources(nnlua_core PRIVATE choose.c)
 
+add_executable(bench_layers EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/layers.c ${PROJECT_SOURCE_DIR}/bench/layer.c)
+target_link_libraries(bench_layers PRIVATE nnlua_core)
+
 function(add_instruction_set name)
   add_library(nnlua_${name} OBJECT ${kernel_sources})
   add_library(nnlua_${name}_table OBJECT table.c)
-  foreach(part nnlua_${name} nnlua_${name}_table)
+  add_library(nnlua_${name}_peak OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/peak.c)
+  foreach(part nnlua_${name} nnlua_${name}_table nnlua_${name}_peak)
     # The code is vectorised by hand, and gcc 12's vectoriser makes the register tile spill.
     target_compile_options(${part} PRIVATE -fno-tree-vectorize ${ARGN})
     target_compile_definitions(${part} PRIVATE NL_ISA="${name}" NL_ISA_HEADER="backend/cpu/vector/${name}.h")
-    target_sources(nnlua_core PRIVATE $<TARGET_OBJECTS:${part}>)
   endforeach()
+  target_sources(nnlua_core PRIVATE $<TARGET_OBJECTS:nnlua_${name}> $<TARGET_OBJECTS:nnlua_${name}_table>)
+  target_link_libraries(bench_layers PRIVATE nnlua_${name}_peak)
   # The sets differ only in their headers, which clang-tidy sees in table.c. It need read the rest only once.
   if(NOT name STREQUAL "baseline")
-    set_target_properties(nnlua_${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    set_target_properties(nnlua_${name} nnlua_${name}_peak PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endif()
 endfunction()
 
@@ -23,6 +28,3 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   add_instruction_set(avx2 -mavx2 -mfma)
   add_instruction_set(avx512 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma)
 endif()
-
-add_executable(bench_layers EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/layers.c)
-target_link_libraries(bench_layers PRIVATE nnlua_core)
