@@ -1,5 +1,6 @@
 -- Writes a model for other programs, in the format that the file's ending names.
 local checkpoint = require "train.checkpoint"
+local foreign = require "train.foreign"
 local json = require "sys.json"
 local members = require "nn.members"
 local mistake = require "nnlua.mistake"
@@ -42,6 +43,7 @@ end
 local WRITERS = {
   safetensors = function(path, model, about) require("torch.safetensors").write(path, model:state(), about) end,
   pth = function(path, model, about) require("torch.pytorch.write")(path, ordered_state(model), about) end,
+  ckpt = function(path, model) require("torch.mindspore_writer")(path, foreign.forMindSpore(ordered_state(model))) end,
   onnx = function(path, model, about, input_shape, options)
     local described = { metadata = onnx_metadata(about) }
     for name, value in pairs(options) do described[name] = value end
@@ -53,7 +55,7 @@ local WRITERS = {
 ---@return function
 local function writer_for(path)
   return WRITERS[path:lower():match("%.(%w+)$")]
-    or mistake.raise("cannot export to %s: the name must end in .safetensors, .pth or .onnx", path)
+    or mistake.raise("cannot export to %s: the name must end in .safetensors, .pth or .onnx (MindSpore: .ckpt)", path)
 end
 
 ---Refuses a file that `write` cannot write, before any work is done.

@@ -33,6 +33,20 @@ function foreign.plainName(name, format)
   return name
 end
 
+---A model's state under the names that MindSpore's training gives it.
+---@param state table<string, torch.Tensor>
+---@return table<string, torch.Tensor> # in the same order
+function foreign.forMindSpore(state)
+  local theirs, renamed = {}, {}
+  for their_name, ours in pairs(MINDSPORE_NAMES) do theirs[ours] = their_name end
+  for _, name in ipairs(order.keys(state)) do
+    local layer, own = name:match("^(.-)([^.]*)$")
+    local spelt = state[layer .. "running_mean"] and theirs[own] or own
+    if own ~= "num_batches_tracked" then order.put(renamed, "network." .. layer .. spelt, state[name]) end
+  end
+  return renamed
+end
+
 ---Counts and scores may be tensors too, but have no dimensions, and a generator's state is bytes.
 ---@param map table
 ---@return boolean

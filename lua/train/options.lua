@@ -22,10 +22,13 @@ local yaml = require "train.yaml"
 ---@field spellings table<string, string>? the original's further spellings of common flags, such as lr = "--rate"
 ---@field preset table<string, any>? laid over the defaults when there is no config file
 ---@field demo table<string, any>? the demo's settings
----@field translate fun(flags: table, given: table<string, any>)? edits what was given, before it is used
+---@field dialect train.Dialect? of its original's config files
+---@field translate fun(flags: table, given: table<string, any>, typed: table<string, any>)? edits what was given,
+---before it is used. `typed` is the part from the command line. Setting `flags.evaluate` or the like chooses that task
 ---@field source (fun(options: train.Options): string?)? names whole-model weights when --weights does not
 ---@field foreign (fun(file: train.Weights): table<string, any>)? the settings that another program's file implies. With
 ---this, --resume also takes such a file: see `adopted`
+---@field adopts torch.Format? the format of those files, unless it is PyTorch's
 ---@field check fun(options: train.Options)? raises mistakes and adds notices
 
 ---@class train.Options
@@ -57,6 +60,16 @@ local COMMON_KEYS = {
   { "accumulate", 1, min = 1 },
   { "global_batch", 0, min = 0 },
   { "sync_bn", false },
+  { "recompute", false },
+  {
+    "loss_scaling",
+    "off",
+    check = function(text)
+      local scale = tonumber(text) or 0
+      local fits = text == "off" or text == "dynamic" or scale >= 2 ^ -24 and scale <= 2 ^ 64
+      return not fits and "off, dynamic or a number from 2^-24 to 2^64" or nil
+    end,
+  },
   {
     "checkpoint_every",
     "15m",
@@ -66,19 +79,21 @@ local COMMON_KEYS = {
 
 ---@param options train.Options
 ---@param pairs_given train.Entry[]
----@return table<string, any>
+---@return table<string, any> given
+---@return table<string, any> typed those of them that are from the command line
 local function read_given(options, pairs_given)
-  local schema, given = options.schema, {}
+  local schema, given, typed = options.schema, {}, {}
   local file = options.flags.config_file
-  if file and not next(schema:apply(given, yaml.read(file))) then
+  if file and not next(schema:apply(given, yaml.read(file, options.recipe.dialect))) then
     options:notice("%s holds no settings", file)
   end
   for _, flag in ipairs(flags.all(options.recipe)) do
     local long, name = flags.names(flag)
-    local key, value = options.recipe.aliases[name] or name, options.flags[name]
-    if value and schema.keys[key] and not flag.key then schema:merge(given, { [key] = value }, long) end
+    local key, value = options.recipe.aliases[name] or flag.sets or name, options.flags[name]
+    if value and schema.keys[key] and not flag.key then schema:merge(typed, { [key] = value }, long) end
   end
-  return schema:apply(given, pairs_given)
+  for name, value in pairs(schema:apply(typed, pairs_given)) do given[name] = value end
+  return given, typed
 end
 
 ---@param options train.Options
@@ -124,7 +139,7 @@ local function inherit(options)
   if resume and not options.training then
     if options.flags.weights then mistake.raise("--resume and --weights both name weights; give only one") end
     return read_weights(options, resume, true)
-  elseif resume and recipe.foreign and files.identify(resume) == "pytorch" then
+  elseif resume and recipe.foreign and files.identify(resume) == (recipe.adopts or "pytorch") then
     options.adopted = true
     return read_weights(options, resume, true)
   elseif resume then -- a command that began a run still works with --resume added
@@ -173,12 +188,13 @@ return function(recipe, words)
     flags = given_flags,
     given = {},
     config = {},
-    training = not (given_flags.evaluate or given_flags.predict or given_flags.export),
+    training = true,
     demo = false,
     notices = {},
   }, Options)
-  options.given = read_given(options, given_pairs)
-  if recipe.translate then recipe.translate(options.flags, options.given) end
+  local given, typed = read_given(options, given_pairs)
+  if recipe.translate then recipe.translate(given_flags, given, typed) end
+  options.given, options.training = given, not (given_flags.evaluate or given_flags.predict or given_flags.export)
   check_outputs(options)
 
   local settings = schema:defaults()

@@ -13,6 +13,10 @@ local yaml = {}
 ---@field where string? a file and line, or a flag
 ---@field blank boolean? nothing follows the name: an empty value, or an empty group
 
+---@class train.Dialect what a config file may hold beside settings
+---@field unread table<string, true>? names whose values, of any form, are passed over
+---@field appendices boolean? the documents after the first are passed over
+
 local MAX_BYTES, MAX_DEPTH = 1 << 20, 16
 
 ---@param path string
@@ -34,11 +38,21 @@ local function events_of(path)
   end
 end
 
+---@param first table the value's first event
+---@param next_event fun(): table
+local function skip_value(first, next_event)
+  local function change(event) return event.type:find("_START$") and 1 or event.type:find("_END$") and -1 or 0 end
+  local depth = change(first)
+  while depth > 0 do depth = depth + change(next_event()) end
+end
+
 ---The settings in a file, in order, with their groups' names joined by dots.
 ---@param path string
+---@param dialect train.Dialect?
 ---@return train.Entry[]
-function yaml.read(path)
-  local next_event = events_of(path)
+function yaml.read(path, dialect)
+  dialect = dialect or {}
+  local next_event, unread = events_of(path), dialect.unread or {}
   local entries, anchors, lines = {}, {}, {}
   local function where(event) return ("%s:%d"):format(path, event.start_mark.line + 1) end
 
@@ -67,7 +81,9 @@ function yaml.read(path)
       local name, event = prefix .. key.value, next_event()
       if lines[name] then mistake.raise("%s: %s was already given on line %d", where(key), name, lines[name]) end
       lines[name] = key.start_mark.line + 1
-      if event.type == "MAPPING_START" then
+      if unread[name] then
+        skip_value(event, next_event)
+      elseif event.type == "MAPPING_START" then
         read_group(name .. ".", depth + 1)
       else
         local blank = event.style == "PLAIN" and (event.value == "" or event.value == "~" or event.value == "null")
@@ -78,7 +94,7 @@ function yaml.read(path)
   end
 
   for event in next_event do
-    if event.type == "STREAM_END" then break end
+    if event.type == "STREAM_END" or event.type == "DOCUMENT_END" and dialect.appendices then break end
     if event.type == "MAPPING_START" then
       read_group("", 1)
     elseif not (event.type:find("^STREAM") or event.type:find("^DOCUMENT") or event.value == "") then

@@ -44,6 +44,14 @@ describe("exporting", function()
     assert.is_true(scratch.read("tests/oracle/export.pth") == scratch.read(folder .. "/model.pth"))
   end)
 
+  it("gives a .ckpt MindSpore's names", function()
+    local model, path = network(), folder .. "/model.ckpt"
+    export.write(path, model, about, {})
+    local names = "z.weight z.bias a.gamma a.beta a.moving_mean a.moving_variance"
+    assert.equal((names:gsub("%S+", "network.%0")), table.concat(torch.keys(torch.load(path)), " "))
+    for name, tensor in pairs(weights.read(path).state) do assert.is_true(tensor:equal(model:state()[name])) end
+  end)
+
   it("leaves the old file when writing fails", function()
     local path = scratch.write(scratch.folder() .. "/model.pth", "old")
     assert.has_error(function() export.write(path, network(), { classes = { print } }, {}) end)
