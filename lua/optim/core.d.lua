@@ -9,6 +9,7 @@
 ---@field tensor fun(self: optim.Optimizer, slot: integer, index: integer, parameter: torch.Tensor?): torch.Tensor
 ---@field sgd fun(self: optim.Optimizer, slot: integer, parameter: torch.Tensor, ...: number|boolean)
 ---@field adam fun(self: optim.Optimizer, slot: integer, parameter: torch.Tensor, ...: number|boolean)
+---@field norm fun(tensor: torch.Tensor): number
 local core = {}
 
 return core

@@ -1,4 +1,5 @@
 -- What all optimizers share: groups of parameters, rates, and state that can be saved.
+local Gradients = require "optim.gradients"
 local core = require "optim.core"
 local nested = require "nn.nested"
 local nn = require "nn"
@@ -6,6 +7,8 @@ local nn_core = require "nn.core"
 local options = require "torch.options"
 local profiler = require "profiler"
 local torch = require "torch"
+
+local GLOBAL_NORM_EPS = 1e-6 -- as in PyTorch's clip_grad_norm_
 
 ---@alias optim.Parameters nn.Module|torch.Tensor[]|{params: nn.Module|torch.Tensor[], [string]: any}[]
 
@@ -99,11 +102,35 @@ local function each_parameter(self, visit)
   return slot
 end
 
----Updates every parameter that is not frozen and has had a gradient since its gradient was zeroed.
-function Optimizer:step()
+---@param limit number?
+---@return boolean
+local function is_on(limit) return limit ~= nil and limit > 0 end
+
+---The norm of all its parameters' gradients as one vector, before any clipping. It is not finite if an element is not.
+---@param gradients optim.Gradients? their loss scale, and the norms already found
+---@return number
+function Optimizer:gradientNorm(gradients)
+  local measured, squares = gradients or Gradients(), 0
+  each_parameter(self, function(_, parameter) squares = squares + measured:norm(parameter) ^ 2 end)
+  return math.sqrt(squares)
+end
+
+---Updates every parameter that is not frozen and has had a gradient since its gradient was zeroed. Unscaling and
+---clipping happen as the gradients are read, and leave them as they are.
+---@param gradients optim.Gradients? their loss scale, and the norms already found
+function Optimizer:step(gradients)
   local _ <close> = profiler.span "update"
+  local measured, global_norm = gradients or Gradients(), nil
   each_parameter(self, function(slot, parameter, group)
-    if nn_core.needsUpdate(parameter) then self.rule.update(self, slot, parameter, group.lr * self.factor, group) end
+    if not nn_core.needsUpdate(parameter) then return end
+    local share = 1
+    if is_on(group.clipGlobalNorm) then
+      global_norm = global_norm or self:gradientNorm(measured)
+      share = math.min(group.clipGlobalNorm / (global_norm + GLOBAL_NORM_EPS), 1)
+    end
+    if is_on(group.clipNorm) then share = math.min(share, group.clipNorm / measured:norm(parameter)) end
+    local bound = is_on(group.clipValue) and group.clipValue or math.huge
+    self.rule.update(self, slot, parameter, group.lr * self.factor, group, share / measured.scale, bound)
   end)
 end
 

@@ -5,7 +5,11 @@ local torch = require "torch"
 ---@class optim.Rule
 ---@field defaults table
 ---@field tensors string[] the names of what it keeps for each parameter
----@field update fun(optimizer: optim.Optimizer, slot: integer, x: torch.Tensor, lr: number, settings: table)
+---@field update optim.Update
+
+---It takes x's gradient times `factor`, and then clamped to within `bound` of 0.
+---@alias optim.Update fun(optimizer: optim.Optimizer, slot: integer, x: torch.Tensor, lr: number, settings: table,
+---  factor: number, bound: number)
 
 ---@type table<string, optim.Rule>
 local rules = {}
@@ -15,8 +19,8 @@ local MOMENTS = { "exp_avg", "exp_avg_sq" }
 rules.SGD = {
   defaults = { lr = 1e-3, weightDecay = 0, momentum = 0, dampening = 0, nesterov = false },
   tensors = { "momentum_buffer" },
-  update = function(optimizer, slot, x, lr, s)
-    core.sgd(optimizer, slot, x, lr, s.weightDecay, s.momentum, s.dampening, s.nesterov)
+  update = function(optimizer, slot, x, lr, s, factor, bound)
+    core.sgd(optimizer, slot, x, lr, s.weightDecay, s.momentum, s.dampening, s.nesterov, factor, bound)
   end,
 }
 
@@ -27,28 +31,30 @@ local function adam(decay, decoupled)
   return {
     defaults = { lr = 1e-3, weightDecay = decay, beta1 = 0.9, beta2 = 0.999, eps = 1e-8 },
     tensors = MOMENTS,
-    update = function(optimizer, slot, x, lr, s)
-      core.adam(optimizer, slot, x, lr, s.weightDecay, s.beta1, s.beta2, s.eps, decoupled)
+    update = function(optimizer, slot, x, lr, s, factor, bound)
+      core.adam(optimizer, slot, x, lr, s.weightDecay, s.beta1, s.beta2, s.eps, decoupled, factor, bound)
     end,
   }
 end
 
 rules.Adam, rules.AdamW = adam(0, false), adam(1e-2, true)
 
----A rule in Lua. Its formula gets the gradient with weight decay added, the step from 1, and its tensors.
+---A rule in Lua. Its formula gets the clipped gradient with weight decay added, the step from 1, and its tensors.
 ---@param defaults table
 ---@param tensors string[]
 ---@param formula fun(x: torch.Tensor, g: torch.Tensor, lr: number, step: integer, s: table, ...: torch.Tensor)
 ---@return optim.Rule
 local function rule(defaults, tensors, formula)
   defaults.weightDecay = 0
-  local function update(optimizer, slot, x, lr, settings)
+  local function update(optimizer, slot, x, lr, settings, factor, bound)
     local kept = {}
     for index = 1, #tensors do
       kept[index] = core.tensor(optimizer, slot, index, x)
     end
     local step = core.steps(optimizer, slot, core.steps(optimizer, slot) + 1)
-    formula(x, torch.add(x:grad(), settings.weightDecay, x), lr, step, settings, table.unpack(kept))
+    local gradient = x:grad() * factor
+    if bound < math.huge then gradient:clamp(-bound, bound) end
+    formula(x, gradient:add(settings.weightDecay, x), lr, step, settings, table.unpack(kept))
   end
   return { defaults = defaults, tensors = tensors, update = update }
 end
@@ -121,5 +127,9 @@ rules.Rprop = rule({ lr = 1e-2, shrink = 0.5, grow = 1.2, smallest = 1e-6, large
     sizes:copy(torch.where(agreement:gt(0), sizes * s.grow, torch.where(agreement:lt(0), sizes * s.shrink, sizes)))
     x:addcmul(-1, torch.sign(previous:copy(g):maskedFill(agreement:lt(0), 0)), sizes:clamp(s.smallest, s.largest))
   end)
+
+for _, each in pairs(rules) do
+  each.defaults.clipNorm, each.defaults.clipValue, each.defaults.clipGlobalNorm = 0, 0, 0
+end
 
 return rules

@@ -34,17 +34,24 @@ typedef struct {
 
 enum { NL_BACKGROUND, NL_EDGE, NL_IGNORED, NL_EDGE_CLASSES };
 
+/* An update reads each element of the gradient times `factor`, and then clamped to within `bound` of 0. NaN stays. */
+typedef struct {
+  double factor, bound;
+} nl_clip;
+
 /* PyTorch's formulas. */
 typedef struct {
   double lr, momentum, dampening, weight_decay;
   bool nesterov;
   int64_t step; /* from 1. On step 1 the velocity is written without being read */
+  nl_clip clip;
 } nl_sgd_step;
 
 typedef struct {
   double lr, beta1, beta2, eps, weight_decay;
   bool decoupled; /* AdamW: decay shrinks the weight and stays out of the moments */
   int64_t step;   /* from 1 */
+  nl_clip clip;
 } nl_adam_step;
 
 typedef struct {
@@ -112,6 +119,9 @@ typedef struct {
   nl_status (*gate_grad)(const nl_gate_grad *pass);
   nl_status (*normalize_grad)(const nl_normalize_grad *pass);
 
+  /* `out` is one double, and x is contiguous and floating. The squares are doubles too, so that of a narrower type the
+   * sum is finite exactly when every element is. */
+  nl_status (*sum_of_squares)(const nl_tensor *out, const nl_tensor *x);
   /* In place, on contiguous tensors of one floating type. `velocity` is NULL when there is no momentum. */
   nl_status (*sgd)(const nl_tensor *x, const nl_tensor *grad, const nl_tensor *velocity, const nl_sgd_step *step);
   nl_status (*adam)(const nl_tensor *x, const nl_tensor *grad, const nl_tensor *mean, const nl_tensor *square,

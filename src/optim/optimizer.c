@@ -2,6 +2,7 @@
 
 #include "backend/fill.h"
 #include "base/trace.h"
+#include <math.h>
 
 void nl_slot_clear(nl_slot *slot) {
   slot->steps = 0;
@@ -29,13 +30,28 @@ static nl_status prepare(const nl_tensor *value, nl_parameter *parameter, nl_slo
   return NL_OK;
 }
 
-/* An update reads the gradient, and reads and writes the value and each of the slot's `tensors`. */
-static void trace_update(int64_t start, const char *name, const nl_tensor *value, int tensors) {
+/* `passes` counts the reads and writes of tensors like `value`. */
+static void trace(int64_t start, const char *name, const nl_tensor *value, int passes) {
   nl_trace_event *event = nl_trace_end(start, name);
   if (!event) return;
   NL_TRACE_APPEND(event->shapes, "", nl_shape_text(value->shape).text);
   event->flops = (double)nl_tensor_count(value);
-  event->bytes = event->flops * (double)nl_dtype_bytes(value->dtype) * (3 + 2 * tensors);
+  event->bytes = event->flops * (double)nl_dtype_bytes(value->dtype) * passes;
+}
+
+nl_status nl_gradient_norm(double *norm, const nl_tensor *gradient, nl_error *err) {
+  if (!nl_dtype_is_float(gradient->dtype) || !nl_tensor_has_layout(gradient, NL_CONTIGUOUS))
+    return nl_fail(err, NL_INVALID, "a gradient of size %s must be contiguous and floating-point",
+                   nl_shape_text(gradient->shape).text);
+  nl_tensor sum;
+  NL_TRY(nl_tensor_new_zeros(&sum, NL_F64, NL_SHAPE(1), err));
+  nl_error_set(err, "out of memory in measuring a gradient");
+  int64_t start = nl_trace_begin();
+  nl_status status = nl_kernels_for(gradient)->sum_of_squares(&sum, gradient);
+  trace(start, "GradientNorm", gradient, 1);
+  *norm = sqrt(*(const double *)nl_tensor_data(&sum));
+  nl_tensor_release(&sum);
+  return status;
 }
 
 nl_status nl_sgd_update(const nl_tensor *value, nl_parameter *parameter, nl_slot *slot, nl_sgd_step settings,
@@ -45,7 +61,7 @@ nl_status nl_sgd_update(const nl_tensor *value, nl_parameter *parameter, nl_slot
   settings.step = had_velocity ? slot->steps : 1;
   int64_t start = nl_trace_begin();
   NL_TRY(nl_kernels_for(value)->sgd(value, &parameter->gradient, has_velocity ? &slot->tensors[0] : NULL, &settings));
-  trace_update(start, "SGD", value, has_velocity);
+  trace(start, "SGD", value, has_velocity ? 5 : 3);
   return NL_OK;
 }
 
@@ -55,6 +71,6 @@ nl_status nl_adam_update(const nl_tensor *value, nl_parameter *parameter, nl_slo
   settings.step = slot->steps;
   int64_t start = nl_trace_begin();
   NL_TRY(nl_kernels_for(value)->adam(value, &parameter->gradient, &slot->tensors[0], &slot->tensors[1], &settings));
-  trace_update(start, "Adam", value, 2);
+  trace(start, "Adam", value, 7);
   return NL_OK;
 }

@@ -98,21 +98,30 @@ static void product(void **state) {
 
 static void optimizers(void **state) {
   (void)state;
+  const nl_clip whole = {1, INFINITY};
   const nl_tensor *x = holding(NL_SHAPE(1), VALUES(4)), *grad = holding(x->shape, VALUES(1)), *kept = blank(x->shape);
-  TRIAL_OK(reference->sgd(x, grad, kept, &(nl_sgd_step){1, 0.5, 0.75, 0.25, false, 1}));
+  TRIAL_OK(reference->sgd(x, grad, kept, &(nl_sgd_step){1, 0.5, 0.75, 0.25, false, 1, whole}));
   expect(x, VALUES(2));
-  TRIAL_OK(reference->sgd(x, grad, kept, &(nl_sgd_step){1, 0.5, 0.75, 0, true, 2}));
+  TRIAL_OK(reference->sgd(x, grad, kept, &(nl_sgd_step){1, 0.5, 0.75, 0, true, 2, whole}));
   expect(kept, VALUES(1.25));
   expect(x, VALUES(2 - 1.625));
 
   x = holding(x->shape, VALUES(4));
   const nl_tensor *mean = holding(x->shape, VALUES(0)), *square = holding(x->shape, VALUES(0));
-  TRIAL_OK(reference->adam(x, grad, mean, square, &(nl_adam_step){1, 0.5, 0.75, 1, 0.5, false, 1}));
+  TRIAL_OK(reference->adam(x, grad, mean, square, &(nl_adam_step){1, 0.5, 0.75, 1, 0.5, false, 1, whole}));
   expect(mean, VALUES(1.5));
   expect(square, VALUES(2.25));
   expect(x, VALUES(4 - 3.0 / (3 + 1)));
-  TRIAL_OK(reference->adam(x, grad, mean, square, &(nl_adam_step){1, 0, 0, 1, 0.5, true, 2}));
+  TRIAL_OK(reference->adam(x, grad, mean, square, &(nl_adam_step){1, 0, 0, 1, 0.5, true, 2, whole}));
   expect(x, VALUES(3.25 / 2 - 1.0 / (1 + 1)));
+
+  x = holding(NL_SHAPE(3), VALUES(0, 0, 0));
+  grad = holding(x->shape, VALUES(1, -8, 6));
+  TRIAL_OK(reference->sgd(x, grad, NULL, &(nl_sgd_step){.lr = 1, .clip = {0.5, 2}}));
+  expect(x, VALUES(-0.5, 2, -2));
+  const nl_tensor *sum = trial_tensor(NL_F64, NL_SHAPE(1), NL_CONTIGUOUS);
+  TRIAL_OK(reference->sum_of_squares(sum, grad));
+  assert_true(*(const double *)nl_tensor_data(sum) == 101);
 }
 
 static int release(void **state) {

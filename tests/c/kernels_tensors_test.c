@@ -137,14 +137,32 @@ static void run_adam(const nl_kernels *kernels, const void *parameters) {
   trial_result(square);
 }
 
+typedef struct {
+  int64_t count;
+  float last;
+} squares_case;
+
+static void run_squares(const nl_kernels *kernels, const void *parameters) {
+  const squares_case *c = parameters;
+  const nl_tensor *x = trial_floats(NL_SHAPE(c->count)), *statistics = trial_statistics(1);
+  nl_tensor sum = nl_tensor_select(statistics, 0, 0);
+  if (c->count > 0) trial_data(x)[c->count - 1] = c->last;
+  TRIAL_OK(kernels->sum_of_squares(&sum, x));
+  assert_int_equal(isfinite(*(const double *)nl_tensor_data(&sum)) != 0, isfinite(c->last) != 0);
+  trial_result(statistics);
+}
+
 static void optimizers_match(void **state) {
   (void)state;
-  static const nl_sgd_step sgd[] = {{0.5, 0, 0, 0, false, 3},
-                                    {0.5, 0.9, 0.2, 0.1, false, 1},
-                                    {0.5, 0.9, 0.2, 0.1, false, 2},
-                                    {0.5, 0.9, 0, 0.1, true, 2}};
-  static const nl_adam_step adam[] = {
-      {0.5, 0.9, 0.999, 1e-8, 0, false, 1}, {0.5, 0.8, 0.9, 0.1, 0.2, false, 7}, {0.5, 0.8, 0.9, 0.1, 0.2, true, 7}};
+  static const nl_sgd_step sgd[] = {{0.5, 0, 0, 0, false, 3, {1, INFINITY}},
+                                    {0.5, 0.9, 0.2, 0.1, false, 1, {1, INFINITY}},
+                                    {0.5, 0.9, 0.2, 0.1, false, 2, {0.25, INFINITY}},
+                                    {0.5, 0.9, 0, 0.1, true, 2, {2, 0.5}}};
+  static const nl_adam_step adam[] = {{0.5, 0.9, 0.999, 1e-8, 0, false, 1, {1, INFINITY}},
+                                      {0.5, 0.8, 0.9, 0.1, 0.2, false, 7, {0.25, INFINITY}},
+                                      {0.5, 0.8, 0.9, 0.1, 0.2, true, 7, {2, 0.5}}};
+  static const squares_case squares[] = {{0, 1}, {3, 1}, {PARAMETERS, 9}, {128, 3e38F}, {128, -INFINITY}, {131, NAN}};
+  TRIAL_RUN_EACH(run_squares, squares);
   TRIAL_RUN_EACH(run_sgd, sgd);
   TRIAL_RUN_EACH(run_adam, adam);
 }

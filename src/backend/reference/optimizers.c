@@ -1,6 +1,7 @@
 /* The optimizers' updates. They need no scratch, so a step cannot fail halfway through a model. */
 #include "backend/reference/reference.h"
 #include "backend/rows.h"
+#include "base/arith.h"
 #include <math.h>
 
 enum { ROW = 256 };
@@ -19,13 +20,21 @@ static void write_operand(const nl_row *row, int operand, nl_dtype dtype, const 
   nl_write_doubles(row->data[operand], dtype, 1, from, row->length);
 }
 
+static void read_gradient(double *to, const nl_row *row, nl_dtype dtype, nl_clip clip) {
+  read_operand(to, row, 1, dtype);
+  for (int64_t i = 0; i < row->length; i++) {
+    to[i] *= clip.factor;
+    if (fabs(to[i]) > clip.bound) to[i] = copysign(clip.bound, to[i]);
+  }
+}
+
 static void sgd_row(const nl_row *row, void *context) {
   const update *u = context;
   const nl_sgd_step *s = u->sgd;
   bool has_velocity = row->data[2];
   double x[ROW], grad[ROW], velocity[ROW] = {0};
   read_operand(x, row, 0, u->dtype);
-  read_operand(grad, row, 1, u->dtype);
+  read_gradient(grad, row, u->dtype, s->clip);
   if (has_velocity && s->step > 1) read_operand(velocity, row, 2, u->dtype);
   for (int64_t i = 0; i < row->length; i++) {
     double g = s->weight_decay != 0 ? grad[i] + s->weight_decay * x[i] : grad[i];
@@ -44,7 +53,7 @@ static void adam_row(const nl_row *row, void *context) {
   const nl_adam_step *s = u->adam;
   double x[ROW], grad[ROW], mean[ROW], square[ROW];
   read_operand(x, row, 0, u->dtype);
-  read_operand(grad, row, 1, u->dtype);
+  read_gradient(grad, row, u->dtype, s->clip);
   read_operand(mean, row, 2, u->dtype);
   read_operand(square, row, 3, u->dtype);
   double rate = s->lr / (1 - pow(s->beta1, (double)s->step)), root = sqrt(1 - pow(s->beta2, (double)s->step));
@@ -58,6 +67,17 @@ static void adam_row(const nl_row *row, void *context) {
   write_operand(row, 0, u->dtype, x);
   write_operand(row, 2, u->dtype, mean);
   write_operand(row, 3, u->dtype, square);
+}
+
+static nl_status sum_of_squares(const nl_tensor *out, const nl_tensor *x) {
+  double row[ROW], sum = 0;
+  for (int64_t start = 0, count = nl_tensor_count(x); start < count; start += ROW) {
+    int64_t length = nl_min(ROW, count - start);
+    nl_read_doubles(row, nl_element_at(x, start), x->dtype, 1, length);
+    for (int64_t i = 0; i < length; i++) sum += row[i] * row[i];
+  }
+  *(double *)nl_tensor_data(out) = sum;
+  return NL_OK;
 }
 
 static nl_status sgd(const nl_tensor *x, const nl_tensor *grad, const nl_tensor *velocity, const nl_sgd_step *step) {
@@ -74,6 +94,7 @@ static nl_status adam(const nl_tensor *x, const nl_tensor *grad, const nl_tensor
 }
 
 void nl_reference_add_optimizers(nl_kernels *table) {
+  table->sum_of_squares = sum_of_squares;
   table->sgd = sgd;
   table->adam = adam;
 }

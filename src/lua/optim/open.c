@@ -2,6 +2,7 @@
 #include "lua/object.h"
 #include "lua/tensor.h"
 #include "optim/optimizer.h"
+#include <math.h>
 
 static const char OPTIMIZER[] = "optim.Optimizer";
 
@@ -59,31 +60,46 @@ static int tensor(lua_State *L) {
   return view->storage != NULL;
 }
 
-/* (..., parameter, lr, weight decay, momentum, dampening, nesterov) */
+static nl_clip opt_clip(lua_State *L, int first) {
+  return (nl_clip){luaL_optnumber(L, first, 1), luaL_optnumber(L, first + 1, INFINITY)};
+}
+
+/* (..., parameter, lr, weight decay, momentum, dampening, nesterov, gradient's factor?, its bound?) */
 static int sgd(lua_State *L) {
   nl_sgd_step settings = {.lr = luaL_checknumber(L, 4),
                           .weight_decay = luaL_checknumber(L, 5),
                           .momentum = luaL_checknumber(L, 6),
                           .dampening = luaL_checknumber(L, 7),
-                          .nesterov = lua_toboolean(L, 8)};
+                          .nesterov = lua_toboolean(L, 8),
+                          .clip = opt_clip(L, 9)};
   const nl_tensor *value = nlua_check_writable(L, 3);
   nl_error err;
   nlua_check(L, nl_sgd_update(value, nlua_check_parameter(L, 3)->parameter, check_slot(L), settings, &err), &err);
   return 0;
 }
 
-/* (..., parameter, lr, weight decay, beta1, beta2, eps, decoupled) */
+/* (..., parameter, lr, weight decay, beta1, beta2, eps, decoupled, gradient's factor?, its bound?) */
 static int adam(lua_State *L) {
   nl_adam_step settings = {.lr = luaL_checknumber(L, 4),
                            .weight_decay = luaL_checknumber(L, 5),
                            .beta1 = luaL_checknumber(L, 6),
                            .beta2 = luaL_checknumber(L, 7),
                            .eps = luaL_checknumber(L, 8),
-                           .decoupled = lua_toboolean(L, 9)};
+                           .decoupled = lua_toboolean(L, 9),
+                           .clip = opt_clip(L, 10)};
   const nl_tensor *value = nlua_check_writable(L, 3);
   nl_error err;
   nlua_check(L, nl_adam_update(value, nlua_check_parameter(L, 3)->parameter, check_slot(L), settings, &err), &err);
   return 0;
+}
+
+/* (tensor) -> its Euclidean norm */
+static int norm(lua_State *L) {
+  double result;
+  nl_error err;
+  nlua_check(L, nl_gradient_norm(&result, nlua_check_tensor(L, 1), &err), &err);
+  lua_pushnumber(L, result);
+  return 1;
 }
 
 int luaopen_optim_core(lua_State *L) {
@@ -94,6 +110,7 @@ int luaopen_optim_core(lua_State *L) {
                                        {"tensor", tensor},
                                        {"sgd", sgd},
                                        {"adam", adam},
+                                       {"norm", norm},
                                        {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
