@@ -13,9 +13,11 @@ from measure import FAST_MALLOC, NNLUA, OUR_STEPS, PEER_STEPS, WARM_UP_STEPS, Si
 BATCH = 64
 
 parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("arguments", nargs="*", help="the reid workload's backbone, height and width")
 parser.add_argument("--pairs", type=int, default=5, help="of steps to time")
 parser.add_argument("--mpiexec", default="mpiexec.mpich")
 options = parser.parse_args()
+reid = ["reid", *options.arguments]
 build()
 
 
@@ -34,7 +36,7 @@ def report(name, first, *others):
           f"{mean(together) / mean(apart):.1%} (pairs {min(ratios):.0%} to {max(ratios):.0%})", flush=True)
 
 
-report("nnlua", Side([options.mpiexec, "-n", "2", NNLUA, "--threads", "1", OUR_STEPS, "reid"]))
+report("nnlua", Side([options.mpiexec, "-n", "2", NNLUA, "--threads", "1", OUR_STEPS, *reid]))
 with tempfile.TemporaryDirectory() as folder:
     gloo = FAST_MALLOC | {"OMP_NUM_THREADS": "1", "MEETING_PLACE": f"file://{folder}/ranks", "GLOO_SOCKET_IFNAME": "lo"}
-    report("PyTorch", *(Side([sys.executable, PEER_STEPS, "reid"], gloo | {"RANK": rank}) for rank in "01"))
+    report("PyTorch", *(Side([sys.executable, PEER_STEPS, *reid], gloo | {"RANK": rank}) for rank in "01"))
