@@ -22,6 +22,9 @@ function core.isatty(file) end
 ---@return integer
 function core.maxResident() end
 
+---Collects garbage and gives the freed memory back to the system, which malloc alone does not do for small blocks.
+function core.releaseMemory() end
+
 ---Puts a file's contents on the disk. Fails if any write to it has failed.
 ---@param file file*
 ---@return true? ok

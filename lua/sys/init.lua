@@ -4,6 +4,7 @@ local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
 
 local sys = { clock = core.clock, time = core.time, isatty = core.isatty, crc32 = core.crc32 }
+sys.releaseMemory = core.releaseMemory
 
 ---The most bytes of this process that were in memory at once.
 ---@return integer

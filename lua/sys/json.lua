@@ -3,7 +3,7 @@ local cjson = require("cjson").new()
 
 cjson.decode_invalid_numbers(false)
 
-local json = {}
+local json = { null = cjson.null }
 
 local ESCAPES = { ['"'] = '\\"', ["\\"] = "\\\\", ["\n"] = "\\n", ["\t"] = "\\t" }
 
@@ -70,12 +70,12 @@ function json.encode(value)
   return "{" .. table.concat(items, ",") .. "}"
 end
 
----Every number in the result is a float, and null is a light userdata.
+---Every number in the result is a float, and null is `json.null`.
 ---@param text string
 ---@return any value nil if the text is not JSON
 ---@return string? reason
 function json.decode(text)
-  local parsed, value = pcall(cjson.decode, (text:gsub("^\xEF\xBB\xBF", "")))
+  local parsed, value = pcall(cjson.decode, text:find("^\xEF\xBB\xBF") and text:sub(4) or text)
   if parsed then return value end
   return nil, value
 end

@@ -16,6 +16,26 @@ local core = {}
 ---@return any cmc an array of fractions, or the reason
 function core.scoreRanking(query, query_ids, query_cams, gallery, gallery_ids, gallery_cams, normalize, rerank) end
 
+---@param coordinates any x, y, x, y and so on
+---@return string? polygon
+---@return string? reason
+function core.packPolygon(coordinates) end
+
+---@param counts any a list of run lengths, or their compressed string
+---@return string? runs
+---@return any pixels their sum, or the reason
+function core.packRuns(counts) end
+
+---@param mask torch.Tensor H×W bytes, 0 and 1
+---@param polygon string
+---@param value boolean
+function core.paintPolygon(mask, polygon, value) end
+
+---@param mask torch.Tensor H×W bytes, 0 and 1
+---@param runs string
+---@param value boolean
+function core.paintRuns(mask, runs, value) end
+
 ---@param map torch.Tensor H×W, from 0 to 1
 ---@return torch.Tensor bytes from 0 to 255
 function core.suppress(map) end

@@ -7,6 +7,9 @@
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 static int push_clock(lua_State *L, clockid_t clock) {
   struct timespec now;
@@ -34,6 +37,14 @@ static int sys_max_resident(lua_State *L) {
   getrusage(RUSAGE_SELF, &usage);
   lua_pushinteger(L, (lua_Integer)usage.ru_maxrss * 1024);
   return 1;
+}
+
+static int sys_release_memory(lua_State *L) {
+  lua_gc(L, LUA_GCCOLLECT);
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+  return 0;
 }
 
 static int sys_sync(lua_State *L) {
@@ -66,6 +77,7 @@ static const luaL_Reg functions[] = {
     {"pid", sys_pid},
     {"isatty", sys_isatty},
     {"maxResident", sys_max_resident},
+    {"releaseMemory", sys_release_memory},
     {"sync", sys_sync},
     {"syncFolder", sys_sync_folder},
     {"tryLock", sys_try_lock},

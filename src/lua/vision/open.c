@@ -45,5 +45,6 @@ int luaopen_vision_core(lua_State *L) {
   static const luaL_Reg functions[] = {{"scoreRanking", score_ranking}, {NULL, NULL}};
   luaL_newlib(L, functions);
   luaL_setfuncs(L, nlua_vision_edges, 0);
+  luaL_setfuncs(L, nlua_vision_regions, 0);
   return 1;
 }

@@ -4,5 +4,6 @@
 #include "lua/binding.h"
 
 extern const luaL_Reg nlua_vision_edges[];
+extern const luaL_Reg nlua_vision_regions[];
 
 #endif

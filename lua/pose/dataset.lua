@@ -1,0 +1,199 @@
+-- A COCO keypoint set as a data.List, which all workers share, and what a worker makes of one of its rows.
+local annotations = require "pose.annotations"
+local data = require "data"
+local image = require "image"
+local masks = require "pose.masks"
+local mistake = require "nnlua.mistake"
+local sys = require "sys"
+local torch = require "torch"
+
+local dataset = {}
+
+---@class pose.Sample
+---@field id integer
+---@field path string
+---@field width integer
+---@field height integer
+---@field people string for `annotations.unpack`
+---@field layers string for `masks.paint`
+---@field mask string a file to read in place of that, or ""
+
+---@class pose.Set
+---@field samples data.List of pose.Sample, by ascending id
+---@field skeleton pose.Skeleton
+---@field people integer
+---@field annotations string the file
+---@field training boolean
+---@field notices string[] what a user should be told about it
+
+---@class pose.Source
+---@field annotations string a file
+---@field images string? a folder; without it, the images are not looked for
+---@field masks string? a folder of ignore masks, in place of those that the annotations give
+---@field training boolean? keeps only the valid people, and the images that have any
+---@field minKeypoints integer? that a valid person has, 5 by default
+---@field minArea number? that a valid person exceeds, 1024 by default
+
+local COLUMNS = { "id", "path", "width", "height", "people", "layers", "mask" }
+
+---@param folder string
+---@param split string
+---@return pose.Source?
+local function source_in(folder, split)
+  for _, year in ipairs { "2017", "2014", "" } do
+    local file = ("%s/annotations/person_keypoints_%s%s.json"):format(folder, split, year)
+    if sys.isFile(file) then
+      local beside, nested = ("%s/%s%s"):format(folder, split, year), ("%s/images/%s%s"):format(folder, split, year)
+      return { annotations = file, images = not sys.isFolder(beside) and sys.isFolder(nested) and nested or beside }
+    end
+  end
+end
+
+---A split's annotation file and image folder.
+---@param folder string laid out as COCO is published, or the parent of such a folder
+---@param split "train"|"val"
+---@return pose.Source?
+---@return string? reason
+function dataset.find(folder, split)
+  folder = folder:gsub("(.)/+$", "%1")
+  if not sys.isFolder(folder) then return nil, ("there is no folder %s"):format(folder) end
+  local found = { source_in(folder, split) }
+  if found[1] then return found[1] end
+  for name, is_folder in data.entries(folder) do
+    found[#found + 1] = is_folder and source_in(folder .. "/" .. name, split) or nil
+  end
+  if #found == 1 then return found[1] end
+  if #found > 1 then
+    return nil, ("%s holds both %s and %s: name one set's folder"):format(folder, found[1].annotations,
+      found[2].annotations)
+  end
+  return nil, ("there is no annotations/person_keypoints_%s2017.json in %s or a folder of it"):format(split, folder)
+end
+
+---@param source pose.Source
+---@param picture pose.Image
+---@return string
+local function path_of(source, picture)
+  if not source.images then return picture.name or "" end
+  local name = picture.name or mistake.raise("%s: image %d has no `file_name`", source.annotations, picture.id)
+  return name:find("^/") and name or source.images .. "/" .. name
+end
+
+---@param set pose.Set
+local function check_files(set)
+  local missing, paths = {}, set.samples:column "path"
+  for row, path in ipairs(paths) do missing[#missing + 1] = not sys.isFile(path) and row or nil end
+  if #missing == 0 then return end
+  mistake.raise("%s: image %d is missing: there is no file %s%s", set.annotations, set.samples[missing[1]].id,
+    paths[missing[1]], #missing > 1 and (" (%d of the %d images are missing)"):format(#missing, #paths) or "")
+end
+
+---@param source pose.Source
+---@return pose.Set
+local function read(source)
+  local images, skeleton, others = annotations.read(source.annotations)
+  local min_keypoints, min_area = math.min(source.minKeypoints or 5, #skeleton.keypoints), source.minArea or 1024
+  local function is_valid(person)
+    return not person.crowd and person.labelled >= min_keypoints and person.area > min_area and person.points ~= ""
+  end
+
+  local total, unmasked, notices = 0, 0, {}
+  local function add_image(add, picture)
+    local people, kept = annotations.unpack(table.concat(picture.people)), {}
+    local layers, mask = source.training and masks.plan(people, is_valid) or "", ""
+    for _, person in ipairs(people) do
+      person.region = ""
+      if not source.training or is_valid(person) then kept[#kept + 1] = annotations.pack(person) end
+    end
+    if source.training and #kept == 0 then return end
+    if source.masks then
+      local file = ("%s/%012d.png"):format(source.masks, picture.id)
+      if sys.isFile(file) then mask = file elseif layers ~= "" then unmasked = unmasked + 1 end
+      layers = ""
+    end
+    total = total + #kept
+    add(picture.id, path_of(source, picture), picture.width, picture.height, table.concat(kept), layers, mask)
+  end
+  local samples = data.gatherList(COLUMNS, function(add)
+    for _, picture in ipairs(images) do add_image(add, picture) end
+  end)
+
+  if #samples == 0 then
+    mistake.raise("%s has nobody to train on: a person needs %d labelled keypoints (min_keypoints) and an area above %g"
+      .. " (min_area)", source.annotations, min_keypoints, min_area)
+  end
+  if others > 0 then
+    notices[#notices + 1] = ("%s: only category %d is used, which leaves out %d annotations")
+      :format(source.annotations, skeleton.category, others)
+  end
+  if unmasked > 0 then
+    notices[#notices + 1] = ("%s has no mask for %d images with crowds or unlabelled people, who are not ignored")
+      :format(source.masks, unmasked)
+  end
+  return {
+    samples = samples, skeleton = skeleton, people = total, annotations = source.annotations,
+    training = source.training or false, notices = notices,
+  }
+end
+
+---Whatever is missing or malformed is a mistake that gives its id.
+---@param source pose.Source
+---@return pose.Set
+function dataset.load(source)
+  for _, kind in ipairs { "images", "masks" } do
+    local folder = source[kind]
+    if folder and not sys.isFolder(folder) then mistake.raise("there is no folder of %s at %s", kind, folder) end
+  end
+  local set = read(source)
+  if source.images then check_files(set) end
+  sys.releaseMemory()
+  return set
+end
+
+---@param sample pose.Sample
+---@param pixels torch.Tensor
+---@return boolean
+local function fits(sample, pixels) return pixels:size(2) == sample.height and pixels:size(3) == sample.width end
+
+---@param sample pose.Sample
+---@param path string
+---@param depth integer
+---@return torch.Tensor
+local function load_fitting(sample, path, depth)
+  local upright = image.load(path, depth, "byte")
+  if fits(sample, upright) then return upright end
+  local stored = image.load(path, depth, "byte", { exif = false }) -- as some labelling tools show a photograph
+  return fits(sample, stored) and stored or mistake.raise("%s is %dx%d, but image %d is annotated as %dx%d", path,
+    upright:size(3), upright:size(2), sample.id, sample.width, sample.height)
+end
+
+---@param sample pose.Sample
+---@return torch.Tensor pixels 3×H×W bytes, RGB
+function dataset.image(sample) return load_fitting(sample, sample.path, 3) end
+
+---@param sample pose.Sample
+---@param skeleton pose.Skeleton
+---@return torch.Tensor joints people×joints×3: x, y and 1, or zeros for a joint that is not labelled
+function dataset.people(sample, skeleton)
+  local people, neck = {}, skeleton.neck
+  for i, person in ipairs(annotations.unpack(sample.people)) do
+    local joints = {}
+    for keypoint, x, y in annotations.points(person.points) do joints[skeleton.jointOf[keypoint]] = { x, y, 1 } end
+    if neck and joints[neck.left] and joints[neck.right] then
+      local left, right = joints[neck.left], joints[neck.right]
+      joints[neck.joint] = { (left[1] + right[1]) / 2, (left[2] + right[2]) / 2, 1 }
+    end
+    for joint = 1, #skeleton.joints do joints[joint] = joints[joint] or { 0, 0, 0 } end
+    people[i] = joints
+  end
+  return #people > 0 and torch.FloatTensor(people) or torch.FloatTensor(0, #skeleton.joints, 3)
+end
+
+---@param sample pose.Sample
+---@return torch.Tensor? mask H×W bytes, 1 where the loss ignores the image; nil if it has nothing to ignore
+function dataset.ignored(sample)
+  if sample.mask ~= "" then return load_fitting(sample, sample.mask, 1)[1]:gt(0) end
+  return sample.layers ~= "" and masks.paint(sample.layers, sample.height, sample.width) or nil
+end
+
+return dataset
