@@ -28,7 +28,7 @@ function core.size(file, upright) end
 ---@return string? file, string? failure
 function core.encode(bytes, format, quality) end
 
----@alias image.Filter "antialiased"|"bilinear"|"nearest"
+---@alias image.Filter "antialiased"|"bilinear"|"nearest"|"bicubic"
 
 ---@param x torch.Tensor
 ---@param width integer
@@ -71,5 +71,30 @@ function core.vflip(x) end
 ---@param std number|number[]|nil 1 by default
 ---@return torch.Tensor
 function core.normalize(bytes, mean, std) end
+
+---Adds to RGB bytes in OpenCV's 8-bit HSV. The hue wraps, and the other two stop at 0 and 255.
+---@param x torch.Tensor
+---@param hue integer in units of 2 degrees
+---@param saturation integer
+---@param value integer
+---@return torch.Tensor
+function core.shiftHSV(x, hue, saturation, value) end
+
+---Each byte becomes the greatest in a square that starts `size // 2` before it on each axis.
+---@param x torch.Tensor
+---@param size integer
+---@return torch.Tensor
+function core.dilate(x, size) end
+
+---Colours, in place, the bytes within `radius` of a segment.
+---@param x torch.Tensor
+---@param x1 number
+---@param y1 number
+---@param x2 number
+---@param y2 number
+---@param radius number
+---@param color number|number[]
+---@return torch.Tensor x
+function core.draw(x, x1, y1, x2, y2, radius, color) end
 
 return core

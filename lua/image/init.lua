@@ -1,10 +1,13 @@
--- Images: files, resizing and the usual augmentations. An image is a CxHxW or HxW tensor; every result is a new one.
+-- Images: files, resizing, augmentations and drawing. An image is a CxHxW or HxW tensor; only drawing changes one.
 local core = require "image.core"
 local mistake = require "nnlua.mistake"
 local torch = require "torch"
 local with_defaults = require "torch.options"
 
-local image = { hflip = core.hflip, vflip = core.vflip, normalize = core.normalize, maxPixels = core.maxPixels }
+local image = {
+  hflip = core.hflip, vflip = core.vflip, normalize = core.normalize, shiftHSV = core.shiftHSV, dilate = core.dilate,
+  maxPixels = core.maxPixels,
+}
 
 ---What the names of image files end in, in any letter case.
 image.endings = { "jpg", "jpeg", "png", "ppm", "bmp", "pgm", "tif", "tiff", "webp" }
@@ -20,6 +23,7 @@ local SAVING = { quality = 75 } -- Torch7's and Pillow's
 local SCALING = { mode = "bilinear", antialias = true }
 local WARPING = { mode = "bilinear", fill = 0, width = false, height = false }
 local ROTATING = { mode = "nearest", fill = 0, width = false, height = false }
+local LINE, DISC = { color = 255, width = 1 }, { color = 255 }
 
 local FROM_BYTES = {
   byte = function(bytes) return bytes end,
@@ -165,19 +169,23 @@ local function parse_size(size, width, height)
 end
 
 ---@class image.Sampling
----@field mode "bilinear"|"nearest"|"simple"|nil "simple" is Torch7's name for nearest
+---@field mode "bilinear"|"nearest"|"simple"|"bicubic"|nil "simple" is Torch7's nearest; bicubic is for warps of bytes
 ---@field antialias boolean? for `scale`: false reads only the nearest two pixels on each axis, as OpenCV does
 ---@field fill number|number[]|"edge"|nil for warps: what lies outside the image; 0 by default
 ---@field width integer? for warps: the result's size, by default the image's
 ---@field height integer?
 
-local FILTERS = { bilinear = "bilinear", nearest = "nearest", simple = "nearest" }
+local FILTERS = { bilinear = "bilinear", nearest = "nearest", simple = "nearest", bicubic = "bicubic" }
 
 -- Torch7 gives a mode alone.
 local function check_sampling(owner, options, defaults)
   options = with_defaults(owner, type(options) == "table" and options or { mode = options }, defaults)
   local filter = FILTERS[options.mode]
-  if not filter then error(("the mode must be 'bilinear' or 'nearest', not '%s'"):format(options.mode), 3) end
+  local warping = defaults ~= SCALING
+  if not filter or (filter == "bicubic" and not warping) then
+    local also = warping and "'bicubic', " or ""
+    error(("the mode must be %s'bilinear' or 'nearest', not '%s'"):format(also, options.mode), 3)
+  end
   return filter, options
 end
 
@@ -291,6 +299,32 @@ function image.pad(x, left, top, right, bottom)
   right, bottom = right or left, bottom or top
   expect(math.min(left, top, right, bottom) >= 0, "padding cannot be negative")
   return core.reframe(x, -left, -top, left + width + right, top + height + bottom)
+end
+
+---Draws a line with round ends on an image of bytes, in place.
+---@param x torch.Tensor
+---@param x1 number
+---@param y1 number
+---@param x2 number
+---@param y2 number
+---@param options {color: number|number[]|nil, width: number?}? white and 1 by default
+---@return torch.Tensor x
+function image.drawLine(x, x1, y1, x2, y2, options)
+  local given = with_defaults("image.drawLine", options, LINE)
+  expect(is_finite(given.width), "expected a width in pixels, got %s", given.width)
+  return core.draw(x, x1, y1, x2, y2, given.width / 2, given.color)
+end
+
+---Draws a filled circle on an image of bytes, in place.
+---@param x torch.Tensor
+---@param centre_x number
+---@param centre_y number
+---@param radius number
+---@param options {color: number|number[]|nil}? white by default
+---@return torch.Tensor x
+function image.drawDisc(x, centre_x, centre_y, radius, options)
+  local color = with_defaults("image.drawDisc", options, DISC).color
+  return core.draw(x, centre_x, centre_y, centre_x, centre_y, radius, color)
 end
 
 return image

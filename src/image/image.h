@@ -54,18 +54,36 @@ typedef enum {
   NL_ANTIALIASED, /* Pillow's bilinear filter, which widens when shrinking, with Pillow's bits */
   NL_BILINEAR,    /* the two nearest pixels on each axis, as in OpenCV */
   NL_NEAREST,
+  NL_BICUBIC, /* the four nearest, as in OpenCV and PyTorch */
 } nl_filter;
 
-/* For bytes, floats and doubles. */
+/* For bytes, floats and doubles, with any filter but NL_BICUBIC. */
 nl_status nl_image_scale(const nl_image *out, const nl_image *x, nl_filter filter, nl_error *err);
 
 typedef struct {
   double matrix[6];  /* output (x, y) shows input (m0 x + m1 y + m2, m3 x + m4 y + m5); centres are whole numbers */
-  bool nearest;      /* or else bilinear, without antialiasing */
+  nl_filter filter;  /* a warp never antialiases, and only bytes take NL_BICUBIC */
   const float *fill; /* each channel's value outside the input, 0 to 255 for bytes; NULL repeats the edge */
 } nl_warp;
 
 /* For bytes, floats and doubles. */
 void nl_image_warp(const nl_image *out, const nl_image *x, const nl_warp *warp);
+/* Its bicubic case. The fill is rounded to a byte. */
+void nl_image_warp_bicubic(const nl_image *out, const nl_image *x, const nl_warp *warp);
+
+/* Adds to RGB bytes in OpenCV's 8-bit HSV. The hue, in units of 2 degrees, wraps; the other two stop at 0 and 255.
+ * Each shift is from -255 to 255. */
+void nl_image_shift_hsv(const nl_image *out, const nl_image *x, int hue, int saturation, int value);
+
+/* Each byte becomes the greatest in a square of `size` that starts size / 2 before it on each axis. */
+nl_status nl_image_dilate(const nl_image *out, const nl_image *x, int64_t size, nl_error *err);
+
+/* The points within `radius` of a segment: a line with round ends, or a disc. */
+typedef struct {
+  double x1, y1, x2, y2, radius;
+} nl_stroke;
+
+/* In place: bytes whose centres lie in the stroke take their channel's `color`, from 0 to 255. */
+void nl_image_draw(const nl_image *x, nl_stroke stroke, const float *color);
 
 #endif

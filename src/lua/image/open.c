@@ -64,13 +64,14 @@ static argument check_resamplable(lua_State *L, int index) {
 }
 
 static nl_filter check_filter(lua_State *L, int index) {
-  static const char *const names[] = {"antialiased", "bilinear", "nearest", NULL};
+  static const char *const names[] = {"antialiased", "bilinear", "nearest", "bicubic", NULL};
   return (nl_filter)luaL_checkoption(L, index, names[NL_ANTIALIASED], names);
 }
 
 static int image_scale(lua_State *L) {
   argument x = check_resamplable(L, 1);
   nl_filter filter = check_filter(L, 4);
+  luaL_argcheck(L, filter != NL_BICUBIC, 4, "only warps are bicubic");
   nl_image out = push_resized(L, &x, 2);
   nl_error err;
   nlua_check(L, nl_image_scale(&out, &x.pixels, filter, &err), &err);
@@ -136,11 +137,52 @@ static const float *check_fill(lua_State *L, int index, const nl_image *x) {
 static int image_warp(lua_State *L) {
   enum { IMAGE = 1, WIDTH, HEIGHT, FILTER, FILL, MATRIX };
   argument x = check_resamplable(L, IMAGE);
-  nl_warp warp = {.nearest = check_filter(L, FILTER) == NL_NEAREST};
+  nl_warp warp = {.filter = check_filter(L, FILTER)};
+  luaL_argcheck(L, warp.filter != NL_BICUBIC || x.pixels.dtype == NL_U8, IMAGE, "a bicubic warp takes bytes");
   for (int i = 0; i < 6; i++) warp.matrix[i] = luaL_checknumber(L, MATRIX + i);
   if (!lua_isnil(L, FILL)) warp.fill = check_fill(L, FILL, &x.pixels);
   nl_image out = push_resized(L, &x, WIDTH);
   nl_image_warp(&out, &x.pixels, &warp);
+  return 1;
+}
+
+static int image_shift_hsv(lua_State *L) {
+  argument x = check_byte_image(L, 1);
+  luaL_argcheck(L, x.pixels.channels == 3, 1, "expected red, green and blue");
+  int shift[3];
+  for (int i = 0; i < 3; i++) shift[i] = (int)check_between(L, 2 + i, -255, 255);
+  nl_image out = push_like(L, &x, NL_U8, x.pixels.height, x.pixels.width);
+  nl_image_shift_hsv(&out, &x.pixels, shift[0], shift[1], shift[2]);
+  return 1;
+}
+
+static int image_dilate(lua_State *L) {
+  argument x = check_byte_image(L, 1);
+  int64_t size = check_between(L, 2, 1, NL_MAX_PIXELS);
+  nl_image out = push_like(L, &x, NL_U8, x.pixels.height, x.pixels.width);
+  nl_error err;
+  nlua_check(L, nl_image_dilate(&out, &x.pixels, size, &err), &err);
+  return 1;
+}
+
+static double check_pixels(lua_State *L, int index) {
+  double value = luaL_checknumber(L, index);
+  luaL_argcheck(L, fabs(value) <= NL_MAX_PIXELS, index, "not a finite number of pixels, or too far from any image");
+  return value;
+}
+
+static int image_draw(lua_State *L) {
+  enum { IMAGE = 1, X1, Y1, X2, Y2, RADIUS, COLOR };
+  lua_settop(L, COLOR);
+  const nl_tensor *canvas = nlua_check_writable(L, IMAGE);
+  int rank = canvas->shape.rank;
+  luaL_argcheck(L, rank > 0 && canvas->stride[rank - 1] == 1, IMAGE, "cannot draw on rows that are not contiguous");
+  nl_image x = check_byte_image(L, IMAGE).pixels;
+  nl_stroke stroke = {check_pixels(L, X1), check_pixels(L, Y1), check_pixels(L, X2), check_pixels(L, Y2),
+                      check_pixels(L, RADIUS)};
+  luaL_argcheck(L, stroke.radius >= 0, RADIUS, "a width or radius cannot be negative");
+  nl_image_draw(&x, stroke, check_fill(L, COLOR, &x));
+  lua_settop(L, IMAGE);
   return 1;
 }
 
@@ -251,6 +293,9 @@ int luaopen_image_core(lua_State *L) {
                                        {"vflip", image_vflip},
                                        {"normalize", image_normalize},
                                        {"warp", image_warp},
+                                       {"shiftHSV", image_shift_hsv},
+                                       {"dilate", image_dilate},
+                                       {"draw", image_draw},
                                        {"size", image_size},
                                        {NULL, NULL}};
   luaL_newlib(L, functions);
