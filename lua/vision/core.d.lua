@@ -36,6 +36,30 @@ function core.paintPolygon(mask, polygon, value) end
 ---@param value boolean
 function core.paintRuns(mask, runs, value) end
 
+---@param skeleton pose.Skeleton
+---@param joints torch.Tensor? people×joints×3
+---@param width integer the input's
+---@param height integer
+---@param stride integer
+---@param sigma number of a heatmap's peaks
+---@param reach number half a limb's width
+---@return torch.Tensor affinities
+---@return torch.Tensor heatmaps
+function core.poseTargets(skeleton, joints, width, height, stride, sigma, reach) end
+
+---@param ignored torch.Tensor H×W bytes
+---@param stride integer
+---@return torch.Tensor weight the share of the pixels around each cell's centre that are 0
+function core.poseWeights(ignored, stride) end
+
+---@param skeleton pose.Skeleton
+---@param settings pose.MapSettings
+---@param width integer of the frame that the maps are resized to
+---@param height integer
+---@param ... torch.Tensor affinities and heatmaps, for each scale
+---@return torch.Tensor people a row for each: the score, then each joint's x, y and visibility
+function core.findPeople(skeleton, settings, width, height, ...) end
+
 ---@param map torch.Tensor H×W, from 0 to 1
 ---@return torch.Tensor bytes from 0 to 255
 function core.suppress(map) end

@@ -46,5 +46,6 @@ int luaopen_vision_core(lua_State *L) {
   luaL_newlib(L, functions);
   luaL_setfuncs(L, nlua_vision_edges, 0);
   luaL_setfuncs(L, nlua_vision_regions, 0);
+  luaL_setfuncs(L, nlua_vision_pose_maps, 0);
   return 1;
 }

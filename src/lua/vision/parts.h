@@ -5,5 +5,6 @@
 
 extern const luaL_Reg nlua_vision_edges[];
 extern const luaL_Reg nlua_vision_regions[];
+extern const luaL_Reg nlua_vision_pose_maps[];
 
 #endif
