@@ -1,5 +1,7 @@
 -- Modules that hold other modules, and those that combine a table of tensors.
+local core = require "nn.core"
 local define = require "nn.define"
+local nested = require "nn.nested"
 local torch = require "torch"
 
 ---@class nn.Container: nn.Module
@@ -108,6 +110,27 @@ function Concat:__init(dim)
 end
 
 function Concat:updateOutput(input) return torch.cat(ConcatTable.updateOutput(self, input), self.dimension) end
+
+---Keeps none of a module's activations: backward computes them again from its input. It adds nothing to any name.
+---@class nn.Checkpoint: nn.Module
+---@field module nn.Module
+local Checkpoint = define.class "Checkpoint"
+Checkpoint.__transparent = true
+
+---@param module nn.Module
+function Checkpoint:__init(module)
+  if not core.isModule(module) or torch.isTypeOf(module, "nn.Criterion") then
+    torch.fail("nn.Checkpoint takes a module, not a " .. torch.type(module))
+  end
+  self.module = module
+end
+
+function Checkpoint:updateOutput(input)
+  local first_node = core.nodeCount()
+  local output = self.module:forward(input)
+  if core.isRecording() then core.recompute(first_node, nested.flatten(output)) end
+  return output
+end
 
 ---@param input any
 ---@return table

@@ -6,7 +6,11 @@
 
 ---@class nn.core
 ---@field newModule fun(class: table): nn.Module
+---@field isModule fun(value: any): boolean
 ---@field fields fun(module: nn.Module): table
+---@field getter fun(computed: table<string, fun(module: nn.Module): any>): fun(module: nn.Module, key: any): any
+---@field nodeCount fun(): integer
+---@field recompute fun(count: integer, results: torch.Tensor[]?)
 ---@field isRecording fun(): boolean
 ---@field forward fun(module: nn.Module, inputs: table, body: function, wants: boolean, training: boolean): any, any
 ---@field isCurrent fun(module: nn.Module): boolean

@@ -42,8 +42,9 @@ end
 ---@return torch.Tensor
 function define.onBatch(input, op, ...)
   if not torch.isTensor(input) then torch.fail("expected a tensor, not a " .. torch.type(input)) end
-  if input:dim() == 3 then return op(input:unsqueeze(1), ...):select(1, 1) end
-  if input:dim() ~= 4 then
+  local rank = input:dim()
+  if rank == 3 then return op(input:unsqueeze(1), ...):select(1, 1) end
+  if rank ~= 4 then
     torch.fail("expected a batch of images, NxCxHxW, but got size " .. table.concat(input:size(), "x"))
   end
   return op(input, ...)

@@ -2,12 +2,14 @@
 local core = require "nn.core"
 local members = require "nn.members"
 local nested = require "nn.nested"
+local nn = require "nn.namespace"
 local profiler = require "profiler"
 local torch = require "torch"
 
 local execute = {}
 
-local running = members.running
+local running, renew_output, set_output = members.running, members.renewOutput, members.setOutput
+local RECOMPUTES = {} -- the key, among a module's fields, of what Module:recompute sets
 local LATEST = {} -- the key, among a module's fields, of the arguments and result of its latest outermost forward
 
 ---The scale of the running backward; nil if it leaves parameters alone.
@@ -22,16 +24,18 @@ local function unwind_to(depth)
 end
 
 ---@param module nn.Module
----@param method string
+---@param name string
+---@param fields table? the module's
 ---@return boolean
-local function overrides(module, method)
-  local root = torch.isTypeOf(module, "nn.Criterion") and "nn.Criterion" or "nn.Module"
-  return module[method] ~= torch.getmetatable(root)[method]
+local function overrides(module, name, fields)
+  local method = (fields or core.fields(module))[name] or getmetatable(module)[name]
+  return method ~= nn.Module[name] and method ~= nn.Criterion[name]
 end
 
 ---@param module nn.Module
+---@param fields table? the module's
 ---@return boolean
-local function is_hand_written(module) return overrides(module, "updateGradInput") end
+local function is_hand_written(module, fields) return overrides(module, "updateGradInput", fields) end
 
 ---@param module nn.Module
 ---@param input any
@@ -93,22 +97,29 @@ local function record_hand_written(module, input, target)
 end
 
 ---@param module nn.Module
+---@param fields table the module's
 ---@param input any
 ---@param target any
-local function record(module, input, target)
+local function record(module, fields, input, target)
   local depth = #running
-  running[depth + 1] = module
+  local first_node = fields[RECOMPUTES] and core.nodeCount()
   local output
-  if is_hand_written(module) then
+  running[depth + 1] = module
+  if is_hand_written(module, fields) then
     output = record_hand_written(module, input, target)
   else
-    members.renewOutput(module)
+    renew_output(fields)
     output = checked_output(module, module:updateOutput(input, target))
-    module.output = output
+    set_output(fields, output)
   end
+  if first_node then core.recompute(first_node) end
   unwind_to(depth) -- an error leaves the stack standing, to say where it was
   return output
 end
+
+---@param module nn.Module
+---@param on boolean
+function execute.setRecomputing(module, on) core.fields(module)[RECOMPUTES] = on end
 
 ---@param outermost nn.Module
 ---@param failed nn.Module
@@ -125,18 +136,19 @@ end
 ---@param target any a criterion's
 ---@return any
 function execute.forward(module, input, target)
+  local fields = core.fields(module)
   if core.isRecording() then
-    if overrides(module, "backward") and not is_hand_written(module) then
+    if overrides(module, "backward", fields) and not is_hand_written(module) then
       torch.fail("%s's own backward would never be called on a child; define updateGradInput", torch.type(module))
     end
-    return record(module, input, target)
+    return record(module, fields, input, target)
   end
   local _ <close> = profiler.span "forward"
-  local fields, depth, result = core.fields(module), #running, nil
+  local depth, result = #running, nil
   fields[LATEST] = nil
   if module.parallel then module.parallel:noteInput(module, input) end
   local outputs, problem = core.forward(module, nested.flatten(input), function(handles)
-    result = record(module, nested.refill(input, handles), target)
+    result = record(module, fields, nested.refill(input, handles), target)
     return nested.flatten(result)
   end, module.gradInput ~= nil, module.train)
   if not outputs then

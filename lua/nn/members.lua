@@ -6,11 +6,11 @@ local torch = require "torch"
 local members = {}
 
 -- Keys in a module's table of fields that no field can have.
-local NAMES, BUFFERS, MADE_IN_FORWARD, FLOAT_TYPE = {}, {}, {}, {}
+local NAMES, BUFFERS, MADE_IN_FORWARD, FLOAT_TYPE, OLD_OUTPUT = {}, {}, {}, {}, {}
 
 local GRADIENT_OF = { gradWeight = "weight", gradBias = "bias" }
 local GRADIENT_NAME = { weight = "gradWeight", bias = "gradBias" }
-local NEVER_MEMBERS = { output = true, gradInput = true, gradWeight = true, gradBias = true }
+local NEVER_MEMBERS = { gradInput = true, gradWeight = true, gradBias = true }
 
 ---The modules that are running, outermost first. What they assign meanwhile is scratch, and no buffer.
 ---@type nn.Module[]
@@ -26,25 +26,40 @@ function members.newModule(class)
   return module
 end
 
----Gives the module an empty `output`, so that filling it in place, as Torch7 teaches, spoils no earlier result.
----@param module nn.Module
+---Gives a module an empty `output`, so that filling it in place, as Torch7 teaches, spoils no earlier result. Few
+---modules read it, so it is only made if one does.
+---@param fields table the module's
 ---@param dtype torch.dtype? its type from now on
-function members.renewOutput(module, dtype)
-  local fields = core.fields(module)
-  fields[FLOAT_TYPE] = dtype or fields[FLOAT_TYPE] or "float"
-  fields.output = nested.map(fields.output, function() return torch.empty(fields[FLOAT_TYPE], 0) end)
+function members.renewOutput(fields, dtype)
+  if dtype then fields[FLOAT_TYPE] = dtype end
+  if fields.output ~= nil then fields[OLD_OUTPUT], fields.output = fields.output, nil end
 end
 
----@param module nn.Module
----@param key any
----@return any
-function members.get(module, key)
-  local fields = core.fields(module)
-  local owner = GRADIENT_OF[key] and fields[GRADIENT_OF[key]]
-  if core.isParameter(owner) then return core.gradient(owner) end
-  if fields[key] ~= nil then return fields[key] end
-  return getmetatable(module)[key]
+---@param fields table a module's
+---@param output any
+function members.setOutput(fields, output)
+  fields.output, fields[OLD_OUTPUT] = output, nil
 end
+
+---The fields that are made when they are read.
+---@type table<string, fun(module: nn.Module): any>
+local computed = {}
+
+function computed.output(module)
+  local fields = core.fields(module)
+  local function empty() return torch.empty(fields[FLOAT_TYPE] or "float", 0) end
+  members.setOutput(fields, nested.map(fields[OLD_OUTPUT], empty))
+  return fields.output
+end
+
+for gradient, name in pairs(GRADIENT_OF) do
+  computed[gradient] = function(module)
+    local owner = core.fields(module)[name]
+    return core.isParameter(owner) and core.gradient(owner) or nil
+  end
+end
+
+members.get = core.getter(computed)
 
 ---As in Torch7, `weight` is a parameter, and a `gradWeight` assigned before or after it is its gradient.
 ---@param fields table
@@ -62,6 +77,7 @@ end
 ---@param value any
 function members.set(module, key, value)
   local fields = core.fields(module)
+  if key == "output" then return members.setOutput(fields, value) end
   fields[key] = value
   if GRADIENT_NAME[key] or GRADIENT_OF[key] then pair_with_gradient(fields, GRADIENT_OF[key] or key) end
   if type(key) ~= "string" or NEVER_MEMBERS[key] then return end
@@ -77,13 +93,14 @@ end
 ---@param list nn.Member[]
 ---@param name string
 ---@param value any
----@param seen table
+---@param seen table?
 local function add_member(list, name, value, seen)
-  if type(value) == "userdata" and torch.isTypeOf(value, "nn.Module") then
-    list[#list + 1] = { name = name, value = value, kind = "child" }
-  elseif core.isParameter(value) then
+  if core.isParameter(value) then
     list[#list + 1] = { name = name, value = value, kind = "parameter" }
-  elseif nested.isPlainTable(value) and not seen[value] then
+  elseif core.isModule(value) then
+    list[#list + 1] = { name = name, value = value, kind = "child" }
+  elseif nested.isPlainTable(value) and not (seen and seen[value]) then
+    seen = seen or {}
     seen[value] = true
     for _, key in ipairs(nested.keys(value)) do
       add_member(list, ("%s.%s"):format(name, math.type(key) == "integer" and key - 1 or key), value[key], seen)
@@ -99,22 +116,26 @@ function members.of(module)
   if fields[MADE_IN_FORWARD] and fields.weight and not core.isRecording() then
     torch.fail("an %s that was made inside forward cannot be trained or saved; make it in __init", torch.type(module))
   end
-  for _, name in ipairs(fields[NAMES]) do
+  local names, buffers = fields[NAMES], fields[BUFFERS]
+  for place = 1, #names do
+    local name = names[place]
     local value = fields[name]
-    if name == "modules" and type(value) == "table" then
+    local kind = type(value)
+    if name == "modules" and kind == "table" then
       for i, child in ipairs(value) do
-        add_member(list, (fields.childNames or {})[i] or tostring(i - 1), child, {})
+        add_member(list, (fields.childNames or {})[i] or tostring(i - 1), child)
       end
-    elseif fields[BUFFERS][name] and torch.isTensor(value) and not core.isParameter(value) then
+    elseif buffers[name] and torch.isTensor(value) and not core.isParameter(value) then
       list[#list + 1] = { name = name, value = value, kind = "buffer" }
-    else
-      add_member(list, name, value, {})
+    elseif kind == "userdata" or kind == "table" and name ~= "childNames" then
+      add_member(list, name, value)
     end
   end
   return list
 end
 
 ---Every member at any depth, under its dotted name, parents before children. A shared one appears under each name.
+---The child of a class that is `__transparent` stands in its parent's place.
 ---@param module nn.Module
 ---@return nn.Member[]
 function members.all(module)
@@ -123,9 +144,10 @@ function members.all(module)
     ancestors[parent] = true
     for _, member in ipairs(members.of(parent)) do
       if not ancestors[member.value] then
-        member.name = prefix .. member.name
+        local stands_in = member.kind == "child" and parent.__transparent
+        member.name = stands_in and prefix ~= "" and prefix:sub(1, -2) or prefix .. member.name
         list[#list + 1] = member
-        if member.kind == "child" then visit(member.value, member.name .. ".") end
+        if member.kind == "child" then visit(member.value, stands_in and prefix or member.name .. ".") end
       end
     end
     ancestors[parent] = nil

@@ -111,6 +111,14 @@ function Module:training() return switch_mode(self, "training") end
 ---@return self
 function Module:evaluate() return switch_mode(self, "evaluate") end
 
+---Has backward compute most activations again, in blocks that the runtime chooses. No result changes.
+---@param on boolean? true
+---@return self
+function Module:recompute(on)
+  execute.setRecomputing(self, on ~= false)
+  return self
+end
+
 ---This rank's share of the batch, if statistics and mining are to span all ranks now.
 ---@return dist.Share?
 function Module:syncedShare() return self.train and self.peers and self.peers:share() or nil end
@@ -154,10 +162,11 @@ end
 ---Returns the input's gradient, and adds to those of the criterion's own parameters. It needs no `forward` before it.
 ---@param input any
 ---@param target any
+---@param scale number? multiplies the loss, and so every gradient; 1
 ---@return any
-function Criterion:backward(input, target)
+function Criterion:backward(input, target, scale)
   if not (core.isCurrent(self) and execute.isLatest(self, input, target)) then self:forward(input, target) end
-  return execute.backward(self, torch.fullLike(execute.latestOutput(self), 1), true, 1)
+  return execute.backward(self, torch.fullLike(execute.latestOutput(self), scale or 1), true, 1)
 end
 
 Criterion.updateGradInput = Criterion.backward

@@ -29,8 +29,9 @@ function BatchNorm:__init(channels, options, momentum, affine)
 end
 
 function BatchNorm:updateOutput(input)
-  return core.batchNorm(input, self.weight, self.bias, self.eps, self.train, self.momentum,
-    self.running_mean, self.running_var, self.num_batches_tracked, self:syncedShare())
+  local own = core.fields(self) -- a plain table, which is quicker to read
+  return core.batchNorm(input, own.weight, own.bias, own.eps, own.train, own.momentum,
+    own.running_mean, own.running_var, own.num_batches_tracked, own.peers and self:syncedShare())
 end
 
 function BatchNorm:describe() return tostring(self.channels) end

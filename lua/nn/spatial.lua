@@ -66,7 +66,10 @@ function Convolution:noBias()
   return self
 end
 
-function Convolution:updateOutput(input) return define.onBatch(input, core.conv, self.weight, self.bias, self) end
+function Convolution:updateOutput(input)
+  local own = core.fields(self) -- a plain table, which is quicker to read
+  return define.onBatch(input, core.conv, own.weight, own.bias, own)
+end
 
 function Convolution:describe()
   local parts = { ("%d -> %d, %s"):format(self.nInputPlane, self.nOutputPlane, describe_window(self)) }

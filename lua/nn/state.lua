@@ -141,7 +141,7 @@ function Module:type(dtype)
   dtype = torch.empty(dtype, 0):dtype()
   if dtype ~= "float" and dtype ~= "double" then torch.fail("a module is float or double, not %s", dtype) end
   for _, module in ipairs(self:listModules()) do
-    members.renewOutput(module, dtype)
+    members.renewOutput(core.fields(module), dtype)
     module.gradInput = nested.map(module.gradInput, function() return torch.empty(dtype, 0) end)
   end
   for _, tensor in pairs(self:state()) do

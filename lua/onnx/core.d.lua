@@ -21,10 +21,6 @@ local core = {}
 ---@return onnx.Node[]
 function core.describe(tensors) end
 
----How many nodes the running `forward` has recorded.
----@return integer
-function core.nodeCount() end
-
 ---Whether a handle's node has run.
 ---@param tensor torch.Tensor
 ---@return boolean

@@ -70,7 +70,7 @@ local function watch(model, inputs)
   local current, current_place = model, { name = "", class = torch.type(model) }
   local function switch_to(module, place)
     check_pure(inputs, draws, current, current_place)
-    for index = #places + 1, core.nodeCount() do places[index] = current_place end
+    for index = #places + 1, nn_core.nodeCount() do places[index] = current_place end
     current, current_place = module, place
   end
   local function wrap(module, place)

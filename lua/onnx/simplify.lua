@@ -85,11 +85,11 @@ end
 
 function rules.normalisation(node)
   local x, _, moments, weight, bias = table.unpack(node.inputs)
-  local rows = is(without(moments, "copy"), "cat")
+  local rows = is(moments, "running moments")
   if node.attr.fromBatch or not rows then
     return like(node, { op = "batch statistics", attr = node.attr, inputs = { x, weight, bias } })
   end
-  local mean, variance = without(rows.inputs[1], "reshape"), without(rows.inputs[2], "reshape")
+  local mean, variance = table.unpack(rows.inputs)
   return like(node, { op = "batch norm", attr = node.attr, inputs = { x, weight, bias, mean, variance } })
 end
 

@@ -43,6 +43,7 @@ struct nl_op {
   bool (*view)(nl_tensor *view, const nl_node *node, const nl_tensor *input);
   enum { NL_PLAIN_RESULT, NL_MAP_RESULT, NL_RESULT_LIKE_OPERANDS } layout;
   bool elementwise; /* so it can write over an operand */
+  bool per_channel; /* its result is a few numbers for each channel, which are never recomputed to save memory */
 
   /* Given the gradient `g` of the node, passes each input's to nl_add_gradient. An op without it stops gradients.
    * Nodes that no wanted gradient depends on are never computed, so a rule need not ask which are wanted. */

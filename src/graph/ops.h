@@ -26,7 +26,8 @@ nl_node *nl_zeros_like(nl_record *r, const nl_node *x);
 nl_node *nl_cat(nl_record *r, nl_node *const *parts, int count, int dim);
 /* A copy of `base` in which the part that the node `view` would view is `value`. */
 nl_node *nl_replace_part(nl_record *r, nl_node *base, const nl_node *view, nl_node *value);
-/* The one op with an effect: running it writes `value`, converted and broadcast, into `target`. */
+nl_node *nl_target(nl_record *r, const nl_tensor *target); /* a live leaf that may be written */
+/* An effect: running it writes `value`, converted and broadcast, into `target`. */
 nl_node *nl_assign(nl_record *r, const nl_tensor *target, nl_node *value);
 nl_node *nl_random(nl_record *r, nl_dtype dtype, nl_shape shape, nl_distribution distribution);
 
@@ -84,10 +85,17 @@ nl_node *nl_resize_bilinear(nl_record *r, nl_node *x, int64_t height, int64_t wi
  * in dimensions of size 1. */
 nl_node *nl_edge_sums(nl_record *r, nl_node *logits, nl_node *classes);
 
-/* ops/normalize.c: on [N,C,H,W]. Moments are double [2,C], mean and biased variance, and carry no gradient. */
+/* ops/statistics.c: on [N,C,H,W]. Moments are double [2,C], mean and biased variance, and carry no gradient. */
 nl_node *nl_moments(nl_record *r, nl_node *x);
 nl_node *nl_moments_over_ranks(nl_record *r, nl_node *moments, nl_exchange exchange);
-/* Weight and bias are [C] or NULL. */
+typedef struct {
+  const nl_tensor *mean, *variance, *batches;
+} nl_running;
+nl_node *nl_running_moments(nl_record *r, const nl_running *running);
+/* An effect: moves `running` towards `moments`, which are of so many values in each channel. */
+nl_node *nl_track_moments(nl_record *r, nl_node *moments, const nl_running *running, double values, double momentum);
+
+/* ops/normalize.c: weight and bias are [C] or NULL. */
 nl_node *nl_normalize(nl_record *r, nl_node *x, nl_node *moments, nl_node *weight, nl_node *bias,
                       nl_norm_settings settings);
 

@@ -1,7 +1,6 @@
 #include "graph/plan.h"
 
 #include "base/arith.h"
-#include <stdlib.h>
 
 void nl_lower(nl_step *step, const nl_node *node) {
   step->main = node;
@@ -22,7 +21,7 @@ bool nl_take_companion(nl_step *step, const nl_op *op) {
 
 static void count_readers(nl_record *r, nl_node *const *roots, int count) {
   for (nl_node *node = r->newest; node; node = node->previous) {
-    node->run.readers = node->run.uses = 0;
+    node->run.readers = node->run.uses = node->run.dense_uses = 0;
     node->run.scheduled = false;
   }
   for (int i = 0; i < count; i++) roots[i]->run.uses = ++roots[i]->run.readers;
@@ -33,36 +32,37 @@ static void count_readers(nl_record *r, nl_node *const *roots, int count) {
   }
 }
 
-static nl_status push_step(nl_step **stack, nl_node *node, nl_error *err) {
+static nl_status push_step(nl_pile *pile, nl_step **stack, nl_node *node, nl_error *err) {
   if (node->given)
     return nl_fail(err, NL_INVALID, "an input of %s (size %s) has been changed in place since it was recorded",
                    (*stack ? (*stack)->node : node)->label, nl_shape_text(node->shape).text);
-  nl_step *step = malloc(sizeof *step + nl_max(node->input_count, NL_FUSED_OPERANDS) * sizeof(nl_operand));
+  nl_step *step = nl_pile_take(pile, sizeof *step + nl_max(node->input_count, NL_FUSED_OPERANDS) * sizeof(nl_operand));
   if (!step) return nl_fail(err, NL_NO_MEMORY, "out of memory");
   *step = (nl_step){.node = node, .next = *stack};
   nl_lower(step, node);
+  nl_pile_free_from(pile, step->operands + step->count);
   *stack = step;
   return NL_OK;
 }
 
 static void append(nl_step ***end, nl_step *step) {
-  if (step->node->run.scheduled) { /* it is the companion of one of its own operands */
-    free(step);
-    return;
-  }
+  if (step->node->run.scheduled) return; /* it is the companion of one of its own operands */
   step->node->run.scheduled = true;
   if (step->companion) step->companion->run.scheduled = true;
-  for (int i = 0; i < step->count; i++)
-    if (step->operands[i].node) step->operands[i].node->run.uses++;
+  for (const nl_operand *operand = step->operands; operand < step->operands + step->count; operand++) {
+    if (!operand->node) continue;
+    operand->node->run.uses++;
+    operand->node->run.dense_uses += operand->dense;
+  }
   step->next = NULL;
   **end = step;
   *end = &step->next;
 }
 
 /* Depth first, on a stack of steps and not of calls: a Lua loop can record a chain of any length. */
-static nl_status schedule(nl_step ***end, nl_node *root, nl_error *err) {
+static nl_status schedule(nl_pile *pile, nl_step ***end, nl_node *root, nl_error *err) {
   nl_step *stack = NULL;
-  nl_status status = nl_is_pending(root) ? push_step(&stack, root, err) : NL_OK;
+  nl_status status = nl_is_pending(root) ? push_step(pile, &stack, root, err) : NL_OK;
   while (stack && status == NL_OK) {
     nl_step *step = stack;
     if (step->visited == step->count) {
@@ -71,23 +71,15 @@ static nl_status schedule(nl_step ***end, nl_node *root, nl_error *err) {
       continue;
     }
     nl_node *operand = step->operands[step->visited++].node;
-    if (operand && nl_is_pending(operand)) status = push_step(&stack, operand, err);
+    if (operand && nl_is_pending(operand)) status = push_step(pile, &stack, operand, err);
   }
-  nl_plan_free(stack);
   return status;
 }
 
-nl_status nl_plan(nl_step **steps, nl_record *r, nl_node *const *roots, int count, nl_error *err) {
+nl_status nl_plan(nl_step **steps, nl_pile *pile, nl_record *r, nl_node *const *roots, int count, nl_error *err) {
   nl_step **end = steps;
   *steps = NULL;
   count_readers(r, roots, count);
-  for (int i = 0; i < count; i++) NL_TRY(schedule(&end, roots[i], err));
+  for (int i = 0; i < count; i++) NL_TRY(schedule(pile, &end, roots[i], err));
   return NL_OK;
-}
-
-void nl_plan_free(nl_step *steps) {
-  for (nl_step *next; steps; steps = next) {
-    next = steps->next;
-    free(steps);
-  }
 }

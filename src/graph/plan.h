@@ -4,8 +4,7 @@
 #include "graph/op.h"
 
 /* Lists the steps that give each root a value, roots in order and every step as late as it can be, and counts each
- * node's uses. Nothing is computed. On failure *steps may still need freeing. */
-nl_status nl_plan(nl_step **steps, nl_record *r, nl_node *const *roots, int count, nl_error *err);
-void nl_plan_free(nl_step *steps);
+ * node's uses. Nothing is computed. The steps lie in `pile`, which the caller frees, on failure too. */
+nl_status nl_plan(nl_step **steps, nl_pile *pile, nl_record *r, nl_node *const *roots, int count, nl_error *err);
 
 #endif

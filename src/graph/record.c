@@ -44,13 +44,13 @@ nl_node *nl_add_node(nl_record *r, const nl_op *op, nl_dtype dtype, nl_shape sha
   if (r->status != NL_OK) return placeholder();
   if (r->running) return nl_reject(r, "the record cannot grow while it runs");
   if (!nl_shape_is_valid(shape)) return nl_reject(r, "a tensor cannot have size %s", nl_shape_text(shape).text);
-  nl_node *node = malloc(sizeof *node + count * sizeof(nl_node *));
+  nl_node *node = nl_pile_take(&r->nodes, sizeof *node + count * sizeof(nl_node *));
   if (!node) return nl_record_fail(r, NL_NO_MEMORY, &(nl_error){"out of memory"});
   *node = (nl_node){.op = op, .attr = attr, .dtype = dtype, .shape = shape, .input_count = count};
   if (count > 0) memcpy(node->inputs, inputs, count * sizeof(nl_node *));
   node->label = r->label ? r->label : op->name;
   node->previous = r->newest;
-  r->count++;
+  node->index = r->count++;
   return r->newest = node;
 }
 
@@ -59,16 +59,18 @@ void nl_record_truncate(nl_record *r, const nl_node *mark) {
     nl_node *node = r->newest;
     r->newest = node->previous;
     r->count--;
-    nl_tensor_release(&node->value);
-    free(node);
+    nl_node_drop_dense(node);
+    if (node->value.storage) nl_tensor_release(&node->value);
   }
+  nl_pile_free_from(&r->nodes, mark ? mark->inputs + mark->input_count : NULL);
   for (nl_node *node = r->newest; node; node = node->previous) node->gradient = NULL; /* they were among those */
 }
 
 void nl_record_forget(nl_record *r) {
   for (nl_node *node = r->newest; node && !r->running; node = node->previous) {
     node->kept = false;
-    if (!node->given) nl_tensor_release(&node->value);
+    nl_node_drop_dense(node);
+    if (!node->given && node->value.storage) nl_tensor_release(&node->value);
   }
 }
 
@@ -97,9 +99,17 @@ nl_node *nl_constant(nl_record *r, nl_dtype dtype, nl_scalar value) {
 
 void nl_node_set_value(nl_node *node, const nl_tensor *value) {
   nl_tensor shared = nl_tensor_share(value);
-  nl_tensor_release(&node->value);
+  nl_node_drop_dense(node);
+  if (node->value.storage) nl_tensor_release(&node->value);
   node->value = shared;
   node->version = shared.storage->version;
+}
+
+void nl_node_drop_dense(nl_node *node) {
+  if (!node->dense) return;
+  nl_tensor_release(node->dense);
+  free(node->dense);
+  node->dense = NULL;
 }
 
 bool nl_node_has_value(const nl_node *node) {

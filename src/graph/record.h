@@ -6,6 +6,7 @@
 #ifndef NL_RECORD_H
 #define NL_RECORD_H
 #include "backend/kernels.h"
+#include "graph/pile.h"
 
 typedef struct nl_op nl_op;
 typedef struct nl_node nl_node;
@@ -46,6 +47,12 @@ typedef union {
   nl_activation activation;
   nl_distribution distribution;
   nl_norm_settings norm;
+  struct {
+    double eps, share; /* of one value in its channel */
+  } terms;
+  struct {
+    double momentum, correction; /* of the variance's bias */
+  } tracking;
   nl_exchange exchange;
   nl_notice notice;
   struct {
@@ -54,6 +61,13 @@ typedef union {
   } foreign;
 } nl_attributes;
 
+/* What becomes of a value that backward reads. */
+typedef enum {
+  NL_STORE,
+  NL_RECOMPUTE,
+  NL_RECOMPUTE_IN_SEGMENTS, /* one of the other two, as recompute.c decides when forward ends */
+} nl_storing;
+
 struct nl_node {
   const nl_op *op;
   nl_attributes attr;
@@ -61,12 +75,14 @@ struct nl_node {
   nl_shape shape;
   const char *label;  /* the user's name for the op, for errors */
   nl_node *previous;  /* in the record */
+  int64_t index;      /* there, from 0 */
   nl_node *companion; /* a later node that this one's kernel can compute on the way */
 
   nl_tensor value;  /* if it has one now */
   uint64_t version; /* of the value's storage when it was taken */
   bool given;       /* the value came from outside, and cannot be computed again */
   bool kept;        /* the value outlives a run, because backward reads it */
+  nl_storing storing;
 
   bool needs_gradient; /* set on leaves by their maker; nl_derive spreads it */
   nl_node *gradient;   /* after nl_derive */
@@ -74,21 +90,26 @@ struct nl_node {
   nl_node *successor; /* alias.h: what a write in place has replaced it with */
   bool exposed;       /* alias.h: a program holds it, or a view of it */
 
-  struct {       /* the runner's notes on the current run */
-    int readers; /* nodes to be computed that take it as input, plus one if it is asked for */
-    int uses;    /* steps yet to read it, plus one if it is asked for */
+  struct {          /* the runner's notes on the current run */
+    int readers;    /* nodes to be computed that take it as input, plus one if it is asked for */
+    int uses;       /* steps yet to read it, plus one if it is asked for */
+    int dense_uses; /* those of the steps that want it in a certain layout */
     bool scheduled;
   } run;
+
+  nl_tensor *dense; /* a copy of the value in another layout, while more steps want that */
 
   int input_count;
   nl_node *inputs[]; /* an optional one may be NULL */
 };
 
 typedef struct {
+  nl_pile nodes;
   nl_node *newest;
   int64_t count;
   const char *label; /* given to new nodes; a static string */
   bool running;
+  bool recomputes; /* some nodes are marked, and recompute.c has yet to act on it */
   nl_status status;
   nl_error error;
 } nl_record; /* zeroed, it is empty */
@@ -119,5 +140,6 @@ nl_node *nl_constant(nl_record *r, nl_dtype dtype, nl_scalar value); /* of rank 
 
 void nl_node_set_value(nl_node *node, const nl_tensor *value); /* shares it */
 bool nl_node_has_value(const nl_node *node);                   /* one that has not changed since */
+void nl_node_drop_dense(nl_node *node);
 
 #endif

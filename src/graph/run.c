@@ -2,6 +2,8 @@
 
 #include "graph/describe.h"
 #include "graph/plan.h"
+#include "graph/recompute.h"
+#include <stdlib.h>
 
 /* [N,G,C,H,W] is a map whose channels are in groups, as on their way through a shuffle. It too can be channels-last. */
 enum { GROUPED_RANK = 5 };
@@ -42,18 +44,38 @@ nl_status nl_make_dense(nl_tensor *tensor, nl_layout layout, nl_error *err) {
   return nl_tensor_has_layout(tensor, layout) ? NL_OK : nl_make_copy(tensor, layout, err);
 }
 
-static void free_if_unused(nl_node *node) {
-  if (node->run.uses == 0 && !node->kept && !node->given) nl_tensor_release(&node->value);
+/* An input's dense copy waits for backward. That of any other node would double what is kept. */
+static bool wants_dense_copy(const nl_node *node) { return node->run.dense_uses > 0 || (node->given && node->kept); }
+
+static void free_if_unused(nl_node *node, nl_retention retention) {
+  if (node->dense && !wants_dense_copy(node)) nl_node_drop_dense(node);
+  bool stays = node->kept || node->given || (retention == NL_KEEP_INTERMEDIATES && node->storing != NL_RECOMPUTE);
+  if (node->run.uses == 0 && !stays && node->value.storage) nl_tensor_release(&node->value);
+}
+
+/* The node's own value stays as it is, so that no other reader's layout, and so its bits, depends on this one. */
+static nl_status share_dense(nl_operand *operand, nl_error *err) {
+  nl_node *node = operand->node;
+  bool copied = node->dense && nl_tensor_has_layout(node->dense, operand->layout);
+  operand->value = nl_tensor_share(copied ? node->dense : &node->value);
+  node->run.dense_uses--;
+  if (nl_tensor_has_layout(&operand->value, operand->layout)) return NL_OK;
+  NL_TRY(nl_make_copy(&operand->value, operand->layout, err));
+  if (!node->dense && wants_dense_copy(node)) node->dense = calloc(1, sizeof *node->dense);
+  if (node->dense && !node->dense->storage) *node->dense = nl_tensor_share(&operand->value);
+  return NL_OK;
 }
 
 /* Moves or shares each value into its operand, so that a buffer on its last use is the step's alone. */
 static nl_status take_operands(nl_step *step, nl_retention retention) {
   for (nl_operand *operand = step->operands; operand < step->operands + step->count; operand++) {
     if (!operand->node) continue;
-    operand->value = nl_tensor_share(&operand->node->value);
+    if (operand->dense)
+      NL_TRY(share_dense(operand, step->err));
+    else
+      operand->value = nl_tensor_share(&operand->node->value);
     operand->node->run.uses--;
-    if (retention == NL_FREE_INTERMEDIATES) free_if_unused(operand->node);
-    if (operand->dense) NL_TRY(nl_make_dense(&operand->value, operand->layout, step->err));
+    free_if_unused(operand->node, retention);
     if (step->target && nl_tensor_may_overlap(step->target, &operand->value) &&
         !nl_tensor_same_view(step->target, &operand->value))
       NL_TRY(nl_make_copy(&operand->value, NL_CONTIGUOUS, step->err));
@@ -105,9 +127,11 @@ static nl_status call_kernel(nl_step *step) {
   int64_t start = nl_trace_begin();
   NL_TRY(make_outputs(step));
   step->kernels = nl_kernels_for(&step->out);
-  nl_error_set(step->err, "out of memory in %s", step->node->label);
   if (step->target) nl_tensor_changed(step->target);
-  NL_TRY(step->main->op->run(step));
+  step->err->text[0] = '\0';
+  nl_status status = step->main->op->run(step);
+  if (status != NL_OK)
+    return step->err->text[0] ? status : nl_fail(step->err, status, "out of memory in %s", step->node->label);
   nl_trace_event *event = nl_trace_end(start, step->main->op->name);
   if (event) nl_describe_step(event, step);
   return NL_OK;
@@ -119,9 +143,13 @@ static nl_status run_step(nl_step *step, nl_retention retention, nl_error *err) 
   if (status == NL_OK) status = step->main->op->view ? make_view(step) : call_kernel(step);
   if (status == NL_OK) {
     nl_node_set_value(step->node, &step->out);
-    if (step->companion) nl_node_set_value(step->companion, &step->companion_out);
   }
-  for (int i = 0; i < step->count; i++) nl_tensor_release(&step->operands[i].value);
+  if (status == NL_OK && step->companion) {
+    nl_node_set_value(step->companion, &step->companion_out);
+    free_if_unused(step->companion, retention);
+  }
+  for (int i = 0; i < step->count; i++)
+    if (step->operands[i].node) nl_tensor_release(&step->operands[i].value);
   nl_tensor_release(&step->out);
   nl_tensor_release(&step->companion_out);
   return status;
@@ -132,11 +160,12 @@ nl_status nl_run(nl_record *r, nl_node *const *roots, int count, nl_retention re
   if (r->running) return nl_fail(err, NL_INVALID, "a value cannot be read while its record runs");
   r->running = true;
   nl_step *steps;
-  nl_status status = nl_plan(&steps, r, roots, count, err);
-  if (status == NL_OK && retention == NL_FREE_INTERMEDIATES)
-    for (nl_node *node = r->newest; node; node = node->previous) free_if_unused(node);
+  nl_pile pile = {0};
+  nl_status status = nl_plan(&steps, &pile, r, roots, count, err);
+  if (status == NL_OK && r->recomputes && retention == NL_FREE_INTERMEDIATES) status = nl_keep_sources_instead(r, err);
+  for (nl_node *node = r->newest; node && status == NL_OK; node = node->previous) free_if_unused(node, retention);
   for (nl_step *step = steps; step && status == NL_OK; step = step->next) status = run_step(step, retention, err);
-  nl_plan_free(steps);
+  nl_pile_free_from(&pile, NULL);
   r->running = false;
   return status;
 }

@@ -6,7 +6,7 @@
 
 typedef enum {
   NL_FREE_INTERMEDIATES,
-  NL_KEEP_INTERMEDIATES, /* for a record that is still growing, whose later nodes may read any of them */
+  NL_KEEP_INTERMEDIATES, /* for a record that is still growing, whose later nodes may read any but NL_RECOMPUTE's */
 } nl_retention;
 
 /* Gives each root a value, which lasts until the next run. Reports the record's own failure first, if it has one. */

@@ -6,8 +6,9 @@
 enum { SPARE_ARGUMENTS = 12 };
 
 static bool holds_tracked(lua_State *L, int index) {
-  bool tracked = nlua_is_tracked(L, index);
-  for (lua_Unsigned i = lua_istable(L, index) ? lua_rawlen(L, index) : 0; i > 0 && !tracked; i--) {
+  if (!lua_istable(L, index)) return nlua_is_tracked(L, index);
+  bool tracked = false;
+  for (lua_Unsigned i = lua_rawlen(L, index); i > 0 && !tracked; i--) {
     lua_rawgeti(L, index, (lua_Integer)i);
     tracked = nlua_is_tracked(L, -1);
     lua_pop(L, 1);
@@ -35,8 +36,8 @@ static nlua_call begin(lua_State *L, const char *label, bool recorded) {
 
 nlua_call nlua_begin(lua_State *L, const char *label) {
   bool recorded = false;
-  for (int i = nlua_context_of(L)->recording ? lua_gettop(L) : 0; i > 0 && !recorded; i--)
-    recorded = holds_tracked(L, i);
+  int count = nlua_context_of(L)->recording ? lua_gettop(L) : 0;
+  for (int i = 1; i <= count && !recorded; i++) recorded = holds_tracked(L, i);
   return begin(L, label, recorded);
 }
 

@@ -19,10 +19,15 @@ void *nlua_push_object(lua_State *L, int class_index, const char *kind, size_t b
   return self->payload;
 }
 
-void *nlua_check_object(lua_State *L, int index, const char *kind) {
+void *nlua_test_object(lua_State *L, int index, const char *kind) {
   object *self = lua_touserdata(L, index);
-  luaL_argexpected(L, self && lua_rawlen(L, index) >= sizeof *self && self->kind == kind, index, kind);
-  return self->payload;
+  return self && lua_rawlen(L, index) >= sizeof *self && self->kind == kind ? self->payload : NULL;
+}
+
+void *nlua_check_object(lua_State *L, int index, const char *kind) {
+  void *payload = nlua_test_object(L, index, kind);
+  luaL_argexpected(L, payload, index, kind);
+  return payload;
 }
 
 void nlua_push_fields(lua_State *L, int index, const char *kind) {

@@ -6,6 +6,7 @@
 
 /* `kind` is the address of a static string that names it. The `bytes` that it returns are zeroed. */
 void *nlua_push_object(lua_State *L, int class_index, const char *kind, size_t bytes);
+void *nlua_test_object(lua_State *L, int index, const char *kind); /* the payload, or NULL */
 void *nlua_check_object(lua_State *L, int index, const char *kind);
 void nlua_push_fields(lua_State *L, int index, const char *kind);
 

@@ -4,8 +4,18 @@
 #include "graph/run.h"
 #include <string.h>
 
+static const char tag = 0;
+
+/* A tensor that has been freed loses its tag, so that no other userdata can inherit it. */
+nlua_tensor *nlua_test_userdata(lua_State *L, int index) {
+  nlua_tensor *tensor = lua_touserdata(L, index);
+  if (!tensor || lua_rawlen(L, index) != sizeof *tensor) return NULL;
+  return tensor->tag == &tag ? tensor : luaL_testudata(L, index, NLUA_TENSOR);
+}
+
 static int free_tensor(lua_State *L) {
-  nlua_tensor *tensor = luaL_checkudata(L, 1, NLUA_TENSOR);
+  nlua_tensor *tensor = nlua_test_userdata(L, 1);
+  luaL_argexpected(L, tensor, 1, NLUA_TENSOR);
   nl_tensor_release(&tensor->value);
   nl_parameter_release(tensor->parameter);
   *tensor = (nlua_tensor){0};
@@ -40,6 +50,7 @@ nlua_tensor *nlua_push_blank(lua_State *L) {
     nlua_push_tensor_metatable(L);
   }
   lua_setmetatable(L, -2);
+  tensor->tag = &tag;
   return tensor;
 }
 
@@ -68,7 +79,7 @@ void nlua_push_handle(lua_State *L, int pass_index, nl_node *node) {
   lua_setiuservalue(L, -2, 1);
 }
 
-bool nlua_is_tensor(lua_State *L, int index) { return luaL_testudata(L, index, NLUA_TENSOR) != NULL; }
+bool nlua_is_tensor(lua_State *L, int index) { return nlua_test_userdata(L, index) != NULL; }
 
 /* Unlike luaL_typeerror, at the user's line even if a library passed the argument on. */
 static _Noreturn void refuse_argument(lua_State *L, int index) {
@@ -79,7 +90,7 @@ static _Noreturn void refuse_argument(lua_State *L, int index) {
 }
 
 nlua_tensor *nlua_check_userdata(lua_State *L, int index) {
-  nlua_tensor *tensor = luaL_testudata(L, index, NLUA_TENSOR);
+  nlua_tensor *tensor = nlua_test_userdata(L, index);
   if (!tensor) refuse_argument(L, index);
   if (tensor->node ? tensor->pass->freed : !tensor->value.storage) nlua_raise(L, "the tensor has been closed");
   return tensor;
@@ -102,7 +113,7 @@ nl_dtype nlua_dtype_at(lua_State *L, int index) {
 }
 
 bool nlua_is_tracked(lua_State *L, int index) {
-  const nlua_tensor *tensor = luaL_testudata(L, index, NLUA_TENSOR);
+  const nlua_tensor *tensor = nlua_test_userdata(L, index);
   const nlua_pass *recording = tensor ? nlua_context_of(L)->recording : NULL;
   if (!recording) return false;
   if (tensor->node) return tensor->pass == recording;
@@ -114,7 +125,7 @@ void nlua_rebind(lua_State *L, int index, const nl_tensor *value) {
   nlua_tensor *tensor = nlua_check_userdata(L, index);
   nl_tensor shared = nl_tensor_share(value);
   nl_tensor_release(&tensor->value);
-  *tensor = (nlua_tensor){.value = shared, .parameter = tensor->parameter};
+  *tensor = (nlua_tensor){.value = shared, .parameter = tensor->parameter, .tag = &tag};
   lua_pushnil(L);
   lua_setiuservalue(L, index, 1);
 }

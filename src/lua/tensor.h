@@ -11,6 +11,7 @@ typedef struct {
   nl_node *node;   /* only a handle has these two; its user value holds the pass */
   nlua_pass *pass;
   nl_parameter *parameter; /* only a parameter has this */
+  const void *tag;         /* tells a tensor more quickly than its metatable does */
 } nlua_tensor;
 
 void nlua_push_tensor_metatable(lua_State *L);
@@ -19,6 +20,7 @@ nlua_tensor *nlua_push_blank(lua_State *L);
 /* Pushes a handle to `node` of the pass at `pass_index`. */
 void nlua_push_handle(lua_State *L, int pass_index, nl_node *node);
 
+nlua_tensor *nlua_test_userdata(lua_State *L, int index); /* NULL if it is no tensor */
 /* The userdata at `index`, which has not been closed. Neither this nor the next three compute anything. */
 nlua_tensor *nlua_check_userdata(lua_State *L, int index);
 nlua_tensor *nlua_check_parameter(lua_State *L, int index);

@@ -15,47 +15,27 @@ nl_node *nl_linear(nl_record *r, nl_node *x, nl_node *weight, nl_node *bias) {
   return nl_reshape(r, bias ? nl_add(r, y, bias) : y, shape);
 }
 
-static void move_towards(nl_pass *pass, const nl_tensor *running, nl_node *batch, double momentum) {
-  nl_record *r = &pass->record;
-  nl_node *old = nl_cast(r, nl_live_leaf(r, running), NL_F64);
-  nl_node *moved = nl_add(r, nl_scale(r, old, 1 - momentum), nl_scale(r, batch, momentum));
-  nl_nodes_add(r, &pass->effects, nl_assign(r, running, moved));
-}
-
-static void track(nl_pass *pass, nl_node *moments, double values, const nl_batch_norm_options *o) {
-  nl_record *r = &pass->record;
-  nl_node *unbiased = nl_scale(r, nl_select(r, moments, 0, 1), values / (values - 1));
-  move_towards(pass, o->running_mean, nl_select(r, moments, 0, 0), o->momentum);
-  move_towards(pass, o->running_var, unbiased, o->momentum);
-  nl_nodes_add(r, &pass->effects, nl_assign(r, o->batches, nl_offset(r, nl_live_leaf(r, o->batches), 1)));
-}
-
-static nl_node *running_moments(nl_record *r, const nl_batch_norm_options *o) {
-  nl_node *mean = nl_unsqueeze(r, nl_leaf(r, o->running_mean), 0);
-  nl_node *variance = nl_unsqueeze(r, nl_leaf(r, o->running_var), 0);
-  return nl_cat(r, (nl_node *[]){mean, variance}, 2, 0);
-}
-
 nl_node *nl_batch_norm(nl_pass *pass, nl_node *x, const nl_batch_norm_options *o) {
   nl_record *r = &pass->record;
   if (x->shape.rank < 2 || nl_shape_count(x->shape) == 0)
     return nl_reject(r, "expected a batch, NxC or more, but got size %s", nl_shape_text(x->shape).text);
   int64_t samples = x->shape.size[0], channels = x->shape.size[1], values = nl_shape_count(x->shape) / channels;
-  bool from_batch = o->training || !o->running_mean;
+  bool from_batch = o->training || !o->running.mean;
   double all_values = (double)values * (o->share.exchange.sum ? (double)o->share.total / (double)o->share.held : 1);
   if (from_batch && all_values <= 1)
     return nl_reject(r, "batch statistics need more than one value for each channel, but the input has size %s",
                      nl_shape_text(x->shape).text);
-  if (o->running_mean && !nl_shape_equal(o->running_mean->shape, NL_SHAPE(channels)))
-    return nl_reject(r, "expected %" PRId64 " channels, but got size %s", nl_tensor_count(o->running_mean),
+  if (o->running.mean && !nl_shape_equal(o->running.mean->shape, NL_SHAPE(channels)))
+    return nl_reject(r, "expected %" PRId64 " channels, but got size %s", nl_tensor_count(o->running.mean),
                      nl_shape_text(x->shape).text);
 
   nl_node *map = x->shape.rank == 4 ? x : nl_reshape(r, x, NL_SHAPE(samples, channels, values / samples, 1));
-  nl_node *moments = from_batch ? nl_moments(r, map) : running_moments(r, o);
+  nl_node *moments = from_batch ? nl_moments(r, map) : nl_running_moments(r, &o->running);
   if (from_batch && o->share.exchange.sum) moments = nl_moments_over_ranks(r, moments, o->share.exchange);
   nl_node *y =
       nl_normalize(r, map, moments, o->weight, o->bias, (nl_norm_settings){o->eps, from_batch, o->share.exchange});
-  if (o->training && o->running_mean) track(pass, moments, all_values, o);
+  if (o->training && o->running.mean)
+    nl_nodes_add(r, &pass->effects, nl_track_moments(r, moments, &o->running, all_values, o->momentum));
   return nl_reshape(r, y, x->shape);
 }
 

@@ -8,8 +8,8 @@
 nl_node *nl_linear(nl_record *r, nl_node *x, nl_node *weight, nl_node *bias);
 
 typedef struct {
-  nl_node *weight, *bias;                                /* [C] or NULL */
-  const nl_tensor *running_mean, *running_var, *batches; /* all, or none */
+  nl_node *weight, *bias; /* [C] or NULL */
+  nl_running running;     /* all, or none */
   double eps, momentum;
   bool training;  /* normalise by the batch, and move the running statistics when the pass finishes */
   nl_share share; /* with one, the batch is that of all ranks */

@@ -100,11 +100,16 @@ static void lower_assign(nl_step *step) {
 
 static const nl_op assign_op = {.name = "assign", .lower = lower_assign, .run = run_copy};
 
-nl_node *nl_assign(nl_record *r, const nl_tensor *target, nl_node *value) {
+nl_node *nl_target(nl_record *r, const nl_tensor *target) {
   if (target->read_only) return nl_reject(r, "the tensor is read-only");
   if (nl_tensor_is_expanded(target)) return nl_reject(r, "an expanded tensor cannot be written in place");
+  return nl_live_leaf(r, target);
+}
+
+nl_node *nl_assign(nl_record *r, const nl_tensor *target, nl_node *value) {
+  nl_node *leaf = nl_target(r, target);
   return nl_add_node(r, &assign_op, target->dtype, target->shape, NL_NO_ATTRIBUTES,
-                     NL_INPUTS(nl_live_leaf(r, target), nl_expand(r, value, target->shape)));
+                     NL_INPUTS(leaf, nl_expand(r, value, target->shape)));
 }
 
 static nl_status run_random(const nl_step *s) { return s->kernels->random(&s->out, &s->main->attr.distribution); }

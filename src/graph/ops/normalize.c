@@ -1,46 +1,65 @@
-/* Normalisation per channel. Its work on vectors of channels is done by ordinary ops, in double, which leaves the
- * kernels one multiply-add for each element of a map. */
+/* Normalisation per channel. Small nodes work out each channel's terms, which leaves the kernels one multiply-add for
+ * each element of a map. */
 #include "graph/ops.h"
 #include "graph/ops/fusion.h"
+#include "graph/ops/statistics.h"
 #include "graph/ops/window.h"
 
 enum { X, AFFINE, MOMENTS, WEIGHT, BIAS }; /* a normalising node's inputs */
 
-static nl_node *row(nl_record *r, nl_node *rows, int index) { return nl_narrow(r, rows, 0, index, 1); }
-
-static nl_node *inverse_deviation(nl_record *r, nl_node *moments, double eps) {
-  return nl_unary(r, NL_RSQRT, nl_offset(r, row(r, moments, 1), eps));
+/* The small nodes' inputs are the moments, then the weight, the bias and the gradient's sums, any of which is NULL if
+ * it is absent or not needed. */
+static void lower_terms(nl_step *step) {
+  nl_node *const *inputs = step->main->inputs;
+  nl_read_moments(step, inputs[0]);
+  nl_read_operand(step, (nl_operand){.node = inputs[1]});
+  nl_read_operand(step, (nl_operand){.node = inputs[2]});
+  nl_read_operand(step, nl_as_contiguous(inputs[3]));
 }
 
-static void lower_moments(nl_step *step) { nl_read_operand(step, nl_as_map(step->main->inputs[0])); }
-
-static nl_status run_moments(const nl_step *s) {
-  const nl_tensor *x = nl_operand_value(s, 0);
-  return nl_kernels_for(x)->moments(&s->out, x);
+static nl_channel_norm norm_of(const nl_step *s) {
+  nl_channel_norm norm = nl_moments_of(s);
+  norm.eps = s->main->attr.terms.eps;
+  norm.weight = nl_operand_value(s, NL_MOMENTS_OPERANDS);
+  norm.bias = nl_operand_value(s, NL_MOMENTS_OPERANDS + 1);
+  return norm;
 }
 
-const nl_op nl_moments_op = {.name = "moments", .lower = lower_moments, .run = run_moments};
+static const nl_tensor *sums_of(const nl_step *s) { return nl_operand_value(s, NL_MOMENTS_OPERANDS + 2); }
 
-/* A node for two numbers per channel of `x`, which the kernel that writes `x` may gather. */
-static nl_node *add_statistics(nl_record *r, const nl_op *op, int count, nl_node *const *inputs) {
-  nl_node *x = inputs[0];
-  nl_node *statistics = nl_add_node(r, op, NL_F64, NL_SHAPE(2, x->shape.size[1]), NL_NO_ATTRIBUTES, count, inputs);
-  if (r->status == NL_OK && !x->companion) x->companion = statistics;
-  return statistics;
+static nl_status run_affine(const nl_step *s) {
+  nl_channel_norm norm = norm_of(s);
+  nl_channel_affine(&s->out, &norm);
+  return NL_OK;
 }
 
-nl_node *nl_moments(nl_record *r, nl_node *x) {
-  nl_check_map(r, x);
-  return add_statistics(r, &nl_moments_op, 1, &x);
+static const nl_op affine_op = {
+    .name = "normalisation's terms", .lower = lower_terms, .run = run_affine, .per_channel = true};
+
+static nl_status run_gradient_terms(const nl_step *s) {
+  nl_channel_norm norm = norm_of(s);
+  nl_channel_gradient_terms(&s->out, &norm, sums_of(s), s->main->attr.terms.share);
+  return NL_OK;
 }
 
-nl_node *nl_moments_over_ranks(nl_record *r, nl_node *moments, nl_exchange exchange) {
-  nl_node *mean = row(r, moments, 0), *square = nl_add(r, row(r, moments, 1), nl_mul(r, mean, mean));
-  nl_node *all = nl_average_over_ranks(r, nl_cat(r, (nl_node *[]){mean, square}, 2, 0), exchange);
-  mean = row(r, all, 0);
-  nl_node *variance = nl_clamp(r, nl_sub(r, row(r, all, 1), nl_mul(r, mean, mean)), nl_number(r, all, 0), NULL);
-  return nl_cat(r, (nl_node *[]){mean, variance}, 2, 0);
+static const nl_op gradient_terms_op = {
+    .name = "normalisation's gradient terms", .lower = lower_terms, .run = run_gradient_terms, .per_channel = true};
+
+static nl_status run_grad_weight(const nl_step *s) {
+  nl_channel_norm norm = norm_of(s);
+  nl_channel_weight_gradient(&s->out, &norm, sums_of(s));
+  return NL_OK;
 }
+
+static const nl_op grad_weight_op = {
+    .name = "normalisation's weight gradient", .lower = lower_terms, .run = run_grad_weight, .per_channel = true};
+
+static nl_status run_grad_bias(const nl_step *s) {
+  nl_tensor sum = nl_tensor_select(nl_operand_value(s, 0), 0, 0);
+  return s->kernels->copy(&s->out, &sum);
+}
+
+static const nl_op grad_bias_op = {.name = "normalisation's bias gradient", .run = run_grad_bias, .per_channel = true};
 
 /* Inputs: the gradient, x, and a matrix with a row for each per-channel term. */
 static void lower_gradient_pass(nl_step *step) {
@@ -66,26 +85,23 @@ static nl_status run_grad_input(const nl_step *s) {
 const nl_op nl_normalize_grad_op = {
     .name = "normalisation's gradient", .lower = lower_gradient_pass, .run = run_grad_input, .layout = NL_MAP_RESULT};
 
-static void add_vector_gradient(nl_record *r, nl_node *vector, nl_node *g) {
-  if (vector) nl_add_gradient(r, vector, nl_cast(r, nl_reshape(r, g, vector->shape), vector->dtype));
-}
-
 static void derive_normalize(nl_record *r, nl_node *node, nl_node *g) {
-  nl_node *x = node->inputs[X], *moments = node->inputs[MOMENTS], *weight = node->inputs[WEIGHT];
-  nl_node *sums = add_statistics(r, &nl_gradient_sums_op, NL_INPUTS(g, x, moments));
-  nl_node *inverse = inverse_deviation(r, moments, node->attr.norm.eps);
-  add_vector_gradient(r, weight, nl_mul(r, row(r, sums, 1), inverse));
-  add_vector_gradient(r, node->inputs[BIAS], row(r, sums, 0));
+  nl_node *x = node->inputs[X], *moments = node->inputs[MOMENTS];
+  nl_node *weight = node->inputs[WEIGHT], *bias = node->inputs[BIAS];
+  const nl_norm_settings *settings = &node->attr.norm;
+  int64_t channels = x->shape.size[1];
+  nl_attributes attr = {.terms = {settings->eps, (double)channels / (double)nl_shape_count(x->shape)}};
+  nl_node *sums = nl_add_statistics(r, &nl_gradient_sums_op, NL_INPUTS(g, x, moments));
+  if (weight)
+    nl_add_gradient(
+        r, weight,
+        nl_add_node(r, &grad_weight_op, weight->dtype, weight->shape, attr, NL_INPUTS(moments, NULL, NULL, sums)));
+  if (bias) nl_add_gradient(r, bias, nl_add_node(r, &grad_bias_op, bias->dtype, bias->shape, attr, 1, &sums));
 
-  nl_node *scale = weight ? nl_mul(r, inverse, weight) : inverse;
-  nl_node *slope = nl_zeros_like(r, scale), *shift = slope;
-  if (node->attr.norm.from_batch) {
-    nl_node *share = nl_scale(r, scale, -(double)x->shape.size[1] / (double)nl_shape_count(x->shape));
-    if (node->attr.norm.exchange.sum) sums = nl_average_over_ranks(r, sums, node->attr.norm.exchange);
-    slope = nl_mul(r, share, nl_mul(r, nl_mul(r, row(r, sums, 1), inverse), inverse));
-    shift = nl_mul(r, share, row(r, sums, 0));
-  }
-  nl_node *terms = nl_cast(r, nl_cat(r, (nl_node *[]){scale, slope, shift, row(r, moments, 0)}, 4, 0), x->dtype);
+  if (!settings->from_batch) sums = NULL;
+  if (sums && settings->exchange.sum) sums = nl_average_over_ranks(r, sums, settings->exchange);
+  nl_node *terms =
+      nl_add_node(r, &gradient_terms_op, x->dtype, NL_SHAPE(4, channels), attr, NL_INPUTS(moments, weight, NULL, sums));
   nl_add_gradient(r, x,
                   nl_add_node(r, &nl_normalize_grad_op, x->dtype, x->shape, NL_NO_ATTRIBUTES, NL_INPUTS(g, x, terms)));
 }
@@ -115,11 +131,8 @@ nl_node *nl_normalize(nl_record *r, nl_node *x, nl_node *moments, nl_node *weigh
   check_channels(r, x, bias, NL_SHAPE(x->shape.size[1]));
   check_channels(r, x, moments, NL_SHAPE(2, x->shape.size[1]));
   moments = nl_cast(r, moments, NL_F64);
-
-  nl_node *scale = inverse_deviation(r, moments, settings.eps);
-  if (weight) scale = nl_mul(r, scale, weight);
-  nl_node *shift = nl_sub(r, bias ? bias : nl_number(r, scale, 0), nl_mul(r, row(r, moments, 0), scale));
-  nl_node *affine = nl_cast(r, nl_cat(r, (nl_node *[]){scale, shift}, 2, 0), x->dtype);
+  nl_node *affine = nl_add_node(r, &affine_op, x->dtype, moments->shape, (nl_attributes){.terms.eps = settings.eps},
+                                NL_INPUTS(moments, weight, bias, NULL));
   return nl_add_node(r, &nl_normalize_op, x->dtype, x->shape, (nl_attributes){.norm = settings},
                      NL_INPUTS(x, affine, moments, weight, bias));
 }

@@ -105,11 +105,8 @@ static int batch_norm(lua_State *L) {
   options.share = share_at(L, 10);
   options.weight = nlua_optional_node(&c, 2);
   options.bias = nlua_optional_node(&c, 3);
-  if (!lua_isnil(L, 7)) {
-    options.running_mean = nlua_check_tensor(L, 7);
-    options.running_var = nlua_check_tensor(L, 8);
-    options.batches = nlua_check_tensor(L, 9);
-  }
+  if (!lua_isnil(L, 7))
+    options.running = (nl_running){nlua_check_tensor(L, 7), nlua_check_tensor(L, 8), nlua_check_tensor(L, 9)};
   return nlua_push_result(&c, nl_batch_norm(c.pass, x, &options));
 }
 

@@ -1,6 +1,7 @@
 /* The module userdata, which owns the pass of its latest outermost forward. Inputs, outputs and gradients arrive here
  * as flat arrays; nn/module.lua knows their nesting. */
 #include "graph/alias.h"
+#include "graph/recompute.h"
 #include "lua/nn/parts.h"
 #include "lua/object.h"
 #include <string.h>
@@ -13,8 +14,36 @@ static int new_module(lua_State *L) {
   return 1;
 }
 
+static int is_module(lua_State *L) {
+  lua_pushboolean(L, nlua_test_object(L, 1, MODULE) != NULL);
+  return 1;
+}
+
 static int fields(lua_State *L) {
   nlua_push_fields(L, 1, MODULE);
+  return 1;
+}
+
+/* A field, or what the class has, or else what the function for that key in the upvalue makes of the module. */
+static int get(lua_State *L) {
+  lua_settop(L, 2);
+  nlua_push_fields(L, 1, MODULE);
+  lua_pushvalue(L, 2);
+  if (lua_rawget(L, -2) != LUA_TNIL || !lua_getmetatable(L, 1)) return 1;
+  lua_pushvalue(L, 2);
+  if (lua_gettable(L, -2) != LUA_TNIL) return 1;
+  lua_pushvalue(L, 2);
+  if (lua_rawget(L, lua_upvalueindex(1)) == LUA_TNIL) return 1;
+  lua_pushvalue(L, 1);
+  lua_call(L, 1, 1);
+  return 1;
+}
+
+/* getter(computed) -> a module's __index. It is in C because a small forward spends much of its time there. */
+static int getter(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  lua_settop(L, 1);
+  lua_pushcclosure(L, get, 1);
   return 1;
 }
 
@@ -126,6 +155,26 @@ static int forward(lua_State *L) {
   return 1;
 }
 
+static int node_count(lua_State *L) {
+  const nlua_pass *pass = nlua_context_of(L)->recording;
+  lua_pushinteger(L, pass ? pass->core.record.count : 0);
+  return 1;
+}
+
+/* recompute(count, results): backward computes again what has been recorded since nodeCount gave `count`. With an array
+ * of results, that is one block, and those are stored. Without one, the record chooses the blocks. */
+static int recompute(lua_State *L) {
+  lua_Integer first = luaL_checkinteger(L, 1);
+  bool is_block = lua_istable(L, 2);
+  nlua_call call = nlua_begin_recorded(L, "recomputation");
+  nl_recompute_from(call.r, first, is_block ? NL_RECOMPUTE : NL_RECOMPUTE_IN_SEGMENTS);
+  for (int i = 1; is_block && i <= (int)lua_rawlen(L, 2); i++, lua_pop(L, 1)) {
+    int result = nlua_push_listed_tensor(L, 2, i);
+    if (nlua_is_tracked(L, result)) nlua_node(&call, result)->storing = NL_STORE;
+  }
+  return 0;
+}
+
 /* Whether there is a latest pass, none of whose inputs or parameters has been written since. */
 static int is_current(lua_State *L) {
   const nlua_pass *pass = push_latest_pass(L);
@@ -181,7 +230,11 @@ static int backward(lua_State *L) {
 }
 
 const luaL_Reg nlua_module_functions[] = {{"newModule", new_module},
+                                          {"isModule", is_module},
                                           {"fields", fields},
+                                          {"getter", getter},
+                                          {"nodeCount", node_count},
+                                          {"recompute", recompute},
                                           {"isRecording", is_recording},
                                           {"forward", forward},
                                           {"isCurrent", is_current},

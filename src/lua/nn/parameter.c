@@ -13,7 +13,7 @@ static int make_parameter(lua_State *L) {
 }
 
 static int is_parameter(lua_State *L) {
-  const nlua_tensor *tensor = luaL_testudata(L, 1, NLUA_TENSOR);
+  const nlua_tensor *tensor = nlua_test_userdata(L, 1);
   lua_pushboolean(L, tensor && tensor->parameter);
   return 1;
 }

@@ -196,12 +196,6 @@ static int describe(lua_State *L) {
   return 1;
 }
 
-static int node_count(lua_State *L) {
-  const nlua_pass *pass = nlua_context_of(L)->recording;
-  lua_pushinteger(L, pass ? pass->core.record.count : 0);
-  return 1;
-}
-
 static int is_computed(lua_State *L) {
   const nlua_tensor *tensor = nlua_check_userdata(L, 1);
   lua_pushboolean(L, !tensor->node || tensor->node->value.storage);
@@ -215,7 +209,7 @@ static int storage(lua_State *L) {
 
 int luaopen_onnx_core(lua_State *L) {
   static const luaL_Reg functions[] = {{"describe", describe},
-                                       {"nodeCount", node_count},
+
                                        {"isComputed", is_computed},
                                        {"storage", storage},
                                        {NULL, NULL}};

@@ -151,6 +151,7 @@ end)
 describe("buffers", function()
   local COUNT, x = 6, torch.randn(8, 16, 64, 64)
   local MAP = x:nElement() * 4
+  local INPUT = 1 -- its channels-last copy waits for the first weight gradient
 
   -- In maps: what `work` leaves in use, and the most it used.
   local function maps_used(work)
@@ -167,15 +168,15 @@ describe("buffers", function()
     local model = chain(COUNT, 16)
     model.gradInput = nil
     local held = maps_used(function() model:forward(x) end)
-    assert.near(COUNT, held, 0.5)
-    assert.near(-COUNT, maps_used(function() model:backward(x, model.output) end), 0.5)
+    assert.near(COUNT + INPUT, held, 0.5)
+    assert.near(-COUNT - INPUT, maps_used(function() model:backward(x, model.output) end), 0.5)
     assert.is_nil(model.gradInput)
   end)
 
   it("are one more for a residual sum", function()
     local block = require("models.resnet").basic(16, 16, 1)
     local model = nn.Sequential():add(block):add(nn.GlobalAveragePooling())
-    assert.near(3, maps_used(function() model:forward(x) end), 0.5)
+    assert.near(3 + INPUT, maps_used(function() model:forward(x) end), 0.5)
   end)
 
   it("are not kept in evaluation, or for frozen layers", function()
