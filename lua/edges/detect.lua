@@ -1,7 +1,6 @@
 -- Finding edges with a trained network, and writing them for --predict.
 local benchmark = require "edges.benchmark"
 local data = require "data"
-local dataset = require "edges.dataset"
 local dist = require "dist"
 local image = require "image"
 local sys = require "sys"
@@ -39,29 +38,13 @@ function detect.save(path, map)
   image.save(path, map:dtype() == "byte" and map or (map * 255):byte())
 end
 
----Each image's path below the folder, without its ending, unless two images differ in nothing else.
----@param source string
----@param paths string[]
----@return string[]
-local function output_names(source, paths)
-  if not sys.isFolder(source) then return { dataset.stem(source) } end
-  local names, stems, uses = {}, {}, {}
-  for i, path in ipairs(paths) do
-    names[i] = path:sub(#source:gsub("/+$", "") + 1):gsub("^/+", "")
-    stems[i] = names[i]:gsub("%.[^./]*$", "")
-    uses[stems[i]], uses[names[i]] = (uses[stems[i]] or 0) + 1, (uses[names[i]] or 0) + 1
-  end
-  for i, stem in ipairs(stems) do names[i] = uses[stem] == 1 and stem or names[i] end
-  return names
-end
-
 ---Writes the fused map of each image three ways: soft, thinned by suppression, and binary. Each rank takes a part.
 ---@param run train.Run
 ---@param model edges.RCF
 ---@param source string an image or a folder
 function detect.predict(run, model, source)
   local cfg, world, paths = run.options.config, dist.world, train.images.find(source)
-  local folder, names, threshold = run:open() .. "/edges", output_names(source, paths), cfg.threshold
+  local folder, names, threshold = run:open() .. "/edges", train.images.outputNames(source, paths), cfg.threshold
   if threshold == 0 then
     threshold = FALLBACK_THRESHOLD
     run.log:notice("These weights have no best threshold; --evaluate finds one, and --threshold sets it")

@@ -106,18 +106,19 @@ end
 ---@param epoch integer? the epoch that has just ended, for a checkpoint that should be kept longer
 ---@param state table
 ---@param about train.About
+---@param kept integer? how many to keep of those that have an epoch
 ---@return string path
-function checkpoint.save(folder, step, epoch, state, about)
+function checkpoint.save(folder, step, epoch, state, about, kept)
   local path = ("%s/checkpoint-%08d%s.safetensors"):format(folder, step, epoch and "-epoch-" .. epoch or "")
   local newest = checkpoint.list(folder)[1]
   if newest and newest.step == step and not epoch then path = newest.path end
   safetensors.write(path, state, about)
 
-  local counts = { step = 0, epoch = 0 }
+  local counts, most = { step = 0, epoch = 0 }, { step = KEPT.step, epoch = kept or KEPT.epoch }
   for _, old in ipairs(checkpoint.list(folder)) do
     local replaced = old.step == step and old.path ~= path
     counts[old.kind] = counts[old.kind] + (replaced and 0 or 1)
-    if replaced or counts[old.kind] > KEPT[old.kind] then os.remove(old.path) end
+    if replaced or counts[old.kind] > most[old.kind] then os.remove(old.path) end
   end
   return path
 end

@@ -35,4 +35,20 @@ function images.find(path)
   return paths
 end
 
+---Each image's path below the folder, without its ending, unless two images differ in nothing else.
+---@param source string
+---@param paths string[]
+---@return string[]
+function images.outputNames(source, paths)
+  if not sys.isFolder(source) then return { (source:match("[^/]*$"):gsub("%.[^.]*$", "")) } end
+  local names, stems, uses = {}, {}, {}
+  for i, path in ipairs(paths) do
+    names[i] = path:sub(#source:gsub("/+$", "") + 1):gsub("^/+", "")
+    stems[i] = names[i]:gsub("%.[^./]*$", "")
+    uses[stems[i]], uses[names[i]] = (uses[stems[i]] or 0) + 1, (uses[names[i]] or 0) + 1
+  end
+  for i, stem in ipairs(stems) do names[i] = uses[stem] == 1 and stem or names[i] end
+  return names
+end
+
 return images
