@@ -61,13 +61,13 @@ local function step(batches)
     local output = model:forward(images)
     local top1, top5 = score.hits(score.logits(output, images:size(1), outputs), labels)
     local loss = criterion:forward(output, target)
-    model:backward(images, criterion:backward(output, target))
+    model:backward(images, criterion:backward(output, target, run.loss_scale))
     run:measure { loss = loss, accuracy = top1:mean(), accuracy5 = top5:mean() }
   end
   local means = run:reduce()
 
-  optimizer:step()
-  if average then average:update() end
+  local updated = run:update(optimizer)
+  if updated and average then average:update() end
   return means
 end
 

@@ -68,11 +68,11 @@ local function step(batches)
     local maps = model:forward(images)
     local supervised = cfg.deep_supervision and maps or maps[#maps]
     run:measure { loss = criterion:forward(supervised, classes) }
-    local gradient = criterion:backward(supervised, classes)
+    local gradient = criterion:backward(supervised, classes, run.loss_scale)
     model:backward(images, cfg.deep_supervision and gradient or { [#maps] = gradient })
   end
   local loss = run:reduce().loss
-  optimizer:step()
+  run:update(optimizer)
   return loss
 end
 

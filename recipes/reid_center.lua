@@ -73,18 +73,15 @@ local function step(batches)
   for images, labels in batches do
     local output = model:forward(images)
     local value = criterion:forward(output, labels)
-    model:backward(images, criterion:backward(output, labels))
+    model:backward(images, criterion:backward(output, labels, run.loss_scale))
     local _, guesses = output[1]:max(2)
     run:measure { loss = value, accuracy = guesses:view(-1):eq(labels):mean() }
   end
+  -- The loss's small weight is meant for the network; the centers move as if it were 1.
+  if center_optimizer then criterion.center.centers:grad():mul(1 / cfg.SOLVER.CENTER_LOSS_WEIGHT) end
   local means = run:reduce()
 
-  optimizer:step()
-  if center_optimizer then
-    -- The loss's small weight is meant for the network; the centers move as if it were 1.
-    criterion.center.centers:grad():mul(1 / cfg.SOLVER.CENTER_LOSS_WEIGHT)
-    center_optimizer:step()
-  end
+  run:update(optimizer, center_optimizer)
   return means
 end
 

@@ -5,7 +5,12 @@ local torch = require "torch"
 
 ---@class optim
 ---@field [string] fun(parameters: optim.Parameters, settings: table?): optim.Optimizer
-local optim = { Optimizer = Optimizer, Average = require "optim.average", schedule = require "optim.schedule" }
+local optim = {
+  Optimizer = Optimizer,
+  Average = require "optim.average",
+  Scaler = require "optim.scaler",
+  schedule = require "optim.schedule",
+}
 
 for name, rule in pairs(rules) do
   torch.class("optim." .. name, "optim.Optimizer", optim).rule = rule

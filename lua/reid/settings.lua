@@ -41,15 +41,8 @@ local DEMO = {
   ["SOLVER.LOG_PERIOD"] = 10,
 }
 
----@param text string
----@return string?
-local function check_loss_scale(text)
-  return text ~= "dynamic" and (tonumber(text) or 0) <= 0 and "dynamic or a number above 0" or nil
-end
-
 ---@type train.Flag[]
 local ORIGINAL_FLAGS = {
-  { "--loss_scale", "ignored in float32", takes = "N", key = { "--loss_scale", "", check = check_loss_scale } },
   { "-g --npus", "processes; use mpiexec", takes = "N", key = { "--npus", 1, min = 1 }, process = "count" },
   { "-r --local_rank", "rank; use mpiexec", takes = "N", key = { "--local_rank", 0, min = 0 }, process = "rank" },
 }
@@ -69,10 +62,7 @@ end
 
 ---@param options train.Options
 local function check_hardware(options)
-  local flags, model = options.flags, options.config.MODEL
-  if flags.loss_scale then
-    options:notice("--loss_scale %s is ignored: training in float32 needs none", flags.loss_scale)
-  end
+  local model = options.config.MODEL
   if model.DEVICE ~= "cpu" then options:notice("MODEL.DEVICE %s is ignored: nnlua runs on the CPU", model.DEVICE) end
   if options.given["MODEL.DEVICE_ID"] then
     options:notice("MODEL.DEVICE_ID %s is ignored on the CPU", model.DEVICE_ID)

@@ -13,6 +13,7 @@ local flags = {}
 ---@field process ("count"|"rank")? marks an original's flag for starting one process on each device
 ---@field repeats boolean? if it is given several times, its values are joined by commas
 ---@field demo boolean? it is not one of the original's, and so leaves the demo on
+---@field sets string? the key that it stands for, if that has another name
 ---@field key train.Key? how to read its value, unless the flag stands for a key of the recipe
 
 ---@type train.Flag[]
@@ -26,6 +27,7 @@ flags.COMMON = {
   { "--global-batch", "samples in one update, over all ranks; sets the shares and --accumulate", takes = "N" },
   { "--sync-bn", "batch statistics, triplet mining and the edge loss's class balance span all ranks" },
   { "--lr", "learning rate", takes = "RATE" },
+  { "--loss-scale", "dynamic, a number or off; skips updates that overflow", takes = "SCALE", sets = "loss_scaling" },
   { "--workers", "loader threads; 0 loads in the main one", takes = "N" },
   { "--seed", "seed of everything random", takes = "N" },
   { "--max-steps", "pause after this step, with a checkpoint", takes = "N", key = { "--max-steps", 0, min = 0 } },
@@ -127,7 +129,8 @@ function flags.parse(words, recipe, schema)
   parser:usage(("Usage: nnlua %s [flags] [KEY VALUE]..."):format(words[0] or recipe.name)):help_description_margin(32)
   for _, flag in ipairs(known) do
     local _, name = flags.names(flag)
-    local help = flag[2] .. (recipe.aliases[name] and (" (%s)"):format(recipe.aliases[name]) or "")
+    local key = recipe.aliases[name] or flag.sets
+    local help = flag[2] .. (key and (" (%s)"):format(key) or "")
     local option = flag.takes and parser:option(flag[1], help):argname(flag.takes) or parser:flag(flag[1], help)
     option:target(name)
     if flag.repeats then option:count("*") end

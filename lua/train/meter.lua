@@ -12,10 +12,11 @@ function Meter:reset()
   self.mean, self.count = 0.0, 0
 end
 
----@param value number
+---@param value number one that is not finite, as after an overflow, stays out of the mean
 ---@param count integer? how many samples `value` is the mean of
 function Meter:add(value, count)
   count, self.latest = count or 1, value
+  if value - value ~= 0 then return end
   local share = self.decay and self.count > 0 and 1 - self.decay or count / (self.count + count)
   self.mean, self.count = (1 - share) * self.mean + share * value, self.count + count
 end

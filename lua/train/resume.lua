@@ -18,6 +18,7 @@ function resume.state(run)
       random = dist.world:allgather(torch.getRNGState()),
       ranks = dist.world:size(),
       global_batch = run.batching.size,
+      scaler = run.guard.scaler and run.guard.scaler:state(),
       metric_lines = run.folder and run.folder.lines,
     },
   }
@@ -57,6 +58,7 @@ function resume.restore(run, resumed)
     resumed.state[name] = nil -- or a second copy would stay in memory
   end
   run.step, run.epoch, run.best, run.saved = saved.step, saved.epoch, saved.best, resumed.path
+  if run.guard.scaler and saved.scaler then run.guard.scaler:loadState(saved.scaler) end
   restore_random(run, saved)
   run.log:info("Resuming after step %d from %s", run.step, resumed.path)
 end

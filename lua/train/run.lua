@@ -2,6 +2,7 @@
 -- and resumes. Every rank makes the same calls, and only the first has a folder to write to and a log that speaks.
 local Batching = require "train.batching"
 local Folder = require "train.folder"
+local Guard = require "train.guard"
 local Log = require "train.log"
 local Meter = require "train.meter"
 local Progress = require "train.progress"
@@ -46,6 +47,8 @@ local WARM_STEPS = 5 -- before the one that is profiled
 ---@field waits train.Meter how much of that went on waiting for batches
 ---@field samples integer in the latest update, over all ranks
 ---@field saved string? the latest checkpoint
+---@field loss_scale number for `criterion:backward` in this update; 1 without --loss-scale
+---@field guard train.Guard
 ---@field package progress train.Progress
 ---@field private parallel dist.Parallel
 ---@field private share data.Share of the latest batch
@@ -120,10 +123,13 @@ function Run:start(parts, classes)
   if not (parts.model and parts.loader) or parts.run then error("parts need a model and a loader, and no run", 2) end
   if not self.batching then error("the loader's sampler must come from run:divide", 2) end
   self.parts, self.classes, self.saved_at = parts, classes, sys.clock()
-  local modules = { parts.model }
+  local modules, prefixes = { parts.model }, { "" }
   for _, name in ipairs(nested.keys(parts)) do
-    if name ~= "model" and torch.isTypeOf(parts[name], "nn.Module") then modules[#modules + 1] = parts[name] end
+    if name ~= "model" and torch.isTypeOf(parts[name], "nn.Module") then
+      modules[#modules + 1], prefixes[#modules + 1] = parts[name], name .. "."
+    end
   end
+  self.guard = Guard(self.options.config.loss_scaling, modules, prefixes, self.log)
   self.parallel = dist.parallelize(modules, { syncBatchNorm = self.options.config.sync_bn })
   if self.options.checkpoint then resume.restore(self, self.options.checkpoint) end
   local flags = self.options.flags
@@ -181,7 +187,7 @@ function Run:batches(next_batch)
 end
 
 ---The rest of this epoch's updates, or as many as --max-steps allows. Each is an iterator over this rank's batches for
----it. After those call `reduce`, update the weights, and call `record`.
+---it. After those call `reduce`, `update` and `record`.
 ---@return fun(): function?
 function Run:updates()
   local loader, parts = self.parts.loader, self.batching.division.parts
@@ -197,7 +203,7 @@ function Run:updates()
     if next_batch and self.position < self.length then
       if self.step + 1 == self.profiled then profile.begin() end
       self.position, self.step_began, self.measured, self.means = self.position + 1, sys.clock(), {}, nil
-      self.waited = 0
+      self.waited, self.loss_scale = 0, self.guard:begin()
       return self:batches(next_batch)
     end
     if next_batch and next_batch() then error("the loop over an update's batches must run to its end", 2) end
@@ -221,24 +227,33 @@ function Run:stop(step, what)
   mistake.raise("training stopped at step %d because %s; %s. A lower --lr may help", step, what, kept)
 end
 
----What was measured, as means over all the update's samples on all ranks. Stops the run unless the loss and the model's
----gradients are finite, so call it before changing the weights.
+---What was measured, as means over all the update's samples on all ranks. Without --loss-scale it stops the run
+---unless the loss and the gradients are finite, so call it once they are final, and before changing the weights.
 ---@return table<string, number>
 function Run:reduce()
   local seconds = assert(checkpoint.period(self.options.config.checkpoint_every)).seconds or math.huge
   local overdue = self.folder and sys.clock() - self.saved_at >= seconds
   local all = dist.world:allreduce { means = self.measured, overdue = overdue and 1 or 0 }
   self.means, self.overdue = all.means, all.overdue > 0
-  local fault = finite.checkLoss(all.means.loss or 0)
-    or finite.checkAll(self.parts.model:gradients(), "the gradient of ")
+  local fault = self.guard:check(all.means.loss or 0)
   if fault then self:stop(self.step + 1, fault) end
   return all.means
+end
+
+---Steps the optimizers. With --loss-scale it divides the scale out, and after an overflow steps none on any rank.
+---@param ... optim.Optimizer? all of them; a nil is passed over
+---@return boolean updated
+function Run:update(...)
+  local updated, fault = self.guard:update(self.step + 1, ...)
+  if fault then self:stop(self.step + 1, fault) end
+  return updated
 end
 
 ---Ends a step: adds its line to metrics.jsonl, shows progress, and saves a checkpoint if one is due.
 ---@param fields table<string, number> lr, and anything else beside what was measured
 function Run:record(fields)
   for name, mean in pairs(self.means or error("run:reduce must come before run:record", 2)) do fields[name] = mean end
+  self.guard:describe(fields)
   local seconds = sys.clock() - self.step_began
   self.step = self.step + 1
   self.seconds:add(seconds)
@@ -282,10 +297,11 @@ function Run:saveWeights(path, state) safetensors.write(path, state, self:descri
 function Run:checkpoint(epoch)
   local state = resume.state(self)
   self.saved = dist.world:onFirst(function()
-    local fault = finite.checkAll(state.model, "")
+    local fault = finite.checkAll(state.model)
     if fault then self:stop(self.step, fault) end
     self.folder:sync()
-    local path = checkpoint.save(self.path, self.step, epoch, state, self:describe("checkpoint"))
+    local kept = self:setting "keep_checkpoint_max"
+    local path = checkpoint.save(self.path, self.step, epoch, state, self:describe("checkpoint"), kept)
     self:saveWeights(self.path .. "/model.safetensors", state.model)
     for name, part in pairs(self.parts) do
       local others = not torch.isTypeOf(part, "nn.Module") and part.weights
