@@ -58,6 +58,12 @@ describe("the classification recipe", function()
     for step, rate in ipairs { 0.001, 0.034, 0.067, 0.1, 0.075, 0.025 } do assert.near(rate, steps[step].lr, 1e-9) end
   end)
 
+  it("takes the same steps with a loss scale", function()
+    succeed(with_options("--loss-scale", "dynamic", "--max-steps", 3))
+    local scaled = runs.metrics(out)[3]
+    assert.same({ runs.metrics(whole, "loss")[3].loss, 65536 }, { scaled.loss, scaled.loss_scale })
+  end)
+
   it("resumes bit for bit from the middle or the end of an epoch, with any number of workers", function()
     succeed(with_options("--max-steps", 2, "--workers", 3))
     succeed { "--resume", out, "--max-steps", 3, "--workers", 1 }

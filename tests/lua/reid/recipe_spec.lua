@@ -50,6 +50,12 @@ describe("the re-identification recipe", function()
     assert.is_true(lfs.attributes(checkpoint.find(whole), "size") < 300000)
   end)
 
+  it("takes the same steps with a loss scale", function()
+    succeed(tiny("--loss-scale", "dynamic", "--max-steps", 3))
+    local scaled = runs.metrics(out)[3]
+    assert.same({ runs.metrics(whole, "loss")[3].loss, 65536 }, { scaled.loss, scaled.loss_scale })
+  end)
+
   it("resumes bit for bit from the middle or the end of an epoch, with any number of workers", function()
     local first_epoch = 0
     for _, line in ipairs(runs.metrics(whole, "loss")) do first_epoch = first_epoch + (line.epoch == 1 and 1 or 0) end
