@@ -28,6 +28,7 @@ flags.COMMON = {
   { "--sync-bn", "batch statistics, triplet mining and the edge loss's class balance span all ranks" },
   { "--lr", "learning rate", takes = "RATE" },
   { "--loss-scale", "dynamic, a number or off; skips updates that overflow", takes = "SCALE", sets = "loss_scaling" },
+  { "--recompute", "keep few activations and compute the rest again in backward: less memory, more time" },
   { "--workers", "loader threads; 0 loads in the main one", takes = "N" },
   { "--seed", "seed of everything random", takes = "N" },
   { "--max-steps", "pause after this step, with a checkpoint", takes = "N", key = { "--max-steps", 0, min = 0 } },

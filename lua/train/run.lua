@@ -116,13 +116,14 @@ function Run:divide(grain)
 end
 
 ---Names what checkpoints must hold, and restores all of it if the run is being resumed. The modules among the parts
----become data-parallel.
+---become data-parallel, and the model follows --recompute.
 ---@param parts train.Parts
 ---@param classes string[]? the name of each label
 function Run:start(parts, classes)
   if not (parts.model and parts.loader) or parts.run then error("parts need a model and a loader, and no run", 2) end
   if not self.batching then error("the loader's sampler must come from run:divide", 2) end
   self.parts, self.classes, self.saved_at = parts, classes, sys.clock()
+  if self.options.config.recompute then parts.model:recompute() end
   local modules, prefixes = { parts.model }, { "" }
   for _, name in ipairs(nested.keys(parts)) do
     if name ~= "model" and torch.isTypeOf(parts[name], "nn.Module") then

@@ -58,8 +58,8 @@ describe("the classification recipe", function()
     for step, rate in ipairs { 0.001, 0.034, 0.067, 0.1, 0.075, 0.025 } do assert.near(rate, steps[step].lr, 1e-9) end
   end)
 
-  it("takes the same steps with a loss scale", function()
-    succeed(with_options("--loss-scale", "dynamic", "--max-steps", 3))
+  it("takes the same steps with a loss scale and recomputation", function()
+    succeed(with_options("--loss-scale", "dynamic", "--recompute", "--max-steps", 3))
     local scaled = runs.metrics(out)[3]
     assert.same({ runs.metrics(whole, "loss")[3].loss, 65536 }, { scaled.loss, scaled.loss_scale })
   end)

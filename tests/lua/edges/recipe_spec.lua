@@ -65,8 +65,8 @@ describe("the edge detection recipe", function()
     assert.is_true(same_file(weights, whole .. "/best.safetensors"))
   end)
 
-  it("takes the same steps with a loss scale", function()
-    succeed(tiny("--loss-scale", "dynamic", "--max-steps", 3))
+  it("takes the same steps with a loss scale and recomputation", function()
+    succeed(tiny("--loss-scale", "dynamic", "--recompute", "--max-steps", 3))
     local scaled = runs.metrics(out)[3]
     assert.same({ runs.metrics(whole, "loss")[3].loss, 65536 }, { scaled.loss, scaled.loss_scale })
   end)

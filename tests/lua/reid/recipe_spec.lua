@@ -50,8 +50,8 @@ describe("the re-identification recipe", function()
     assert.is_true(lfs.attributes(checkpoint.find(whole), "size") < 300000)
   end)
 
-  it("takes the same steps with a loss scale", function()
-    succeed(tiny("--loss-scale", "dynamic", "--max-steps", 3))
+  it("takes the same steps with a loss scale and recomputation", function()
+    succeed(tiny("--loss-scale", "dynamic", "--recompute", "--max-steps", 3))
     local scaled = runs.metrics(out)[3]
     assert.same({ runs.metrics(whole, "loss")[3].loss, 65536 }, { scaled.loss, scaled.loss_scale })
   end)

@@ -100,6 +100,14 @@ describe("a run", function()
     assert.same({ 13, "7" }, { #checkpoints(out), checkpoints(out)[1] })
   end)
 
+  it("has the model recompute only on request", function()
+    local code = "function nn.Module.recompute() print 'recomputing' end arg = { '--out', %q, %s } dofile %q"
+    for flag, wanted in pairs { ["'--recompute'"] = true, [""] = false } do
+      local status, log = program.run { "-e", code:format(out .. #flag, flag, TOY) }
+      assert.same({ 0, wanted }, { status, log:find "recomputing" ~= nil })
+    end
+  end)
+
   it("saves by the clock", function()
     succeed { "--out", out, "--checkpoint-every", "0.000001s", "--max-steps", 2 }
     assert.same({ "1", "2" }, checkpoints(out))
