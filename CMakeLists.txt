@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(nnlua VERSION 0.1.0 LANGUAGES C)
 
 option(NNLUA_WERROR "Treat warnings as errors" OFF)
+option(NNLUA_KERNELS_ONLY "Build only the kernels and their tests, which need just OpenBLAS and cmocka" OFF)
 set(NNLUA_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -24,19 +25,28 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
-pkg_check_modules(BLAS REQUIRED IMPORTED_TARGET openblas)
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libtiff-4>=4.5 libwebp libwebpdemux zlib)
+include(CTest)
 
-# The core, which knows nothing of Lua.
-file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/tensor/*.c src/backend/*.c src/backend/reference/*.c
-     src/graph/*.c src/graph/ops/*.c src/nn/*.c src/optim/*.c src/dist/*.c src/image/*.c src/vision/*.c)
+# The core, which knows nothing of Lua: first the kernels and what they stand on.
+pkg_check_modules(BLAS REQUIRED IMPORTED_TARGET openblas)
+file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/tensor/*.c src/backend/*.c src/backend/reference/*.c)
 add_library(nnlua_core STATIC ${core_sources})
-target_link_libraries(nnlua_core PUBLIC PkgConfig::BLAS PkgConfig::CODECS Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(nnlua_core PUBLIC PkgConfig::BLAS Threads::Threads m)
 add_subdirectory(src/backend/cpu)
+if(NNLUA_KERNELS_ONLY)
+  add_subdirectory(tests)
+  return()
+endif()
+
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libtiff-4>=4.5 libwebp libwebpdemux zlib)
+file(GLOB core_sources CONFIGURE_DEPENDS src/graph/*.c src/graph/ops/*.c src/nn/*.c src/optim/*.c src/dist/*.c
+     src/image/*.c src/vision/*.c)
+target_sources(nnlua_core PRIVATE ${core_sources})
+target_link_libraries(nnlua_core PUBLIC PkgConfig::CODECS ${CMAKE_DL_LIBS})
 add_subdirectory(src/dist/mpich)
 
 # The bindings. Each folder src/lua/NAME defines luaopen_NAME_core, the Lua module "NAME.core".
+pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS src/lua/*.c)
 # A folder with a build file of its own is a loadable module instead.
 file(GLOB loadable CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/lua/*/CMakeLists.txt)
@@ -59,7 +69,6 @@ endforeach()
 
 add_subdirectory(src/cli)
 
-include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()

@@ -4,8 +4,22 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 set(test_properties TIMEOUT 600 ENVIRONMENT
     "ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1\;UBSAN_OPTIONS=exitcode=99:print_stacktrace=1")
 
+# A fresh build folder knows no test's time, and a long one that starts last leaves the other cores idle.
+function(start_early_if_long name)
+  if(name MATCHES "recipe$|^models/|^kernels_(conv|maps)")
+    set_tests_properties(${name} PROPERTIES COST 100)
+  endif()
+endfunction()
+
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  add_compile_definitions(NL_EMULATED)
+endif()
+
 # Each c/NAME_test.c is a cmocka program. The other C files there are what they share.
 file(GLOB c_tests CONFIGURE_DEPENDS c/*_test.c)
+if(NNLUA_KERNELS_ONLY)
+  list(FILTER c_tests INCLUDE REGEX "/(base|kernels_[^/]*)_test\\.c$")
+endif()
 file(GLOB c_support CONFIGURE_DEPENDS c/*.c)
 list(FILTER c_support EXCLUDE REGEX "_test\\.c$")
 add_library(test_support STATIC ${c_support})
@@ -16,7 +30,11 @@ foreach(source ${c_tests})
   target_link_libraries(${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES ${test_properties})
+  start_early_if_long(${name})
 endforeach()
+if(NNLUA_KERNELS_ONLY)
+  return()
+endif()
 
 # Each lua/**/NAME_spec.lua is a busted file, run inside nnlua. Those labelled "isa" check the numbers of the
 # kernels that NNLUA_ISA chooses; the C tests try every set themselves.
@@ -25,6 +43,7 @@ foreach(spec ${lua_specs})
   string(REGEX REPLACE "_spec\\.lua$" "" name ${spec})
   add_test(NAME ${name} COMMAND nnlua tests/busted.lua tests/lua/${spec} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ${test_properties})
+  start_early_if_long(${name})
   if(name MATCHES "^(nn|optim|torch/tensor|models/float32)" AND NOT name MATCHES "^nnlua/")
     set_tests_properties(${name} PROPERTIES LABELS isa)
   endif()

@@ -171,6 +171,9 @@ static void optimizers_match(void **state) {
 static void blas_keeps_no_threads(void **state) {
   (void)state;
   assert_non_null(strstr(nl_blas_description(), "OpenBLAS 0."));
+#ifdef NL_EMULATED /* qemu has threads of its own */
+  skip();
+#endif
   DIR *tasks = opendir("/proc/self/task");
   assert_non_null(tasks);
   int threads = 0;

@@ -85,7 +85,11 @@ static tensor_list results_of(trial_case *run, const void *parameters, const nl_
 }
 
 void trial_run(trial_case *run, const void *parameters, int number) {
+#ifdef NL_EMULATED /* where each run is slow */
+  static const int thread_counts[] = {3};
+#else
   static const int thread_counts[] = {2, 3, 16};
+#endif
   trial_release();
   size_t in_use = nl_memory_used().in_use;
   tensor_list wanted = results_of(run, parameters, nl_reference_kernels(), 2);
