@@ -3,6 +3,15 @@ file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.c)
 list(FILTER kernel_sources EXCLUDE REGEX "/(choose|table)\\.c$")
 target_sources(nnlua_core PRIVATE choose.c)
 
+if(NNLUA_SANITIZE)
+  # Forced inlining makes a copy of each loop for every tile size, and instrumenting them all takes minutes. The checks
+  # left out slow the kernels, and AddressSanitizer catches the accesses that they would.
+  add_compile_definitions(always_inline=unused)
+  if(NNLUA_SANITIZE MATCHES "address")
+    add_compile_options(-fno-sanitize=null,object-size,pointer-overflow)
+  endif()
+endif()
+
 add_executable(bench_layers EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/layers.c ${PROJECT_SOURCE_DIR}/bench/layer.c)
 target_link_libraries(bench_layers PRIVATE nnlua_core)
 
