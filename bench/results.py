@@ -37,7 +37,7 @@ def all_ratios(rows):
 
 
 def heading(title):
-    return (f"{title}\n\n| Workload | Seconds: this, that | Speed (range) | Pairs | Peak, MB: this, that | Memory |\n"
+    return (f"{title}\n\n| Workload | Seconds: ours, peer | Speed (range) | Pairs | Peak, MB: ours, peer | Memory |\n"
             + "| --- " * 6 + "|")
 
 
