@@ -25,17 +25,15 @@ end
 
 ---@param module nn.Module
 ---@param name string
----@param fields table? the module's
 ---@return boolean
-local function overrides(module, name, fields)
-  local method = (fields or core.fields(module))[name] or getmetatable(module)[name]
+local function overrides(module, name)
+  local method = module[name]
   return method ~= nn.Module[name] and method ~= nn.Criterion[name]
 end
 
 ---@param module nn.Module
----@param fields table? the module's
 ---@return boolean
-local function is_hand_written(module, fields) return overrides(module, "updateGradInput", fields) end
+local function is_hand_written(module) return overrides(module, "updateGradInput") end
 
 ---@param module nn.Module
 ---@param input any
@@ -96,16 +94,23 @@ local function record_hand_written(module, input, target)
   return nested.refill(output, handles)
 end
 
+---This runs for every module of every forward, so its usual path makes few calls.
 ---@param module nn.Module
----@param fields table the module's
 ---@param input any
 ---@param target any
-local function record(module, fields, input, target)
-  local depth = #running
+---@param is_child boolean
+local function record(module, input, target, is_child)
+  local fields, class, depth = core.fields(module), getmetatable(module), #running
+  local is_plain = class.updateGradInput == nn.Module.updateGradInput and class.backward == nn.Module.backward
+    and not (fields.updateGradInput or fields.backward)
+  local hand_written = not is_plain and is_hand_written(module)
+  if is_child and not is_plain and not hand_written and overrides(module, "backward") then
+    torch.fail("%s's own backward would never be called on a child; define updateGradInput", torch.type(module))
+  end
   local first_node = fields[RECOMPUTES] and core.nodeCount()
   local output
   running[depth + 1] = module
-  if is_hand_written(module, fields) then
+  if hand_written then
     output = record_hand_written(module, input, target)
   else
     renew_output(fields)
@@ -113,7 +118,9 @@ local function record(module, fields, input, target)
     set_output(fields, output)
   end
   if first_node then core.recompute(first_node) end
-  unwind_to(depth) -- an error leaves the stack standing, to say where it was
+  -- An error leaves the stack standing, to say where it was. One that has been caught has left more above.
+  if running[depth + 2] then unwind_to(depth) end
+  running[depth + 1] = nil
   return output
 end
 
@@ -136,19 +143,13 @@ end
 ---@param target any a criterion's
 ---@return any
 function execute.forward(module, input, target)
-  local fields = core.fields(module)
-  if core.isRecording() then
-    if overrides(module, "backward", fields) and not is_hand_written(module) then
-      torch.fail("%s's own backward would never be called on a child; define updateGradInput", torch.type(module))
-    end
-    return record(module, fields, input, target)
-  end
+  if core.isRecording() then return record(module, input, target, true) end
   local _ <close> = profiler.span "forward"
-  local depth, result = #running, nil
+  local fields, depth, result = core.fields(module), #running, nil
   fields[LATEST] = nil
   if module.parallel then module.parallel:noteInput(module, input) end
   local outputs, problem = core.forward(module, nested.flatten(input), function(handles)
-    result = record(module, fields, nested.refill(input, handles), target)
+    result = record(module, nested.refill(input, handles), target, false)
     return nested.flatten(result)
   end, module.gradInput ~= nil, module.train)
   if not outputs then

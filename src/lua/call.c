@@ -55,7 +55,7 @@ void nlua_check_record(nlua_call *call) {
 nl_node *nlua_node(nlua_call *call, int index) {
   nlua_tensor *tensor = nlua_check_userdata(call->L, index);
   nl_node *node;
-  if (!call->recorded || !nlua_is_tracked(call->L, index))
+  if (!call->recorded || !nlua_is_tracked_by(call->pass, tensor))
     node = nl_leaf(call->r, nlua_check_tensor(call->L, index));
   else if (tensor->node)
     node = nl_latest(call->r, tensor->node);

@@ -112,12 +112,15 @@ nl_dtype nlua_dtype_at(lua_State *L, int index) {
   return tensor->node ? tensor->node->dtype : tensor->value.dtype;
 }
 
+bool nlua_is_tracked_by(const nl_pass *pass, const nlua_tensor *tensor) {
+  if (tensor->node) return &tensor->pass->core == pass;
+  return tensor->parameter || nl_pass_overlays(pass, &tensor->value);
+}
+
 bool nlua_is_tracked(lua_State *L, int index) {
   const nlua_tensor *tensor = nlua_test_userdata(L, index);
   const nlua_pass *recording = tensor ? nlua_context_of(L)->recording : NULL;
-  if (!recording) return false;
-  if (tensor->node) return tensor->pass == recording;
-  return tensor->parameter || nl_pass_overlays(&recording->core, &tensor->value);
+  return recording && nlua_is_tracked_by(&recording->core, tensor);
 }
 
 void nlua_rebind(lua_State *L, int index, const nl_tensor *value) {

@@ -30,6 +30,7 @@ nl_dtype nlua_dtype_at(lua_State *L, int index);
 /* Whether an op on the value at `index` is recorded and not run: inside `forward`, that is an op on a handle, on a
  * parameter, or on a tensor that one of those has been written into. */
 bool nlua_is_tracked(lua_State *L, int index);
+bool nlua_is_tracked_by(const nl_pass *pass, const nlua_tensor *tensor); /* the same, given the recording pass */
 
 /* Before `tensor` is written inside `forward`: the ops recorded so far keep its present contents. */
 void nlua_preserve(lua_State *L, const nl_tensor *tensor);
