@@ -10,9 +10,8 @@ void nl_recompute_from(nl_record *r, int64_t first, nl_storing storing) {
     if (!node->given && !node->op->per_channel && node->storing != NL_RECOMPUTE) node->storing = storing;
 }
 
-/* A node, and the place just after it where the record could be cut. */
+/* Of each node, and the place just after it where the record could be cut. */
 typedef struct {
-  nl_node *node;
   int64_t last_reader;
   double kept;     /* bytes that recomputing the node would save */
   double crossing; /* bytes made up to here and read later */
@@ -26,7 +25,6 @@ static void survey(const nl_record *r, place *places) {
   double crossing = 0;
   for (nl_node *node = r->newest; node; node = node->previous) {
     place *here = &places[node->index];
-    here->node = node;
     here->crossing = crossing;
     bool stored = node->kept && !nl_is_pending(node) && !node->op->view;
     if (stored && node->storing == NL_RECOMPUTE_IN_SEGMENTS) here->kept = bytes_of(node);
@@ -45,9 +43,12 @@ static void survey(const nl_record *r, place *places) {
 static int64_t find_cut(const place *places, int64_t last, double budget) {
   int64_t best = -1;
   double bytes = 0;
-  for (int64_t i = last; i >= 0 && (best < 0 || bytes <= 1.5 * budget); bytes += places[i--].kept)
-    if (places[i].kept > 0 && bytes >= 0.5 * budget && (best < 0 || places[i].crossing < places[best].crossing))
-      best = i;
+  for (int64_t i = last; i >= 0; i--) {
+    if (best >= 0 && bytes > 1.5 * budget) break;
+    bool fits = places[i].kept > 0 && bytes >= 0.5 * budget;
+    if (fits && (best < 0 || places[i].crossing < places[best].crossing)) best = i;
+    bytes += places[i].kept;
+  }
   return best;
 }
 
@@ -59,11 +60,11 @@ static nl_status cut_into_segments(nl_record *r, nl_error *err) {
   survey(r, places);
   double squares = 0;
   for (int64_t i = 0; i < r->count; i++) squares += places[i].kept * places[i].kept;
-  for (int64_t last = r->count - 1, cut; last >= 0; last = cut) {
-    cut = find_cut(places, last, sqrt(squares));
-    for (place *p = &places[cut + 1]; p <= &places[last]; p++)
-      if (p->node->storing == NL_RECOMPUTE_IN_SEGMENTS)
-        p->node->storing = last < r->count - 1 && p->last_reader <= last ? NL_RECOMPUTE : NL_STORE;
+  for (nl_node *node = r->newest; node;) {
+    int64_t last = node->index, cut = find_cut(places, last, sqrt(squares));
+    for (; node && node->index > cut; node = node->previous)
+      if (node->storing == NL_RECOMPUTE_IN_SEGMENTS)
+        node->storing = last < r->count - 1 && places[node->index].last_reader <= last ? NL_RECOMPUTE : NL_STORE;
   }
   free(places);
   return NL_OK;
