@@ -1,0 +1,159 @@
+-- A run's data: its skeleton, the images that it scores, and its training batches, real or random.
+local data = require "data"
+local dataset = require "pose.dataset"
+local json = require "sys.json"
+local map_settings = require "pose.map_settings"
+local mistake = require "nnlua.mistake"
+local skeletons = require "pose.skeleton"
+local torch = require "torch"
+local transforms = require "pose.transforms"
+
+local input = {}
+
+local COCO_IMAGES = 53040 -- that training uses, roughly
+
+local CONVENTIONS = {
+  original = { bgr = true, mean = 0.5, std = 1 },
+  imagenet = { bgr = false, mean = { 0.485, 0.456, 0.406 }, std = { 0.229, 0.224, 0.225 } },
+}
+
+---The keys that name each split's files, in place of --data.
+local NAMED = {
+  train = { annotations = "jsonpath_train", images = "imgpath_train" },
+  val = { annotations = "ann", images = "imgpath_val" },
+}
+
+---The settings as the transforms and decoding take them.
+---@param cfg table
+---@return table
+function input.settings(cfg)
+  local settings = map_settings.from(cfg)
+  for name, value in pairs(CONVENTIONS[cfg.normalize]) do settings[name] = value end
+  return settings
+end
+
+---The network's skeleton. The key `skeleton` holds it as an annotation file's category, and is empty for COCO's.
+---@param cfg table
+---@return pose.Skeleton
+function input.skeleton(cfg)
+  if cfg.skeleton == "" then return skeletons.coco() end
+  local category = json.decode(cfg.skeleton)
+  if type(category) ~= "table" then mistake.raise("skeleton must be a COCO category in JSON, not %s", cfg.skeleton) end
+  return skeletons.fromCategory(category, "skeleton")
+end
+
+---@param skeleton pose.Skeleton
+---@return string # what gives the maps their meaning
+local function layout(skeleton) return json.encode { skeleton.joints, skeleton.limbs } end
+
+---Makes a dataset's skeleton the network's.
+---@param cfg table
+---@param skeleton pose.Skeleton
+---@return boolean changed whether the maps now have another meaning
+function input.adoptSkeleton(cfg, skeleton)
+  local before, links = layout(input.skeleton(cfg)), {}
+  for _, limb in ipairs(skeleton.neck and {} or skeleton.limbs) do
+    links[#links + 1] = limb.drawn and { limb.from, limb.to } or nil
+  end
+  local entry = { id = skeleton.category, keypoints = skeleton.keypoints, skeleton = links, sigmas = skeleton.sigmas }
+  cfg.skeleton = json.encode(skeleton) == json.encode(skeletons.coco()) and "" or json.encode(entry)
+  return layout(input.skeleton(cfg)) ~= before
+end
+
+---@param cfg table
+---@param split "train"|"val"
+---@return {annotations: string, images: string}?
+---@return string? reason if there are none
+function input.files(cfg, split)
+  local keys, files, reason = NAMED[split], nil, nil
+  if cfg.data ~= "" then files, reason = dataset.find(cfg.data, split) end
+  files = files or {}
+  for part, key in pairs(keys) do files[part] = cfg[key] ~= "" and cfg[key] or files[part] end
+  if files.annotations and files.images then return files end
+  return nil, reason or ("there is no %s split; give --data DIR, or --%s FILE and --%s DIR"):format(
+    split, keys.annotations, keys.images)
+end
+
+---The images that have a person to learn from, checked.
+---@param run train.Run
+---@return pose.Set
+function input.training(run)
+  local cfg = run.options.config
+  if run.options.demo then cfg.data = run:demoFolder(require("pose.demo").write) end
+  local files, reason = input.files(cfg, "train")
+  if not files then return mistake.raise("%s", reason) end
+  run.log:info("start create dataset\ncleaning imgids")
+  local set = dataset.load {
+    annotations = files.annotations,
+    images = files.images,
+    masks = cfg.maskpath_train ~= "" and cfg.maskpath_train or nil,
+    training = true,
+    minKeypoints = cfg.min_keypoints,
+    minArea = cfg.min_area,
+  }
+  run.log:info("train images: %d", #set.samples)
+  return set
+end
+
+---Every image of the split to score, checked. Training can do without.
+---@param run train.Run
+---@param keypoints string[] those that the network finds
+---@return pose.Set?
+function input.scored(run, keypoints)
+  local cfg = run.options.config
+  local files, reason = input.files(cfg, cfg.split)
+  if not files and run.options.training and cfg.ann == "" and cfg.imgpath_val == "" then
+    return run.log:notice("Nothing will be scored: %s", reason)
+  end
+  if not files then return mistake.raise("%s", reason) end
+  local set = dataset.load { annotations = files.annotations, images = files.images }
+  local theirs, ours = table.concat(set.skeleton.keypoints, ", "), table.concat(keypoints, ", ")
+  if theirs:lower() ~= ours:lower() then
+    mistake.raise("the keypoints of %s (%s) are not the network's (%s)", files.annotations, theirs, ours)
+  end
+  run.log:info("Scoring on %d images of %s", #set.samples, files.annotations)
+  return set
+end
+
+---@param run train.Run
+---@param set pose.Set
+---@return data.Source # of images, fields, heatmaps and weights
+function input.loader(run, set)
+  local cfg, batching = run.options.config, run:divide()
+  local settings, skeleton = input.settings(cfg), input.skeleton(cfg)
+  if #set.samples < batching.size then
+    mistake.raise("%d training images are too few for an update of %d; lower --batch-size", #set.samples, batching.size)
+  end
+  local function transform(sample)
+    local people = dataset.people(sample, skeleton)
+    return transforms.sample(settings, skeleton, dataset.image(sample), people, dataset.ignored(sample))
+  end
+  return data.Loader {
+    samples = set.samples,
+    sampler = batching:sampler(data.ShuffleSampler { batchSize = batching.size, dropLast = true }),
+    transform = transform,
+    workers = cfg.workers,
+    seed = cfg.seed,
+  }
+end
+
+---Epochs as long as COCO's, of one random batch that is made once, so that it takes no time.
+---@param run train.Run
+---@return data.Source
+function input.synthetic(run)
+  local cfg, batching = run.options.config, run:divide()
+  local shares, skeleton, cells = batching:shares(), input.skeleton(cfg), -(-cfg.insize // cfg.downscale)
+  local size = shares[#shares].held
+  local whole = { torch.rand(size, 3, cfg.insize, cfg.insize):csub(0.5) }
+  for i, maps in ipairs { 2 * #skeleton.limbs, #skeleton.joints + 1, 1 } do
+    whole[i + 1] = torch.rand(size, maps, cells, cells)
+  end
+  local function batch(share)
+    local own = {}
+    for i, tensor in ipairs(whole) do own[i] = tensor:narrow(1, 1, share.held) end
+    return table.unpack(own)
+  end
+  return data.SyntheticLoader { batch = batch, length = math.max(1, COCO_IMAGES // batching.size), shares = shares }
+end
+
+return input
