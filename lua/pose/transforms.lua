@@ -10,6 +10,11 @@ local transforms = { defaults = map_settings.defaults, check = map_settings.from
 
 local MOST_HUE, MOST_SATURATION, MOST_VALUE = 10, 40, 30
 
+---@class pose.Picture one that is read only where it is needed, which saves decoding
+---@field width integer
+---@field height integer
+---@field crop fun(x1: integer, y1: integer, x2: integer, y2: integer): torch.Tensor RGB bytes, as `image.crop` gives
+
 ---@class pose.Variant the random choices of one sample
 ---@field scale number
 ---@field angle number anticlockwise, in radians
@@ -105,19 +110,49 @@ local function move_joints(variant, people, width, height, side)
   }
 end
 
+---The pixels along one axis that a bicubic warp reads, from the first up to but excluding the second.
+---@param row number[] of its matrix
+---@param side integer
+---@param length integer the picture's
+local function span_of(row, side, length)
+  local across, down = row[1] * (side - 1), row[2] * (side - 1)
+  local first = math.floor(clamp(row[3] + math.min(across, 0) + math.min(down, 0) - 2, 0, length - 1))
+  return first, math.ceil(clamp(row[3] + math.max(across, 0) + math.max(down, 0) + 3, first + 1, length))
+end
+
+---@param picture pose.Picture
+---@param matrix number[][]
+---@param side integer
+local function warped(picture, matrix, side)
+  local across, down = matrix[1], matrix[2]
+  local left, right = span_of(across, side, picture.width)
+  local top, bottom = span_of(down, side, picture.height)
+  matrix = { { across[1], across[2], across[3] - left }, { down[1], down[2], down[3] - top } }
+  local options = { mode = "bicubic", width = side, height = side, fill = framing.grey }
+  return image.affine(picture.crop(left, top, right, bottom), matrix, options)
+end
+
+---@param pixels torch.Tensor|pose.Picture
+---@return pose.Picture
+local function picture_of(pixels)
+  if not torch.isTensor(pixels) then return pixels --[[@as pose.Picture]] end
+  ---@cast pixels torch.Tensor
+  return { width = pixels:size(3), height = pixels:size(2), crop = function(...) return image.crop(pixels, ...) end }
+end
+
 ---@param variant pose.Variant
 ---@param side integer the input's
 ---@param skeleton pose.Skeleton
----@param pixels torch.Tensor RGB bytes
+---@param source torch.Tensor|pose.Picture RGB bytes
 ---@param joints torch.Tensor?
 ---@param ignored torch.Tensor?
 ---@return torch.Tensor pixels
 ---@return torch.Tensor? joints
 ---@return torch.Tensor? ignored
-function transforms.applyVariant(variant, side, skeleton, pixels, joints, ignored)
-  local people = people_of(joints)
-  local matrix = move_joints(variant, people, pixels:size(3), pixels:size(2), side)
-  pixels = image.affine(pixels, matrix, { mode = "bicubic", width = side, height = side, fill = framing.grey })
+function transforms.applyVariant(variant, side, skeleton, source, joints, ignored)
+  local people, picture = people_of(joints), picture_of(source)
+  local matrix = move_joints(variant, people, picture.width, picture.height, side)
+  local pixels = warped(picture, matrix, side)
   if variant.colour then pixels = image.shiftHSV(pixels, table.unpack(variant.colour)) end
   joints = #people > 0 and torch.DoubleTensor(people) or nil
   if joints and variant.flip then joints = joints:index(2, torch.tensor(skeleton.mirror, "long")) end
@@ -127,23 +162,24 @@ end
 ---A random variant of a picture, or without `augment` all of it, and what the network should give for it.
 ---@param given table any of the settings of pose.map_settings
 ---@param skeleton pose.Skeleton
----@param pixels torch.Tensor RGB bytes
+---@param source torch.Tensor|pose.Picture RGB bytes
 ---@param joints torch.Tensor? people x joints x 3: x, y, and over 0 if present
 ---@param ignored torch.Tensor? H x W bytes; any but 0 is left out of the loss
 ---@return torch.Tensor input 3 x insize x insize
 ---@return torch.Tensor affinities
 ---@return torch.Tensor heatmaps
 ---@return torch.Tensor weight
-function transforms.sample(given, skeleton, pixels, joints, ignored)
-  local cfg = map_settings.from(given)
-  local side, width, height = cfg.insize, pixels:size(3), pixels:size(2)
+function transforms.sample(given, skeleton, source, joints, ignored)
+  local cfg, picture = map_settings.from(given), picture_of(source)
+  local side, width, height = cfg.insize, picture.width, picture.height
+  local pixels
   if cfg.augment then
     local variant = transforms.drawVariant(cfg, joints)
-    pixels, joints, ignored = transforms.applyVariant(variant, side, skeleton, pixels, joints, ignored)
+    pixels, joints, ignored = transforms.applyVariant(variant, side, skeleton, picture, joints, ignored)
   else
     local frame = framing.square(side, width, height)
-    pixels, joints = framing.pixels(frame, pixels), framing.joints(frame, joints, width, height)
-    ignored = ignored and framing.mask(frame, ignored)
+    pixels = framing.pixels(frame, picture.crop(0, 0, width, height))
+    joints, ignored = framing.joints(frame, joints, width, height), ignored and framing.mask(frame, ignored)
   end
   local affinities, heatmaps = targets.maps(cfg, skeleton, joints, side, side)
   return framing.input(cfg, pixels), affinities, heatmaps, targets.weight(ignored, side, side)

@@ -1,6 +1,7 @@
 /* Colour shifts. The arithmetic has no branches or tables, so that a block of pixels is vectorised. */
 #include "base/arith.h"
 #include "image/image.h"
+#include "image/wide.h"
 #include <string.h>
 
 enum { BLOCK = 64, TURN = 180, SECTOR = TURN / 6, FRACTION_BITS = 12 };
@@ -37,7 +38,7 @@ static inline uint8_t channel_of(hsv color, int phase) {
   return (uint8_t)(int32_t)((float)color.value * (float)kept * (1.0F / (255 * SECTOR)) + 0.5F);
 }
 
-static void shift_block(uint8_t rgb[3][BLOCK], hsv shift) {
+NL_WIDE static void shift_block(uint8_t rgb[3][BLOCK], hsv shift) {
   for (int i = 0; i < BLOCK; i++) {
     hsv color = to_hsv(rgb[0][i], rgb[1][i], rgb[2][i]);
     color.hue = wrapped(color.hue + shift.hue);

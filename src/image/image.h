@@ -62,14 +62,14 @@ nl_status nl_image_scale(const nl_image *out, const nl_image *x, nl_filter filte
 
 typedef struct {
   double matrix[6];  /* output (x, y) shows input (m0 x + m1 y + m2, m3 x + m4 y + m5); centres are whole numbers */
-  nl_filter filter;  /* a warp never antialiases, and only bytes take NL_BICUBIC */
+  bool nearest;      /* or else bilinear, without antialiasing */
   const float *fill; /* each channel's value outside the input, 0 to 255 for bytes; NULL repeats the edge */
 } nl_warp;
 
 /* For bytes, floats and doubles. */
 void nl_image_warp(const nl_image *out, const nl_image *x, const nl_warp *warp);
-/* Its bicubic case. The fill is rounded to a byte. */
-void nl_image_warp_bicubic(const nl_image *out, const nl_image *x, const nl_warp *warp);
+/* For bytes, whatever `nearest` says. The fill is rounded, and a result may be 1 from the exact one. */
+nl_status nl_image_warp_bicubic(const nl_image *out, const nl_image *x, const nl_warp *warp, nl_error *err);
 
 /* Adds to RGB bytes in OpenCV's 8-bit HSV. The hue, in units of 2 degrees, wraps; the other two stop at 0 and 255.
  * Each shift is from -255 to 255. */

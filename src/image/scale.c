@@ -167,7 +167,7 @@ static nl_status scale_one_axis(const nl_image *out, const nl_image *x, nl_filte
 
 static void scale_nearest(const nl_image *out, const nl_image *x) {
   double across = (double)x->width / (double)out->width, down = (double)x->height / (double)out->height;
-  nl_image_warp(out, x, &(nl_warp){{across, 0, (across - 1) / 2, 0, down, (down - 1) / 2}, .filter = NL_NEAREST});
+  nl_image_warp(out, x, &(nl_warp){{across, 0, (across - 1) / 2, 0, down, (down - 1) / 2}, .nearest = true});
 }
 
 nl_status nl_image_scale(const nl_image *out, const nl_image *x, nl_filter filter, nl_error *err) {

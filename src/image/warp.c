@@ -1,6 +1,7 @@
 /* Affine warps. Positions and sums are in double, and a byte is rounded once. */
 #include "base/arith.h"
 #include "image/image.h"
+#include "image/wide.h"
 #include <math.h>
 
 /* The two neighbours of a position along one axis. */
@@ -11,16 +12,16 @@ typedef struct {
 
 /* At most one pixel outside the image, even if it was NaN. */
 static inline double confined(double position, int64_t size) {
-  return position > -1 ? position < (double)size ? position : (double)size : -1;
+  position = position > -1 ? position : -1;
+  return position < (double)size ? position : (double)size;
 }
 
-static inline int64_t nearest_to(double position) { return (int64_t)(position + 1.5) - 1; }
+static inline int32_t nearest_to(double position) { return (int32_t)(position + 1.5) - 1; }
 
 static inline neighbours neighbours_of(double position, int64_t size, const nl_warp *warp) {
-  bool nearest = warp->filter == NL_NEAREST;
   position = confined(position, size);
-  int64_t before = nearest ? nearest_to(position) : (int64_t)(position + 1) - 1;
-  double part = nearest ? 0 : position - (double)before;
+  int64_t before = warp->nearest ? nearest_to(position) : (int64_t)(position + 1) - 1;
+  double part = warp->nearest ? 0 : position - (double)before;
   neighbours n = {.weight = {1 - part, part}};
   for (int i = 0; i < 2; i++) {
     n.index[i] = nl_min(nl_max(before + i, 0), size - 1);
@@ -55,17 +56,27 @@ static inline double sample(const nl_image *x, int64_t channel, const neighbours
   return sum;
 }
 
+enum { BLOCK = 16 }; /* a loop of a constant length is vectorised */
+
+static inline void find_nearest(int32_t *restrict to, const double *m, int64_t left, int64_t y, int64_t size) {
+  double positions[BLOCK];
+  for (int i = 0; i < BLOCK; i++) positions[i] = confined(m[0] * ((double)left + i) + m[1] * (double)y + m[2], size);
+  for (int i = 0; i < BLOCK; i++) to[i] = nearest_to(positions[i]);
+}
+
 /* What blend gives for a mask, several times as fast. */
-static void pick_bytes(const nl_image *out, nl_image x, nl_warp warp, int64_t channel) {
-  const double *m = warp.matrix;
+NL_WIDE static void pick_bytes(const nl_image *out, nl_image x, nl_warp warp, int64_t channel) {
   const uint8_t *plane = nl_image_row(&x, channel, 0), fill = (uint8_t)(warp.fill[channel] + 0.5);
-  for (int64_t y = 0, width = out->width; y < out->height; y++) {
-    uint8_t *to = nl_image_row(out, channel, y);
-    for (int64_t i = 0; i < width; i++) {
-      int64_t column = nearest_to(confined(m[0] * (double)i + m[1] * (double)y + m[2], x.width));
-      int64_t row = nearest_to(confined(m[3] * (double)i + m[4] * (double)y + m[5], x.height));
-      bool inside = column >= 0 && column < x.width && row >= 0 && row < x.height;
-      to[i] = inside ? plane[row * x.row_stride + column] : fill;
+  for (int64_t y = 0; y < out->height; y++) {
+    for (int64_t left = 0; left < out->width; left += BLOCK) {
+      int32_t columns[BLOCK], rows[BLOCK];
+      find_nearest(columns, warp.matrix, left, y, x.width);
+      find_nearest(rows, warp.matrix + 3, left, y, x.height);
+      uint8_t *to = (uint8_t *)nl_image_row(out, channel, y) + left;
+      for (int64_t i = 0, count = nl_min(BLOCK, out->width - left); i < count; i++) {
+        bool inside = (uint32_t)columns[i] < x.width && (uint32_t)rows[i] < x.height;
+        to[i] = inside ? plane[rows[i] * x.row_stride + columns[i]] : fill;
+      }
     }
   }
 }
@@ -86,9 +97,7 @@ static void blend(const nl_image *out, const nl_image *x, const nl_warp *warp) {
 }
 
 void nl_image_warp(const nl_image *out, const nl_image *x, const nl_warp *warp) {
-  if (warp->filter == NL_BICUBIC)
-    nl_image_warp_bicubic(out, x, warp);
-  else if (warp->filter == NL_NEAREST && x->dtype == NL_U8 && warp->fill)
+  if (warp->nearest && x->dtype == NL_U8 && warp->fill)
     for (int64_t c = 0; c < x->channels; c++) pick_bytes(out, *x, *warp, c);
   else
     blend(out, x, warp);

@@ -60,6 +60,7 @@ static argument check_resamplable(lua_State *L, int index) {
   argument x = check_image(L, index);
   nl_dtype dtype = x.pixels.dtype;
   luaL_argcheck(L, dtype == NL_U8 || dtype == NL_F32 || dtype == NL_F64, index, "expected byte, float or double");
+  luaL_argcheck(L, x.pixels.width <= INT32_MAX / 2 && x.pixels.height <= INT32_MAX / 2, index, "a side is too long");
   return x;
 }
 
@@ -137,12 +138,17 @@ static const float *check_fill(lua_State *L, int index, const nl_image *x) {
 static int image_warp(lua_State *L) {
   enum { IMAGE = 1, WIDTH, HEIGHT, FILTER, FILL, MATRIX };
   argument x = check_resamplable(L, IMAGE);
-  nl_warp warp = {.filter = check_filter(L, FILTER)};
-  luaL_argcheck(L, warp.filter != NL_BICUBIC || x.pixels.dtype == NL_U8, IMAGE, "a bicubic warp takes bytes");
+  nl_filter filter = check_filter(L, FILTER);
+  nl_warp warp = {.nearest = filter == NL_NEAREST};
+  luaL_argcheck(L, filter != NL_BICUBIC || x.pixels.dtype == NL_U8, IMAGE, "a bicubic warp takes bytes");
   for (int i = 0; i < 6; i++) warp.matrix[i] = luaL_checknumber(L, MATRIX + i);
   if (!lua_isnil(L, FILL)) warp.fill = check_fill(L, FILL, &x.pixels);
   nl_image out = push_resized(L, &x, WIDTH);
-  nl_image_warp(&out, &x.pixels, &warp);
+  nl_error err;
+  if (filter == NL_BICUBIC)
+    nlua_check(L, nl_image_warp_bicubic(&out, &x.pixels, &warp, &err), &err);
+  else
+    nl_image_warp(&out, &x.pixels, &warp);
   return 1;
 }
 
