@@ -1,9 +1,9 @@
 -- Reads and checks a COCO keypoint file. People are packed into strings, as tables would take ten times the memory.
-local json = require "sys.json"
 local masks = require "pose.masks"
 local mistake = require "nnlua.mistake"
 local records = require "sys.records"
 local skeleton = require "pose.skeleton"
+local vision = require "vision.core"
 
 local annotations = {}
 
@@ -16,7 +16,6 @@ local annotations = {}
 ---@field width number
 ---@field height number
 ---@field points string its labelled keypoints, for `annotations.points`
----@field region string as `masks.pack` gives it
 
 ---@class pose.Image
 ---@field id integer
@@ -24,29 +23,25 @@ local annotations = {}
 ---@field width integer
 ---@field height integer
 ---@field people string[] each for `annotations.unpack`
+---@field regions string[] of each person, as `masks.pack` gives them
 
-local PERSON = "Bdddddds4s4"
-local POINT = "I2dd"
+local PERSON = "Bdddddds4"
+local POINT = "I4dd"
 local POINT_BYTES = POINT:packsize()
-local MAX_KEYPOINTS, MAX_SIDE = 0xFFFF, 0xFFFF
+local MAX_SIDE = 0xFFFF
+local COLLECTOR_PAUSE = 400 -- percent: at the usual 200, collecting takes a third of the time
+local NONE = {}
 local BOX_FILL = 0.53 -- the share of its box that a person is taken to cover, as CrowdPose's scorer takes it
-
----@param person pose.Person
----@return string
-function annotations.pack(person)
-  return PERSON:pack(person.crowd and 1 or 0, person.labelled, person.area, person.x, person.y, person.width,
-    person.height, person.points, person.region)
-end
 
 ---@param packed string people, end to end
 ---@return pose.Person[]
 function annotations.unpack(packed)
   local people, at = {}, 1
   while at <= #packed do
-    local crowd, labelled, area, x, y, width, height, points, region, after = PERSON:unpack(packed, at)
+    local crowd, labelled, area, x, y, width, height, points, after = PERSON:unpack(packed, at)
     people[#people + 1], at = {
       crowd = crowd == 1, labelled = labelled, area = area, x = x, y = y, width = width, height = height,
-      points = points, region = region,
+      points = points,
     }, after
   end
   return people
@@ -80,38 +75,15 @@ end
 ---@return integer?
 local function whole(value) return type(value) == "number" and math.tointeger(value) or nil end
 
----An entry of one of the file's lists, without its nulls, and what to call it in messages.
+---An entry of one of the file's lists, and what to call it in messages.
 ---@param entry any
 ---@param place integer
 ---@return table fields
----@return string label
+---@return integer|string label
 local function fields_of(entry, place)
   local fields = type(entry) == "table" and entry or {}
-  for key, value in pairs(fields) do
-    if value == json.null then fields[key] = nil end
-  end
   local id = whole(fields.id) or type(fields.id) == "string" and fields.id
-  return fields, id and tostring(id) or ("at place %d"):format(place)
-end
-
----@param keypoints any
----@return string? points
----@return string? reason
-local function pack_points(keypoints)
-  if type(keypoints) ~= "table" or #keypoints % 3 ~= 0 or #keypoints > 3 * MAX_KEYPOINTS then
-    return nil, "`keypoints` is not a list of x, y, v triples"
-  end
-  local points = {}
-  for i = 3, #keypoints, 3 do
-    local x, y, v = keypoints[i - 2], keypoints[i - 1], keypoints[i]
-    if v ~= 0 then -- some tools leave an unlabelled keypoint's place null
-      if not (is_number(x) and is_number(y) and is_number(v)) then
-        return nil, ("keypoint %d is not three numbers"):format(i // 3)
-      end
-      if v > 0 then points[#points + 1] = POINT:pack(i // 3, x, y) end
-    end
-  end
-  return table.concat(points)
+  return fields, id or ("at place %d"):format(place)
 end
 
 ---@param points string
@@ -129,9 +101,9 @@ local CROWD = { [0] = false, [1] = true, [false] = false, [true] = true }
 
 ---@param fields table
 ---@return string? person
----@return any size of its runs, or what is wrong with it
+---@return string? reason
 local function pack_person(fields)
-  local points, reason = pack_points(fields.keypoints or {})
+  local points, reason = vision.packPoints(fields.keypoints or NONE)
   if not points then return nil, reason end
   local box, crowd = fields.bbox or box_around(points), CROWD[fields.iscrowd or 0]
   if not annotations.isBox(box) then return nil, "`bbox` is not x, y, width and height" end
@@ -139,49 +111,46 @@ local function pack_person(fields)
   local area, labelled = fields.area or BOX_FILL * box[3] * box[4], fields.num_keypoints or #points // POINT_BYTES
   if not is_number(area) or area < 0 then return nil, "`area` is not a number of pixels" end
   if not whole(labelled) or labelled < 0 then return nil, "`num_keypoints` is not a count" end
-  local region, size = masks.pack(fields.segmentation or {})
-  if not region then return nil, "bad `segmentation`: " .. size end
-  return annotations.pack {
-    crowd = crowd, labelled = labelled, area = area, x = box[1], y = box[2], width = box[3], height = box[4],
-    points = points, region = region,
-  }, size
+  return PERSON:pack(crowd and 1 or 0, labelled, area, box[1], box[2], box[3], box[4], points)
 end
 
 ---A category's annotations, as columns. The images and categories may come later in the file, so the checks that need
 ---them wait.
 ---@class pose.Group
----@field labels string[]
+---@field labels (integer|string)[]
 ---@field images integer[]
 ---@field counts integer[] of keypoints
 ---@field people string[]
+---@field regions string[]
 ---@field sizes table<integer, {height: integer, width: integer}> of those that have runs
 ---@field fault string? the first
 
 ---@param group pose.Group
 ---@param fields table
----@param label string
+---@param label integer|string
 local function add_person(group, fields, label)
-  local person, size = pack_person(fields)
-  if not person or not whole(fields.image_id) then
-    group.fault = group.fault or ("annotation %s: %s"):format(label, person and "`image_id` is no integer" or size)
+  local person, fault = pack_person(fields)
+  local region, size = masks.pack(fields.segmentation or NONE)
+  local image_id, row = whole(fields.image_id), #group.people + 1
+  fault = fault or not region and "bad `segmentation`: " .. size or not image_id and "`image_id` is no integer" or nil
+  if fault then
+    group.fault = group.fault or ("annotation %s: %s"):format(label, fault)
     return
   end
-  local row = #group.people + 1
-  group.labels[row], group.images[row], group.people[row] = label, whole(fields.image_id), person
-  group.counts[row], group.sizes[row] = #(fields.keypoints or {}) // 3, size
+  group.labels[row], group.images[row], group.people[row] = label, image_id, person
+  group.counts[row], group.regions[row], group.sizes[row] = #(fields.keypoints or NONE) // 3, region, size
 end
 
 ---@param fields table
 ---@return pose.Image?
 ---@return string? reason
 local function image_from(fields)
-  if not whole(fields.id) then return nil, "`id` is no integer" end
-  for _, side in ipairs { "width", "height" } do
-    local pixels = whole(fields[side]) or 0
-    if pixels < 1 or pixels > MAX_SIDE then return nil, ("`%s` is not a number of pixels"):format(side) end
-  end
+  local id, width, height = whole(fields.id), whole(fields.width) or 0, whole(fields.height) or 0
+  if not id then return nil, "`id` is no integer" end
+  if width < 1 or width > MAX_SIDE then return nil, "`width` is not a number of pixels" end
+  if height < 1 or height > MAX_SIDE then return nil, "`height` is not a number of pixels" end
   local name = type(fields.file_name) == "string" and fields.file_name or nil
-  return { id = whole(fields.id), name = name, width = whole(fields.width), height = whole(fields.height), people = {} }
+  return { id = id, name = name, width = width, height = height, people = NONE, regions = NONE }
 end
 
 ---@param path string
@@ -189,6 +158,8 @@ end
 ---@return table<integer, pose.Group> groups
 ---@return table[] categories
 local function read_lists(path)
+  local pause = collectgarbage("setpause", COLLECTOR_PAUSE)
+  local _ <close> = setmetatable({}, { __close = function() collectgarbage("setpause", pause) end })
   local images, groups, categories, read = {}, {}, {}, {}
   function read.images(fields, label)
     local picture, reason = image_from(fields)
@@ -198,7 +169,7 @@ local function read_lists(path)
   end
   function read.annotations(fields, label)
     local id = whole(fields.category_id) or mistake.raise("%s: annotation %s: `category_id` is no integer", path, label)
-    groups[id] = groups[id] or { labels = {}, images = {}, counts = {}, people = {}, sizes = {} }
+    groups[id] = groups[id] or { labels = {}, images = {}, counts = {}, people = {}, regions = {}, sizes = {} }
     add_person(groups[id], fields, label)
   end
   function read.categories(fields, label)
@@ -231,7 +202,9 @@ local function give_to_images(group, images, keypoints)
       return ("annotation %s: its `segmentation` is %d high and %d wide, but image %d is %d and %d")
         :format(label, size.height, size.width, picture.id, picture.height, picture.width)
     end
-    table.insert(picture.people, person)
+    if picture.people == NONE then picture.people, picture.regions = {}, {} end
+    local place = #picture.people + 1
+    picture.people[place], picture.regions[place] = person, group.regions[row]
   end
 end
 
@@ -250,9 +223,10 @@ function annotations.read(path)
   local fault = group and (group.fault or give_to_images(group, by_id, #body.keypoints))
   if fault then mistake.raise("%s: %s", path, fault) end
 
-  local images, others = {}, 0
-  for _, picture in pairs(by_id) do images[#images + 1] = picture end
-  table.sort(images, function(a, b) return a.id < b.id end)
+  local ids, images, others = {}, {}, 0
+  for id in pairs(by_id) do ids[#ids + 1] = id end
+  table.sort(ids)
+  for place, id in ipairs(ids) do images[place] = by_id[id] end
   for _, other in pairs(groups) do others = others + (other == group and 0 or #other.people) end
   return images, body, others
 end

@@ -92,6 +92,7 @@ end
 ---@return pose.Set
 local function read(source)
   local images, skeleton, others = annotations.read(source.annotations)
+  sys.releaseMemory() -- or the list's spare room would be pages that reading has touched
   local min_keypoints, min_area = math.min(source.minKeypoints or 5, #skeleton.keypoints), source.minArea or 1024
   local function is_valid(person)
     return not person.crowd and person.labelled >= min_keypoints and person.area > min_area and person.points ~= ""
@@ -99,13 +100,17 @@ local function read(source)
 
   local total, unmasked, notices = 0, 0, {}
   local function add_image(add, picture)
-    local people, kept = annotations.unpack(table.concat(picture.people)), {}
-    local layers, mask = source.training and masks.plan(people, is_valid) or "", ""
-    for _, person in ipairs(people) do
-      person.region = ""
-      if not source.training or is_valid(person) then kept[#kept + 1] = annotations.pack(person) end
+    local kept, layers, mask = picture.people, "", ""
+    if source.training then
+      local people, valid = annotations.unpack(table.concat(picture.people)), {}
+      kept = {}
+      for i, person in ipairs(people) do
+        valid[i] = is_valid(person)
+        kept[#kept + 1] = valid[i] and picture.people[i] or nil
+      end
+      if #kept == 0 then return end
+      if #kept < #people then layers = masks.plan(people, picture.regions, valid) end
     end
-    if source.training and #kept == 0 then return end
     if source.masks then
       local file = ("%s/%012d.png"):format(source.masks, picture.id)
       if sys.isFile(file) then mask = file elseif layers ~= "" then unmasked = unmasked + 1 end

@@ -37,7 +37,7 @@ function masks.pack(segmentation)
     if not polygon then return nil, ("polygon %d %s"):format(i, reason) end
     strokes[i] = polygon == "" and "" or STROKE:pack("P", polygon)
   end
-  return table.concat(strokes)
+  return #strokes == 1 and strokes[1] or table.concat(strokes)
 end
 
 ---@param mask torch.Tensor
@@ -70,8 +70,7 @@ end
 
 ---@param person pose.Person
 ---@return string
-local function region_or_box(person)
-  if person.region ~= "" then return person.region end
+local function box_of(person)
   local left, top, right, bottom = person.x, person.y, person.x + person.width, person.y + person.height
   return masks.pack { { left, top, right, top, right, bottom, left, bottom } } or ""
 end
@@ -79,20 +78,23 @@ end
 ---What to paint for an image's ignore mask: people who are not valid, and what no earlier annotation covers of a crowd.
 ---A box stands in for a missing region, but being coarse, it hides no valid person.
 ---@param people pose.Person[] in the file's order
----@param is_valid fun(person: pose.Person): boolean
----@return string layers "" if there is nothing to ignore
-function masks.plan(people, is_valid)
+---@param regions string[]
+---@param valid boolean[]
+---@return string layers
+function masks.plan(people, regions, valid)
   local layers = {}
-  local function add(value, person) layers[#layers + 1] = LAYER:pack(value, region_or_box(person)) end
-  for _, person in ipairs(people) do
-    if person.region == "" and not is_valid(person) then add(1, person) end
+  local function add(value, i)
+    layers[#layers + 1] = LAYER:pack(value, regions[i] ~= "" and regions[i] or box_of(people[i]))
+  end
+  for i = 1, #people do
+    if regions[i] == "" and not valid[i] then add(1, i) end
   end
   for i = #people, 1, -1 do -- so that the earliest is painted last
-    if people[i].crowd and people[i].region ~= "" then add(1, people[i]) end
-    if #layers > 0 and is_valid(people[i]) then add(0, people[i]) end
+    if people[i].crowd and regions[i] ~= "" then add(1, i) end
+    if #layers > 0 and valid[i] then add(0, i) end
   end
-  for _, person in ipairs(people) do
-    if person.region ~= "" and not person.crowd and not is_valid(person) then add(1, person) end
+  for i = 1, #people do
+    if regions[i] ~= "" and not people[i].crowd and not valid[i] then add(1, i) end
   end
   return table.concat(layers)
 end

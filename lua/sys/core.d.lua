@@ -25,6 +25,13 @@ function core.maxResident() end
 ---Collects garbage and gives the freed memory back to the system, which malloc alone does not do for small blocks.
 function core.releaseMemory() end
 
+---Quickly decodes the JSON list or object at a byte, if it is whole and holds no escape, null, true or false.
+---@param text string
+---@param first integer
+---@return table? value
+---@return integer after the next byte that is not a space
+function core.decodePlain(text, first) end
+
 ---Puts a file's contents on the disk. Fails if any write to it has failed.
 ---@param file file*
 ---@return true? ok

@@ -1,4 +1,5 @@
 -- Reads the lists of a large JSON file an entry at a time. Decoded whole, a file takes five times its size in memory.
+local core = require "sys.core"
 local json = require "sys.json"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
@@ -40,7 +41,7 @@ end
 ---@param character string
 ---@return boolean
 function Reader:accept(character)
-  local found = self:peek() == character
+  local found = self.text:byte(self.at) == character:byte() or self:peek() == character
   if found then self.at = self.at + 1 end
   return found
 end
@@ -74,16 +75,17 @@ end
 
 ---@return any
 function Reader:value()
-  self:peek()
-  -- Counting braces is much faster than the exact search, and is right whenever what it finds is JSON.
-  local _, last = self.text:find("^%b{}", self.at)
-  local value, reason = last and json.decode(self.text:sub(self.at, last)), nil
-  if not value then
-    repeat
-      last = end_of_value(self.text, self.at)
-    until last or not self:refill()
-    value, reason = json.decode(self.text:sub(self.at, last))
+  local plain, after = core.decodePlain(self.text, self.at)
+  if plain then
+    self.at = after
+    return plain
   end
+  self:peek()
+  local last
+  repeat
+    last = end_of_value(self.text, self.at)
+  until last or not self:refill()
+  local value, reason = json.decode(self.text:sub(self.at, last))
   if reason then
     local id = last and self.text:sub(self.at, last):match('"id"%s*:%s*(%d+)')
     self.at = self.at + (tonumber(reason:match("at character (%d+)$")) or 1) - 1
@@ -92,6 +94,11 @@ function Reader:value()
     self:refuse(id and ("%s, in the entry with id %s"):format(reason, id) or reason)
   end
   self.at = (last or #self.text) + 1
+  if type(value) == "table" and not value[1] then
+    for key, member in pairs(value) do
+      if member == json.null then value[key] = nil end
+    end
+  end
   return value
 end
 
@@ -109,7 +116,8 @@ function Reader:items(closing, read)
 end
 
 ---Calls `visit` with each entry of the list that a file holds, or of each list that is a member of the object that it
----holds. Entries are as `json.decode` gives them. A file that is not JSON is a mistake.
+---holds. Entries are as `json.decode` gives them, but an entry's own null members are left out. A file that is not
+---JSON is a mistake.
 ---@param path string
 ---@param visit fun(entry: any, place: integer, member: string?)
 ---@return boolean is_list whether the file holds a list

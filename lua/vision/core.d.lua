@@ -16,6 +16,11 @@ local core = {}
 ---@return any cmc an array of fractions, or the reason
 function core.scoreRanking(query, query_ids, query_cams, gallery, gallery_ids, gallery_cams, normalize, rerank) end
 
+---@param keypoints any x, y, v, x, y, v and so on
+---@return string? points the number, x and y of each with v above 0, as string.pack's "I4dd"
+---@return string? reason
+function core.packPoints(keypoints) end
+
 ---@param coordinates any x, y, x, y and so on
 ---@return string? polygon
 ---@return string? reason

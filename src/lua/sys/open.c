@@ -78,6 +78,7 @@ static const luaL_Reg functions[] = {
     {"isatty", sys_isatty},
     {"maxResident", sys_max_resident},
     {"releaseMemory", sys_release_memory},
+    {"decodePlain", nlua_sys_decode_plain},
     {"sync", sys_sync},
     {"syncFolder", sys_sync_folder},
     {"tryLock", sys_try_lock},

@@ -1,4 +1,4 @@
-/* The part of "vision.core" for COCO's regions. A packed one is a string of its corners or its runs. */
+/* The part of "vision.core" for COCO's annotations. A packed region is a string of its corners or its runs. */
 #include "vision/regions.h"
 #include "lua/vision/parts.h"
 #include <math.h>
@@ -50,6 +50,25 @@ static int pack_runs(lua_State *L) {
   return 2;
 }
 
+static int pack_points(lua_State *L) {
+  if (!lua_istable(L, 1) || lua_rawlen(L, 1) % 3 != 0) return refuse(L, "`keypoints` is not a list of x, y, v triples");
+  size_t count = lua_rawlen(L, 1) / 3;
+  luaL_Buffer points;
+  luaL_buffinit(L, &points);
+  for (size_t i = 0; i < count; i++) {
+    double visibility = number_at(L, 3 * i + 2);
+    if (visibility <= 0) continue; /* some tools leave an unlabelled keypoint's place null */
+    double place[] = {number_at(L, 3 * i), number_at(L, 3 * i + 1)};
+    if (!isfinite(place[0]) || !isfinite(place[1]) || !isfinite(visibility))
+      return refuse(L, lua_pushfstring(L, "keypoint %I is not three numbers", (lua_Integer)i + 1));
+    uint32_t keypoint = (uint32_t)i + 1;
+    luaL_addlstring(&points, (const char *)&keypoint, sizeof keypoint);
+    luaL_addlstring(&points, (const char *)place, sizeof place);
+  }
+  luaL_pushresult(&points);
+  return 1;
+}
+
 static nl_mask check_mask(lua_State *L) {
   const nl_tensor *mask = nlua_check_writable(L, 1);
   luaL_argcheck(L, mask->dtype == NL_U8 && mask->shape.rank == 2 && nl_tensor_has_layout(mask, NL_CONTIGUOUS), 1,
@@ -72,9 +91,6 @@ static int paint_runs(lua_State *L) {
 }
 
 const luaL_Reg nlua_vision_regions[] = {
-    {"packPolygon", pack_polygon},
-    {"packRuns", pack_runs},
-    {"paintPolygon", paint_polygon},
-    {"paintRuns", paint_runs},
-    {NULL, NULL},
+    {"packPoints", pack_points},     {"packPolygon", pack_polygon}, {"packRuns", pack_runs},
+    {"paintPolygon", paint_polygon}, {"paintRuns", paint_runs},     {NULL, NULL},
 };
