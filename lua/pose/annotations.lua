@@ -153,13 +153,17 @@ local function image_from(fields)
   return { id = id, name = name, width = width, height = height, people = NONE, regions = NONE }
 end
 
+---@param percent integer
+---@return any previous which only this older option tells
+local function set_pause(percent) return collectgarbage("setpause" --[[@as any]], percent) end
+
 ---@param path string
 ---@return table<integer, pose.Image> images
 ---@return table<integer, pose.Group> groups
 ---@return table[] categories
 local function read_lists(path)
-  local pause = collectgarbage("setpause", COLLECTOR_PAUSE)
-  local _ <close> = setmetatable({}, { __close = function() collectgarbage("setpause", pause) end })
+  local pause = set_pause(COLLECTOR_PAUSE)
+  local _ <close> = setmetatable({}, { __close = function() set_pause(pause) end })
   local images, groups, categories, read = {}, {}, {}, {}
   function read.images(fields, label)
     local picture, reason = image_from(fields)

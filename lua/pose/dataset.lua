@@ -156,20 +156,30 @@ function dataset.load(source)
 end
 
 ---@param sample pose.Sample
----@param pixels torch.Tensor
----@return boolean
-local function fits(sample, pixels) return pixels:size(2) == sample.height and pixels:size(3) == sample.width end
-
----@param sample pose.Sample
 ---@param path string
 ---@param depth integer
+---@param part integer[]? x1, y1, x2, y2
 ---@return torch.Tensor
-local function load_fitting(sample, path, depth)
-  local upright = image.load(path, depth, "byte")
-  if fits(sample, upright) then return upright end
-  local stored = image.load(path, depth, "byte", { exif = false }) -- as some labelling tools show a photograph
-  return fits(sample, stored) and stored or mistake.raise("%s is %dx%d, but image %d is annotated as %dx%d", path,
-    upright:size(3), upright:size(2), sample.id, sample.width, sample.height)
+local function load_fitting(sample, path, depth, part)
+  local upright_size, fits
+  local function crop(width, height)
+    upright_size, fits = upright_size or width .. "x" .. height, width == sample.width and height == sample.height
+    return table.unpack(fits and part or { 0, 0, width, height })
+  end
+  for _, exif in ipairs { true, false } do -- some labelling tools show a photograph as it is stored
+    local pixels = image.load(path, depth, "byte", { exif = exif, crop = crop })
+    if fits then return pixels end
+  end
+  return mistake.raise("%s is %s, but image %d is annotated as %dx%d", path, upright_size, sample.id, sample.width,
+    sample.height)
+end
+
+---The image, of which `crop` decodes only the part that it is asked for.
+---@param sample pose.Sample
+---@return {width: integer, height: integer, crop: fun(...: integer): torch.Tensor}
+function dataset.picture(sample)
+  local function crop(...) return load_fitting(sample, sample.path, 3, { ... }) end
+  return { width = sample.width, height = sample.height, crop = crop }
 end
 
 ---@param sample pose.Sample

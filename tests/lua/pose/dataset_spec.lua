@@ -119,6 +119,10 @@ describe("a keypoint set", function()
     assert.same({ 80, {} }, { dataset.ignored(set.samples[1]):sum(), set.notices })
   end)
 
+  it("decodes a part of an image", function()
+    assert.same({ 3, 20, 30 }, dataset.picture(load(own()).samples[1]).crop(10, 5, 40, 25):size())
+  end)
+
   it("refuses an image of another size than annotated", function()
     local content = own()
     content.images[1].width = 90
