@@ -26,7 +26,7 @@ end
 ---@return fun() step
 ---@return nn.Module[] modules
 function workload.make(name, ...)
-  if not name then return mistake.raise "name a workload or a classifier" end
+  name = name or mistake.raise "name a workload or a classifier"
   if not workload.exists(name) then return workload.make("classify", name, ...) end
   local make, arguments = require("bench.workloads." .. name), {}
   for place, word in ipairs { ... } do
