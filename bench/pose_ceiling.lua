@@ -26,7 +26,7 @@ local skeleton = taught.skeleton
 for row = 1, #taught.samples do
   local sample = taught.samples[row]
   for _, person in ipairs(decode.ideal(cfg, skeleton, sample.width, sample.height, dataset.people(sample, skeleton))) do
-    results[#results + 1] = score.result(skeleton, sample.id, torch.FloatTensor(person.joints), person.score)
+    results[#results + 1] = score.result(skeleton, sample.id, torch.tensor(person.joints), person.score)
   end
 end
 print(("%d valid people in %d images gave %d detections"):format(taught.people, #taught.samples, #results))

@@ -8,7 +8,7 @@ local LINE_WIDTH, DISC_RADIUS = 2, 3
 
 ---The `place`th of `count` colours around the wheel.
 local function colour(place, count)
-  local red = torch.ByteTensor { 255, 0, 0 }:view(3, 1, 1)
+  local red = torch.tensor({ 255, 0, 0 }, "byte"):view(3, 1, 1)
   return image.shiftHSV(red, 180 * (place - 1) // count, 0, 0):view(3):totable()
 end
 
@@ -17,7 +17,7 @@ end
 ---@param people pose.Person[]
 ---@return torch.Tensor # a copy, with limbs as lines and joints as discs
 function drawing.people(pixels, skeleton, people)
-  local canvas = torch.ByteTensor(table.unpack(pixels:size())):copy(pixels)
+  local canvas = torch.empty("byte", pixels:size()):copy(pixels)
   for l, limb in ipairs(skeleton.limbs) do
     local style = { color = colour(l, #skeleton.limbs), width = LINE_WIDTH }
     for _, person in ipairs(limb.drawn and people or {}) do

@@ -86,7 +86,7 @@ end
 ---@return torch.Tensor?
 function framing.joints(frame, joints, width, height)
   if not joints or joints:nElement() == 0 then return nil end
-  return joints:double() * torch.DoubleTensor { frame.pictureWidth / width, frame.pictureHeight / height, 1 }
+  return joints:double() * torch.tensor({ frame.pictureWidth / width, frame.pictureHeight / height, 1 }, "double")
 end
 
 ---@param cfg pose.MapSettings

@@ -154,7 +154,7 @@ function transforms.applyVariant(variant, side, skeleton, source, joints, ignore
   local matrix = move_joints(variant, people, picture.width, picture.height, side)
   local pixels = warped(picture, matrix, side)
   if variant.colour then pixels = image.shiftHSV(pixels, table.unpack(variant.colour)) end
-  joints = #people > 0 and torch.DoubleTensor(people) or nil
+  joints = #people > 0 and torch.tensor(people, "double") or nil
   if joints and variant.flip then joints = joints:index(2, torch.tensor(skeleton.mirror, "long")) end
   return pixels, joints, ignored and image.affine(ignored, matrix, { mode = "nearest", width = side, height = side })
 end
