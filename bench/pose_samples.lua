@@ -17,7 +17,7 @@ local loader <close> = data.Loader {
   seed = 1,
   transform = function(sample)
     local joints = dataset.people(sample, skeleton)
-    return transforms.sample({}, skeleton, dataset.image(sample), joints, dataset.ignored(sample))
+    return transforms.sample({}, skeleton, dataset.picture(sample), joints, dataset.ignored(sample))
   end,
 }
 
