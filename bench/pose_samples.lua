@@ -10,15 +10,18 @@ source = source or mistake.raise("%s", reason)
 source.training = true
 local set = dataset.load(source)
 local skeleton = set.skeleton
+
+local function transform(sample)
+  local joints = dataset.people(sample, skeleton)
+  return transforms.sample({}, skeleton, dataset.picture(sample), joints, dataset.ignored(sample))
+end
+
 local loader <close> = data.Loader {
   samples = set.samples,
   sampler = data.ShuffleSampler { batchSize = 10 },
   workers = 1,
   seed = 1,
-  transform = function(sample)
-    local joints = dataset.people(sample, skeleton)
-    return transforms.sample({}, skeleton, dataset.picture(sample), joints, dataset.ignored(sample))
-  end,
+  transform = transform,
 }
 
 local function epoch()

@@ -7,7 +7,7 @@ local targets = require "pose.targets"
 
 local decode = {}
 
----@class pose.Person
+---@class pose.FoundPerson
 ---@field score number the sum over its joints and limbs
 ---@field joints integer[][] x, y and 2 in the picture's pixels, or three zeros, for each joint of the skeleton
 
@@ -16,7 +16,7 @@ local decode = {}
 ---@param width integer the picture's
 ---@param height integer
 ---@param maps_of fun(frame: pose.Frame): torch.Tensor, torch.Tensor
----@return pose.Person[]
+---@return pose.FoundPerson[]
 local function find_people(cfg, skeleton, width, height, maps_of)
   local frame, maps, people = framing.inference(cfg, width, height), {}, {}
   for i, factor in ipairs(cfg.multi_scale and cfg.inference_scales or { 1 }) do
@@ -39,7 +39,7 @@ end
 ---@param skeleton pose.Skeleton
 ---@param pixels torch.Tensor RGB bytes
 ---@param forward fun(input: torch.Tensor): torch.Tensor, torch.Tensor a batch of one to its affinities and heatmaps
----@return pose.Person[]
+---@return pose.FoundPerson[]
 function decode.people(given, skeleton, pixels, forward)
   local cfg = map_settings.from(given)
   return find_people(cfg, skeleton, pixels:size(3), pixels:size(2), function(frame)
@@ -54,7 +54,7 @@ end
 ---@param width integer the picture's
 ---@param height integer
 ---@param joints torch.Tensor? people x joints x 3
----@return pose.Person[]
+---@return pose.FoundPerson[]
 function decode.ideal(given, skeleton, width, height, joints)
   local cfg = map_settings.from(given)
   return find_people(cfg, skeleton, width, height, function(frame)

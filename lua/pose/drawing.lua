@@ -14,7 +14,7 @@ end
 
 ---@param pixels torch.Tensor RGB bytes
 ---@param skeleton pose.Skeleton
----@param people pose.Person[]
+---@param people pose.FoundPerson[]
 ---@return torch.Tensor # a copy, with limbs as lines and joints as discs
 function drawing.people(pixels, skeleton, people)
   local canvas = torch.empty("byte", pixels:size()):copy(pixels)
