@@ -17,7 +17,7 @@ local PASSES = {
 local STAGES = {
   normalisation = "normalize", activation = "clamp", sum = "add", moments = "moments",
   ["normalisation's gradient"] = "terms", ["activation's gradient"] = "gate",
-  ["normalisation's gradient sums"] = "sums",
+  ["normalisation's gradient sums"] = "sums", ["convolution's weight gradient"] = "both",
 }
 
 ---@param name string
@@ -94,8 +94,10 @@ for _, event in ipairs(events) do
     if not layers[name] then layers[#layers + 1], layers[name] = name, {} end
     local uses = layers[name]
     local use = ("%s=%%d%s%s"):format(pass, pass == "forward" and module.bias and "+bias" or "", stages_of(event))
-    if not uses[use] then table.insert(uses, use) end
-    uses[use] = (uses[use] or 0) + 1
+    for _, each in ipairs { use, use:find "both$" and (use:gsub("^data", "weight")) or nil } do
+      if not uses[each] then table.insert(uses, each) end
+      uses[each] = (uses[each] or 0) + 1
+    end
   end
 end
 

@@ -11,11 +11,12 @@ const char layer_syntax[] =
     "  forward, data, weight            COUNT+STAGE+...: a pass to time, which may be given again with other stages.\n"
     "                                   By default all three, as between batch norms and ReLUs\n"
     "The stages are normalize and activate on the input; bias, fold, add, clamp and moments on the output;\n"
-    "terms on the output's gradient; and add, gate and sums on the input's.\n";
+    "terms on the output's gradient; and add, gate and sums on the input's. With both,\n"
+    "the two gradients come from one pass, and each is given half its time.\n";
 
 static const char *const pass_names[PASSES] = {"forward=", "data=", "weight="};
-static const char *const stage_names[] = {"normalize", "activate", "bias",  "fold", "add",
-                                          "clamp",     "moments",  "terms", "gate", "sums"}; /* by bit */
+static const char *const stage_names[] = {"normalize", "activate", "bias", "fold", "add", "clamp",
+                                          "moments",   "terms",    "gate", "sums", "both"}; /* by bit */
 
 /* These consume what they read from the front of *text. */
 static bool take(const char **text, const char *wanted) {

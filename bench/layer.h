@@ -16,6 +16,7 @@ enum {
   TERMS = 1 << 7, /* the load stage of the output's gradient */
   GATE = 1 << 8,  /* the data gradient's store stage */
   SUMS = 1 << 9,
+  BOTH = 1 << 10, /* gradients come from one pass, of whose time each is given half */
 };
 
 enum { MOST_USES = 24 };

@@ -111,7 +111,7 @@ static const nl_tensor *map_if(bool is_wanted, nl_shape shape) {
 
 static double time_pass(const layer *l, int pass, int stages) {
   const nl_tensor *weight = sample(NL_F32, l->weight, NL_CONTIGUOUS), *output = map_if(true, l->output);
-  nl_load x = {map_if(pass != DATA_GRADIENT || stages & (GATE | NORMALIZE), l->input),
+  nl_load x = {map_if(pass != DATA_GRADIENT || stages & (GATE | NORMALIZE | BOTH), l->input),
                per_channel(stages & NORMALIZE, NL_F32, 2, l->input),
                stages & (ACTIVATE | GATE) ? relu : (nl_activation){0}};
   nl_normalize_grad dy = {
@@ -124,15 +124,18 @@ static double time_pass(const layer *l, int pass, int stages) {
                   .addend = stages & ADD ? output : NULL,
                   .activation = stages & CLAMP ? relu : (nl_activation){0},
                   .moments = per_channel(stages & MOMENTS, NL_F64, 2, l->output)};
-    TIME(seconds, kernels->conv(&y, &x, weight, &l->window))
-  } else if (pass == DATA_GRADIENT) {
+    TIME(seconds, (nl_tensor_changed(weight), kernels->conv(&y, &x, weight, &l->window))) /* as by an update */
+  } else if (pass == DATA_GRADIENT || stages & BOTH) {
     nl_gate_grad dx = {.g = map_if(true, l->input),
                        .gate = stages & GATE ? x : (nl_load){0},
                        .sums = per_channel(stages & SUMS, NL_F64, 2, l->input),
                        .moments = per_channel(stages & SUMS, NL_F64, 2, l->input)};
     if (stages & ADD) dx.dy_other = dx.g;
     if (stages & SUMS) dx.x = stages & NORMALIZE ? x.map : map_if(true, l->input);
-    TIME(seconds, kernels->conv_grad_input(&dx, &dy, weight, &l->window))
+    const nl_tensor *dweight = stages & BOTH ? sample(NL_F32, l->weight, NL_CONTIGUOUS) : NULL;
+    TIME(seconds, dweight ? kernels->conv_grads(&dx, dweight, &dy, &x, weight, &l->window)
+                          : kernels->conv_grad_input(&dx, &dy, weight, &l->window))
+    if (dweight) seconds /= 2;
   } else {
     TIME(seconds, kernels->conv_grad_weight(weight, &dy, &x, &l->window))
   }

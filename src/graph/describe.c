@@ -80,9 +80,10 @@ void nl_describe_step(nl_trace_event *event, const nl_step *step) {
     (void)snprintf(event->name, sizeof event->name, "%s (%s)", node->op->name, node->label);
   find_fused(event, step, step->node, 0);
   if (step->companion) add_fused(event, step->companion);
+  if (step->twin) add_fused(event, step->twin);
   add_shapes(event, node);
-  event->flops = flops_of(node);
-  event->bytes = bytes_of(&step->out) + bytes_of(&step->companion_out);
+  event->flops = flops_of(node) + (step->twin ? flops_of(step->twin) : 0);
+  event->bytes = bytes_of(&step->out) + bytes_of(&step->companion_out) + bytes_of(&step->twin_out);
   for (int i = 0; i < step->count; i++) {
     const nl_tensor *value = &step->operands[i].value;
     bool again = false;

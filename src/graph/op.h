@@ -4,7 +4,7 @@
 #define NL_OP_H
 #include "graph/record.h"
 
-enum { NL_FUSED_OPERANDS = 9 };
+enum { NL_FUSED_OPERANDS = 11 };
 
 typedef struct {
   nl_node *node; /* NULL if an optional operand is absent */
@@ -15,15 +15,16 @@ typedef struct {
   nl_tensor value;          /* while the step runs */
 } nl_operand;
 
-/* One call of a kernel. It computes `node`, and through fusion perhaps some of its inputs and its companion. */
+/* One call of a kernel. It computes `node`, and through fusion perhaps some of its inputs, its companion and the
+ * twin of `main`. */
 typedef struct nl_step {
   nl_node *node;
   const nl_node *main; /* whose op runs: `node`, or one fused into it */
-  nl_node *companion;
+  nl_node *companion, *twin;
   nl_activation activation; /* fused into the store stage */
   const nl_tensor *target;  /* where the result goes, if not into a new buffer */
 
-  nl_tensor out, companion_out; /* while it runs, as are the next two */
+  nl_tensor out, companion_out, twin_out; /* while it runs, as are the next two */
   const nl_kernels *kernels;
   nl_error *err;
 
@@ -74,6 +75,7 @@ static inline nl_operand nl_as_contiguous(nl_node *node) { return (nl_operand){.
 void nl_lower(nl_step *step, const nl_node *node);
 /* No value, and none on its way. */
 static inline bool nl_is_pending(const nl_node *node) { return !node->run.scheduled && !nl_node_has_value(node); }
+static inline bool nl_is_wanted(const nl_node *node) { return nl_is_pending(node) && node->run.readers > 0; }
 /* Fusing it into its one reader loses nothing. */
 static inline bool nl_is_private(const nl_node *node) {
   return nl_is_pending(node) && node->run.readers == 1 && !node->kept;

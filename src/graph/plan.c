@@ -22,13 +22,17 @@ bool nl_take_companion(nl_step *step, const nl_op *op) {
 static void count_readers(nl_record *r, nl_node *const *roots, int count) {
   for (nl_node *node = r->newest; node; node = node->previous) {
     node->run.readers = node->run.uses = node->run.dense_uses = 0;
+    node->run.reader = NULL;
     node->run.scheduled = false;
   }
   for (int i = 0; i < count; i++) roots[i]->run.uses = ++roots[i]->run.readers;
   for (nl_node *node = r->newest; node; node = node->previous) {
     if (node->run.readers == 0 || nl_node_has_value(node)) continue;
-    for (int i = 0; i < node->input_count; i++)
-      if (node->inputs[i]) node->inputs[i]->run.readers++;
+    for (int i = 0; i < node->input_count; i++) {
+      if (!node->inputs[i]) continue;
+      node->inputs[i]->run.readers++;
+      node->inputs[i]->run.reader = node;
+    }
   }
 }
 
@@ -46,9 +50,10 @@ static nl_status push_step(nl_pile *pile, nl_step **stack, nl_node *node, nl_err
 }
 
 static void append(nl_step ***end, nl_step *step) {
-  if (step->node->run.scheduled) return; /* it is the companion of one of its own operands */
+  if (step->node->run.scheduled) return; /* it is the companion or twin of one of its own operands */
   step->node->run.scheduled = true;
   if (step->companion) step->companion->run.scheduled = true;
+  if (step->twin) step->twin->run.scheduled = true;
   for (const nl_operand *operand = step->operands; operand < step->operands + step->count; operand++) {
     if (!operand->node) continue;
     operand->node->run.uses++;

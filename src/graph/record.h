@@ -77,6 +77,7 @@ struct nl_node {
   nl_node *previous;  /* in the record */
   int64_t index;      /* there, from 0 */
   nl_node *companion; /* a later node that this one's kernel can compute on the way */
+  nl_node *twin;      /* of a convolution's two gradients, the other one, if one pass should give both */
 
   nl_tensor value;  /* if it has one now */
   uint64_t version; /* of the value's storage when it was taken */
@@ -90,10 +91,11 @@ struct nl_node {
   nl_node *successor; /* alias.h: what a write in place has replaced it with */
   bool exposed;       /* alias.h: a program holds it, or a view of it */
 
-  struct {          /* the runner's notes on the current run */
-    int readers;    /* nodes to be computed that take it as input, plus one if it is asked for */
-    int uses;       /* steps yet to read it, plus one if it is asked for */
-    int dense_uses; /* those of the steps that want it in a certain layout */
+  struct {           /* the runner's notes on the current run */
+    int readers;     /* nodes to be computed that take it as input, plus one if it is asked for */
+    nl_node *reader; /* one of them */
+    int uses;        /* steps yet to read it, plus one if it is asked for */
+    int dense_uses;  /* those of the steps that want it in a certain layout */
     bool scheduled;
   } run;
 

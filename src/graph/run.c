@@ -107,6 +107,8 @@ static nl_status make_outputs(nl_step *step) {
     step->out = nl_tensor_share(place);
   else
     NL_TRY(new_buffer(&step->out, step->node->dtype, step->node->shape, layout, step->err));
+  if (step->twin)
+    NL_TRY(nl_tensor_new(&step->twin_out, step->twin->dtype, step->twin->shape, NL_CONTIGUOUS, step->err));
   if (!step->companion) return NL_OK;
   return nl_tensor_new(&step->companion_out, step->companion->dtype, step->companion->shape, layout, step->err);
 }
@@ -141,9 +143,8 @@ static nl_status run_step(nl_step *step, nl_retention retention, nl_error *err) 
   step->err = err;
   nl_status status = take_operands(step, retention);
   if (status == NL_OK) status = step->main->op->view ? make_view(step) : call_kernel(step);
-  if (status == NL_OK) {
-    nl_node_set_value(step->node, &step->out);
-  }
+  if (status == NL_OK) nl_node_set_value(step->node, &step->out);
+  if (status == NL_OK && step->twin) nl_node_set_value(step->twin, &step->twin_out);
   if (status == NL_OK && step->companion) {
     nl_node_set_value(step->companion, &step->companion_out);
     free_if_unused(step->companion, retention);
@@ -152,6 +153,7 @@ static nl_status run_step(nl_step *step, nl_retention retention, nl_error *err) 
     if (step->operands[i].node) nl_tensor_release(&step->operands[i].value);
   nl_tensor_release(&step->out);
   nl_tensor_release(&step->companion_out);
+  nl_tensor_release(&step->twin_out);
   return status;
 }
 

@@ -1,6 +1,7 @@
 #include "tensor/tensor.h"
 
 #include "base/memory.h"
+#include "tensor/memo.h"
 #include <stdlib.h>
 
 static nl_storage *new_storage(size_t bytes) {
@@ -34,6 +35,7 @@ nl_tensor nl_tensor_share(const nl_tensor *view) {
 
 void nl_tensor_release(nl_tensor *tensor) {
   if (tensor->storage && --tensor->storage->references == 0) {
+    nl_memo_free_all(tensor->storage);
     nl_free(tensor->storage->data);
     free(tensor->storage);
   }

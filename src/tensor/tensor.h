@@ -16,6 +16,7 @@ typedef struct {
   nl_device device;
   atomic_int references;
   atomic_uint_fast64_t version; /* counts writes in place, so that a record can tell that its input has changed */
+  struct nl_memo *memos;        /* memo.h */
 } nl_storage;
 
 typedef struct {

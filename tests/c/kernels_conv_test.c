@@ -54,8 +54,15 @@ static const conv_case cases[] = {
     {40, 12, 12, 12, 12, SQUARE(3, 1, 1, 1, 3), TRAINING},
     {3, 64, 16, 8, 128, SQUARE(1, 1, 0, 1, 1), FOLDED | ADDEND | IN_PLACE | CLAMP},
     {2, 150, 6, 7, 75, SQUARE(3, 2, 1, 1, 1), TRAINING | BIAS | FOLDED | ADDEND | IN_PLACE},
-    {70, 4, 16, 16, 6, SQUARE(3, 1, 1, 1, 1), TRAINING},  /* several boxes to a chunk */
-    {3, 2, 129, 128, 64, SQUARE(1, 1, 0, 1, 1), MOMENTS}, /* large enough to stream */
+    {70, 4, 16, 16, 6, SQUARE(3, 1, 1, 1, 1), TRAINING},         /* several boxes to a chunk */
+    {2, 5, 65, 64, 18, SQUARE(1, 1, 0, 1, 1), TRAINING | TERMS}, /* enough pixels for both gradients at once */
+    {64, 3, 16, 17, 4, SQUARE(1, 2, 0, 1, 1), TRAINING | TERMS},
+    {64, 4, 16, 17, 4, SQUARE(3, 2, 1, 1, 2), TRAINING | TERMS | ADDEND},
+    {64, 3, 12, 12, 3, SQUARE(5, 1, 2, 1, 3), TRAINING | TERMS},
+    {2, 48, 7, 9, 48, SQUARE(3, 2, 1, 1, 48), TRAINING | TERMS | ADDEND | IN_PLACE}, /* sliding */
+    {35, 16, 8, 6, 16, SQUARE(3, 2, 1, 1, 16), TRAINING | TERMS | BIAS},
+    {3, 80, 5, 1, 80, SQUARE(3, 1, 1, 1, 80), TRAINING | TERMS},
+    {2, 16, 1, 2, 16, SQUARE(3, 2, 1, 1, 16), FOLDED | ADDEND | CLAMP},
     {4, 8, 20, 20, 20, SQUARE(3, 1, 1, 1, 1), BIAS | MOMENTS | FAR_MEAN},
     {2, 20, 8, 8, 20, SQUARE(3, 1, 1, 1, 1), TRAINING | CLAMP | WITH_NAN},
 };
@@ -99,7 +106,7 @@ static void run_passes(const nl_kernels *kernels, const void *parameters) {
     dy = (nl_normalize_grad){NULL, dy.g, trial_map(y.map->shape), trial_floats(NL_SHAPE(4, c->filters))};
   nl_gate_grad dx = gate_of(c, &x);
   for (int k = 0; y.bias && c->options & FAR_MEAN && k < c->filters; k++) trial_data(y.bias)[k] += 3000;
-  if (c->options & WITH_NAN) trial_data(x.map)[c->channels + 3] = trial_data(dy.g)[5] = NAN;
+  if (c->options & WITH_NAN) trial_data(x.map)[(c->width + 1) * c->channels + 3] = trial_data(dy.g)[5] = NAN;
 
   TRIAL_OK(kernels->conv(&y, &x, weight, window));
   TRIAL_OK(kernels->conv_grad_input(&dx, &dy, weight, window));
@@ -109,6 +116,15 @@ static void run_passes(const nl_kernels *kernels, const void *parameters) {
   if (dx.sums) trial_result(dx.sums);
   trial_result(dweight);
   if (y.moments) trial_result(y.moments);
+
+  if (dx.dy_other == dx.g) dx.dy_other = dx.g = trial_map(x.map->shape);
+  else dx.g = trial_map(x.map->shape);
+  if (dx.sums) dx.sums = trial_statistics(c->channels);
+  dweight = trial_floats(weights);
+  TRIAL_OK(kernels->conv_grads(&dx, dweight, &dy, &x, weight, window));
+  trial_result(dx.g);
+  if (dx.sums) trial_result(dx.sums);
+  trial_result(dweight);
 }
 
 static void listed_cases_match(void **state) {
@@ -125,7 +141,7 @@ static const conv_case winograd_cases[] = {
     {2, 20, 11, 14, 9, SQUARE(3, 1, 0, 1, 1), TRAINING},
     {2, 9, 5, 6, 20, {{3, 3}, {1, 1}, {2, 7}, {1, 1}, 1, false}, AFFINE | BIAS}, /* patches that see only padding */
     {4, 5, 37, 30, 6, SQUARE(3, 1, 1, 1, 1), TRAINING},                          /* several blocks */
-    {26, 3, 30, 33, 5, SQUARE(3, 1, 1, 1, 1), TRAINING},                         /* and chunks of them */
+    {58, 2, 30, 33, 3, SQUARE(3, 1, 1, 1, 1), TRAINING},                         /* and chunks of them */
 };
 
 static void winograd_cases_match(void **state) {

@@ -3,6 +3,7 @@
 #define NL_BOX_H
 #include "backend/cpu/work.h"
 #include "backend/geometry.h"
+#include <string.h>
 
 enum { NL_IMAGES, NL_ROWS, NL_COLUMNS, NL_AXES };
 
@@ -19,6 +20,8 @@ typedef struct {
 } nl_grid;
 
 static inline int64_t nl_box_pixels(const nl_box *box) { return box->size[0] * box->size[1] * box->size[2]; }
+
+static inline bool nl_box_equal(const nl_box *a, const nl_box *b) { return memcmp(a, b, sizeof *a) == 0; }
 
 static inline nl_grid nl_dense_grid(float *data, nl_box box, int64_t channels) {
   int64_t row = box.size[NL_COLUMNS] * channels;
@@ -42,6 +45,16 @@ static inline nl_grid nl_grid_part(const nl_grid *grid, const nl_box *box, nl_ra
   part.box = *box;
   part.channels = channels.end - channels.start;
   return part;
+}
+
+/* One of `parts` that the box is cut into along its longest axis. It may be empty. */
+static inline nl_box nl_box_part(nl_box box, int64_t parts, int64_t index) {
+  int axis = box.size[NL_IMAGES] > box.size[NL_ROWS] ? NL_IMAGES : NL_ROWS;
+  if (box.size[NL_COLUMNS] > box.size[axis]) axis = NL_COLUMNS;
+  nl_range part = nl_part(box.size[axis], parts, index);
+  box.start[axis] += part.start;
+  box.size[axis] = part.end - part.start;
+  return box;
 }
 
 /* Boxes of one size, but for the last along each axis, that cover a map. */

@@ -3,7 +3,7 @@
 nl_gater nl_gater_new(nl_scratch *scratch, const nl_gate_grad *pass, int64_t chunks) {
   nl_gater k = {.other = nl_floats(pass->dy_other),
                 .gate = nl_loader_of(pass->gate.activation.on ? &pass->gate : NULL)};
-  if (!pass->sums) return k;
+  if (!pass->sums || chunks == 0) return k;
   k.x = nl_tensor_data(pass->x);
   k.chunks = chunks;
   k.channels = nl_size_of_map(pass->x).channels;

@@ -16,30 +16,41 @@ typedef struct {
 nl_gater nl_gater_new(nl_scratch *scratch, const nl_gate_grad *pass, int64_t chunks) NL_PER_ISA(nl_gater_new);
 void nl_gater_finish(const nl_gater *k, const nl_gate_grad *pass) NL_PER_ISA(nl_gater_finish);
 
-/* Gates and sums the gradients `g` of `lanes` channels of a few pixels, which start at these offsets in the maps. */
-NL_INLINE void nl_gate_vector(const nl_gater *k, int64_t chunk, int64_t channel, int64_t lanes, vec *g,
-                              const int64_t *pixels, int count) {
+/* The terms and the sums of one vector of channels, over a few pixels. */
+typedef struct {
+  vec scale, shift, mean, sum, moment;
+} nl_open_gate;
+
+NL_INLINE nl_open_gate nl_gate_open(const nl_gater *k, int64_t channel, int64_t lanes) {
+  return (nl_open_gate){.scale = k->gate.scale ? vec_load(k->gate.scale + channel, lanes) : vec_all(1),
+                        .shift = k->gate.scale ? vec_load(k->gate.shift + channel, lanes) : vec_all(0),
+                        .mean = k->sums ? vec_load(k->mean + channel, lanes) : vec_all(0)};
+}
+
+/* Gates and sums the gradients `g` of `width` channels, which are at `offset` in the maps. */
+NL_INLINE void nl_gate_pixel(const nl_gater *k, nl_open_gate *open, vec *g, int64_t offset, int64_t width) {
   if (k->other) {
-    NL_UNROLL for (int p = 0; p < count; p++) g[p] += vec_load(k->other + channel + pixels[p], lanes);
+    NL_EACH_VECTOR(v, width) g[v] += vec_load(k->other + offset + v * LANES, width - v * LANES);
   }
   if (k->gate.data) {
-    vec scale = k->gate.scale ? vec_load(k->gate.scale + channel, lanes) : vec_all(1);
-    vec shift = k->gate.scale ? vec_load(k->gate.shift + channel, lanes) : vec_all(0);
-    vec low = vec_all(k->gate.bounds.low), high = vec_all(k->gate.bounds.high);
-    NL_UNROLL for (int p = 0; p < count; p++) {
-      g[p] =
-          vec_if_between(g[p], vec_fma(vec_load(k->gate.data + channel + pixels[p], lanes), scale, shift), low, high);
+    NL_EACH_VECTOR(v, width) {
+      vec x = vec_fma(vec_load(k->gate.data + offset + v * LANES, width - v * LANES), open[v].scale, open[v].shift);
+      g[v] = vec_if_between(g[v], x, vec_all(k->gate.bounds.low), vec_all(k->gate.bounds.high));
     }
   }
   if (!k->sums) return;
-  vec mean = vec_load(k->mean + channel, lanes), sum = {0}, moment = {0};
-  NL_UNROLL for (int p = 0; p < count; p++) {
-    sum += g[p];
-    moment = vec_fma(g[p], vec_load(k->x + channel + pixels[p], lanes) - mean, moment);
+  NL_EACH_VECTOR(v, width) {
+    open[v].sum += g[v];
+    open[v].moment =
+        vec_fma(g[v], vec_load(k->x + offset + v * LANES, width - v * LANES) - open[v].mean, open[v].moment);
   }
-  double *sums = k->sums + 2 * chunk * k->channels + channel, *moments = sums + k->channels;
-  vec_accumulate(sums, sum, lanes);
-  vec_accumulate(moments, moment, lanes);
+}
+
+NL_INLINE void nl_gate_close(const nl_gater *k, int64_t chunk, int64_t channel, int64_t lanes, nl_open_gate open) {
+  if (!k->sums) return;
+  double *sums = k->sums + 2 * chunk * k->channels + channel;
+  vec_accumulate(sums, open.sum, lanes);
+  vec_accumulate(sums + k->channels, open.moment, lanes);
 }
 
 #endif

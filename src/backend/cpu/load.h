@@ -1,8 +1,7 @@
 /* load.h: the load stage. Every kernel sees its input through it, so all of them see the same bits. */
 #ifndef NL_LOAD_H
 #define NL_LOAD_H
-#include "backend/cpu/box.h"
-#include "backend/cpu/vector.h"
+#include "backend/cpu/lookahead.h"
 #include <math.h>
 
 typedef struct {
@@ -89,15 +88,29 @@ static inline int64_t nl_load_pitch(int64_t channels) {
   return channels % CROWDED == 0 ? channels + LINE : nl_round_up(channels, LANES);
 }
 
-/* Loads some channels of a box of `map` into `buffer`, at nl_load_pitch. Spare lanes hold finite numbers. */
-nl_grid nl_load_into(float *buffer, const nl_loader *loader, const nl_grid *map, const nl_box *box, nl_range channels)
-    NL_PER_ISA(nl_load_into);
+/* Some channels of a box of a map. */
+typedef struct {
+  const nl_loader *loader;
+  const nl_grid *map; /* which need only have the shape of the loader's */
+  nl_box box;
+  nl_range channels;
+} nl_portion;
 
-/* The same, but gives the map's own pixels if the loader changes nothing. */
-static inline nl_grid nl_load_box(float *buffer, const nl_loader *loader, const nl_grid *map, const nl_box *box,
-                                  nl_range channels) {
-  if (!loader->changes) return nl_grid_part(map, box, channels);
-  return nl_load_into(buffer, loader, map, box, channels);
+static inline nl_grid nl_portion_in_map(const nl_portion *portion) {
+  return nl_same_part(nl_grid_part(portion->map, &portion->box, portion->channels), portion->map->data,
+                      portion->loader->data);
 }
+
+/* All that loading it reads. */
+static inline void nl_lookahead_add_load(nl_lookahead *ahead, nl_portion portion) {
+  nl_grid part = nl_portion_in_map(&portion);
+  nl_lookahead_add(ahead, part);
+  if (portion.loader->x) nl_lookahead_add(ahead, nl_same_part(part, portion.loader->data, portion.loader->x));
+}
+
+/* Loads it into `buffer`, at nl_load_pitch, where spare lanes hold finite numbers. But if that would change nothing,
+ * and `copies` is false, gives the map's own pixels. */
+nl_grid nl_load_portion(float *buffer, nl_portion portion, bool copies, nl_lookahead *ahead)
+    NL_PER_ISA(nl_load_portion);
 
 #endif

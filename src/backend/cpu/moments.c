@@ -59,9 +59,10 @@ typedef struct {
 NL_INLINE void tally_pixels(const nl_tally *tally, int64_t chunk, const float *x, int pixels) {
   nl_tally_count(tally, chunk, 0, pixels);
   for (int64_t c = 0, left = tally->channels; left > 0; c += LANES, left -= LANES) {
-    vec values[PIXELS_AT_ONCE];
-    NL_UNROLL for (int p = 0; p < pixels; p++) values[p] = vec_load(x + p * tally->channels + c, left);
-    nl_tally_vector(tally, chunk, c, left, values, pixels);
+    nl_open_tally open = nl_tally_open(tally, chunk, c, left);
+    if (nl_tally_is_new(&open)) nl_tally_start(tally, chunk, c, left, &open, vec_load(x + c, left));
+    NL_UNROLL for (int p = 0; p < pixels; p++) nl_tally_add(&open, vec_load(x + p * tally->channels + c, left));
+    nl_tally_close(tally, chunk, c, left, open);
   }
 }
 

@@ -22,27 +22,38 @@ typedef struct {
 nl_tally nl_tally_new(nl_scratch *scratch, int64_t chunks, int64_t channels) NL_PER_ISA(nl_tally_new);
 
 /* Counts pixels whose channels from `channel` on are being added. Tasks may share a chunk but not its channels. */
-NL_INLINE void nl_tally_count(const nl_tally *tally, int64_t chunk, int64_t channel, int pixels) {
+NL_INLINE void nl_tally_count(const nl_tally *tally, int64_t chunk, int64_t channel, int64_t pixels) {
   if (channel == 0) tally->counts[chunk].pixels += pixels;
 }
 
-/* Adds `lanes` channels of a few pixels, which are summed in float before they go into the doubles. */
-NL_INLINE void nl_tally_vector(const nl_tally *tally, int64_t chunk, int64_t channel, int64_t lanes, const vec *values,
-                               int pixels) {
-  int64_t first = chunk * tally->channels + channel;
-  double *sums = tally->sums + first, *squares = tally->squares + first;
-  vec origin = vec_load(tally->origins + first, lanes), sum = {0}, square = {0};
-  if (__builtin_expect(isnan(origin[0]), 0)) {
-    origin = vec_where(vec_is_nan(origin), values[0], origin);
-    vec_store(tally->origins + first, origin, lanes);
-  }
-  NL_UNROLL for (int p = 0; p < pixels; p++) {
-    vec difference = values[p] - origin;
-    sum += difference;
-    square = vec_fma(difference, difference, square);
-  }
-  vec_accumulate(sums, sum, lanes);
-  vec_accumulate(squares, square, lanes);
+/* One vector of channels. A few pixels are summed here, in float, before they go into the doubles. */
+typedef struct {
+  vec origin, sum, square;
+} nl_open_tally;
+
+NL_INLINE nl_open_tally nl_tally_open(const nl_tally *tally, int64_t chunk, int64_t channel, int64_t lanes) {
+  return (nl_open_tally){.origin = vec_load(tally->origins + chunk * tally->channels + channel, lanes)};
+}
+
+/* If so, it must be started with the first value. */
+NL_INLINE bool nl_tally_is_new(const nl_open_tally *open) { return isnan(open->origin[0]); }
+
+NL_INLINE void nl_tally_start(const nl_tally *tally, int64_t chunk, int64_t channel, int64_t lanes, nl_open_tally *open,
+                              vec first) {
+  open->origin = vec_where(vec_is_nan(open->origin), first, open->origin);
+  vec_store(tally->origins + chunk * tally->channels + channel, open->origin, lanes);
+}
+
+NL_INLINE void nl_tally_add(nl_open_tally *open, vec value) {
+  vec difference = value - open->origin;
+  open->sum += difference;
+  open->square = vec_fma(difference, difference, open->square);
+}
+
+NL_INLINE void nl_tally_close(const nl_tally *tally, int64_t chunk, int64_t channel, int64_t lanes,
+                              nl_open_tally open) {
+  vec_accumulate(tally->sums + chunk * tally->channels + channel, open.sum, lanes);
+  vec_accumulate(tally->squares + chunk * tally->channels + channel, open.square, lanes);
 }
 
 /* Merges the chunks, none of them empty, in order. */

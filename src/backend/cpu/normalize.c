@@ -1,5 +1,6 @@
 /* Normalisation, the residual sum and activation, and their gradients: single passes over memory. */
-#include "backend/cpu/store.h"
+#include "backend/cpu/gate.h"
+#include "backend/cpu/stream.h"
 #include "backend/cpu/table.h"
 
 /* A map as rows of channels or, if its channels are all treated alike, as longer rows of which the last is short. */
@@ -67,11 +68,13 @@ typedef struct {
 enum { GATED_AT_ONCE = 4 };
 
 NL_INLINE void gate_vector(const gating *k, int64_t chunk, const int64_t *rows, int count, int64_t c, int64_t lanes) {
-  vec g[GATED_AT_ONCE];
-  NL_UNROLL for (int p = 0; p < count; p++) g[p] = vec_load(k->dy + c + rows[p], lanes);
-  nl_gate_vector(&k->gater, chunk, c, lanes, g, rows, count);
-  if (!k->g) return;
-  NL_UNROLL for (int p = 0; p < count; p++) nl_write(k->g + c + rows[p], g[p], lanes, k->sweep.streams);
+  nl_open_gate open = nl_gate_open(&k->gater, c, lanes);
+  NL_UNROLL for (int p = 0; p < count; p++) {
+    vec g = vec_load(k->dy + c + rows[p], lanes);
+    nl_gate_pixel(&k->gater, &open, &g, c + rows[p], nl_min(lanes, LANES));
+    if (k->g) nl_write(k->g + c + rows[p], g, lanes, k->sweep.streams);
+  }
+  nl_gate_close(&k->gater, chunk, c, lanes, open);
 }
 
 NL_INLINE void gate_rows(const gating *k, int64_t chunk, int64_t first, int count, int64_t width) {

@@ -1,5 +1,6 @@
 /* Pooling. Each pixel that is written gathers from a rectangle of the other map, in the gradients too. */
-#include "backend/cpu/store.h"
+#include "backend/cpu/load.h"
+#include "backend/cpu/stream.h"
 #include "backend/cpu/table.h"
 
 typedef struct {

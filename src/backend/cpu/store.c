@@ -1,5 +1,8 @@
 #include "backend/cpu/store.h"
 
+#include "backend/cpu/strip.h"
+#include "backend/cpu/table.h"
+
 static nl_storer storer_of_store(nl_scratch *scratch, const nl_store *store, int64_t chunks) {
   int64_t channels = nl_size_of_map(store->map).channels;
   const float *affine = nl_floats(store->affine);
@@ -9,90 +12,80 @@ static nl_storer storer_of_store(nl_scratch *scratch, const nl_store *store, int
                      .addend = nl_floats(store->addend),
                      .bounds = nl_bounds_of(store->activation),
                      .changes = store->bias || affine || store->addend || store->activation.on,
-                     .tally = store->moments ? nl_tally_new(scratch, chunks, channels) : (nl_tally){0},
-                     .also_reads = {nl_floats(store->addend)}};
+                     .tally = store->moments && chunks > 0 ? nl_tally_new(scratch, chunks, channels) : (nl_tally){0}};
 }
 
 static nl_storer storer_of_gate(nl_scratch *scratch, const nl_gate_grad *gate, int64_t chunks) {
-  nl_storer storer = {.gater = nl_gater_new(scratch, gate, chunks)};
-  const nl_gater *k = &storer.gater;
-  const float **read = storer.also_reads;
-  if (k->x && k->x != k->gate.data) *read++ = k->x;
-  if (k->gate.data) *read++ = k->gate.data;
-  if (k->other) *read = k->other;
-  storer.gates = storer.also_reads[0] != NULL;
-  return storer;
+  nl_gater k = nl_gater_new(scratch, gate, chunks);
+  return (nl_storer){.gater = k, .gates = k.x || k.gate.data || k.other};
+}
+
+void nl_storer_touches(nl_storer *storer, const float *map) {
+  for (int m = 0; m < storer->touched_count; m++)
+    if (storer->touched[m] == map) return;
+  if (map) storer->touched[storer->touched_count++] = map;
 }
 
 nl_storer nl_storer_new(nl_scratch *scratch, nl_destination to, int64_t chunks) {
-  const nl_tensor *map = to.store ? to.store->map : to.gate->g;
-  nl_storer storer = to.store ? storer_of_store(scratch, to.store, chunks) : storer_of_gate(scratch, to.gate, chunks);
-  storer.destination = to;
-  storer.map = nl_floats(map);
-  bool in_place = storer.map == storer.addend || storer.map == storer.gater.other; /* so its lines are in the cache */
-  storer.streams = nl_worth_streaming(map) && nl_fills_lines(nl_size_of_map(map).channels) && !in_place;
-  return storer;
+  nl_storer s = to.store ? storer_of_store(scratch, to.store, chunks) : storer_of_gate(scratch, to.gate, chunks);
+  s.destination = to;
+  s.map = nl_floats(to.store ? to.store->map : to.gate->g);
+  const float *maps[] = {s.map, s.addend, s.gater.x, s.gater.gate.data, s.gater.other};
+  for (int m = 0; m < NL_COUNT_OF(maps); m++) nl_storer_touches(&s, maps[m]);
+  return s;
 }
 
-static bool streams(const nl_storer *storer, nl_range channels) {
-  return storer->streams && nl_fills_lines(channels.start) && nl_fills_lines(channels.end);
-}
-
-/* What is done to the results. Where it is a constant, so is the code for the rest left out. */
-typedef struct {
-  bool changes, tallies, gates, streams;
-} work;
-
-/* One vector of channels of every pixel. */
-NL_INLINE void store_vector(const nl_storer *restrict s, const nl_results *r, const int64_t *pixels, int count,
-                            int64_t c, int64_t lanes, work w) {
-  const float *values = r->values + (c - r->channels.start);
-  int64_t pitch = r->pitch;
-  vec y[TILE_ROWS] = {0};
-  NL_UNROLL for (int p = 0; p < count; p++) y[p] = vec_load(values + p * pitch, LANES);
-  if (w.changes) {
-    vec bias = s->bias ? vec_load(s->bias + c, lanes) : vec_all(0);
-    vec scale = s->scale ? vec_load(s->scale + c, lanes) : vec_all(1);
-    vec shift = s->scale ? vec_load(s->shift + c, lanes) : vec_all(0);
-    NL_UNROLL for (int p = 0; p < count; p++) y[p] = vec_fma(y[p] + bias, scale, shift);
-    if (s->addend) {
-      NL_UNROLL for (int p = 0; p < count; p++) y[p] += vec_load(s->addend + c + pixels[p], lanes);
-    }
-    NL_UNROLL for (int p = 0; p < count; p++) y[p] = nl_clamped(y[p], s->bounds);
+NL_INLINE void store_strip(const nl_storer *restrict s, const nl_results *restrict r, nl_lookahead *shared_ahead,
+                           int64_t channel, int64_t width, nl_store_work work) {
+  const float *values = r->values + (channel - r->channels.start);
+  nl_strip strip;
+  nl_strip_open(&strip, s, r->chunk, channel, width, work);
+  nl_lookahead ahead = *shared_ahead;
+  for (int64_t p = 0; p < r->count; p++, values += r->pitch) {
+    nl_fetch_in_turn(&ahead, p, work == NL_GATES ? 2 * width : width);
+    vec y[TILE_VECTORS] = {0};
+    NL_EACH_VECTOR(v, width) y[v] = vec_load(values + v * LANES, LANES);
+    nl_strip_put(&strip, s, y, r->pixels[p]);
   }
-  if (w.tallies) nl_tally_vector(&s->tally, r->chunk, c, lanes, y, count);
-  if (w.gates) nl_gate_vector(&s->gater, r->chunk, c, lanes, y, pixels, count);
-  float *to = s->map + c;
-  NL_UNROLL for (int p = 0; p < count; p++) nl_write(to + pixels[p], y[p], lanes, w.streams);
+  shared_ahead->next = ahead.next;
+  nl_strip_close(&strip, s, r->count);
 }
 
-NL_INLINE void store_vectors(const nl_storer *s, const nl_results *results, int count, work w) {
-  const nl_results r = *results;
-  int64_t pixels[TILE_ROWS] = {0}, c = r.channels.start;
-  NL_UNROLL for (int p = 0; p < count; p++) pixels[p] = r.pixels[p];
-  for (; c + LANES <= r.channels.end; c += LANES) store_vector(s, &r, pixels, count, c, LANES, w);
-  if (c < r.channels.end) store_vector(s, &r, pixels, count, c, r.channels.end - c, w);
+NL_INLINE void store_strips(const nl_storer *s, const nl_results *r, nl_lookahead *ahead, nl_store_work work) {
+  int64_t c = r->channels.start, end = r->channels.end;
+  for (; c + TILE_WIDTH <= end; c += TILE_WIDTH) store_strip(s, r, ahead, c, TILE_WIDTH, work);
+  for (; TILE_VECTORS > 2 && c + 2 * LANES <= end; c += 2 * LANES) store_strip(s, r, ahead, c, 2 * LANES, work);
+  for (; c < end; c += LANES) store_strip(s, r, ahead, c, nl_min(LANES, end - c), work);
 }
 
-NL_INLINE void store_streaming_or_not(const nl_storer *s, const nl_results *r, work w) {
-  if (streams(s, r->channels))
-    store_vectors(s, r, TILE_ROWS, (work){w.changes, w.tallies, w.gates, true});
-  else
-    store_vectors(s, r, TILE_ROWS, w);
+NL_APART void store_as_they_are(const nl_storer *s, const nl_results *r, nl_lookahead *ahead) {
+  store_strips(s, r, ahead, NL_TALLIES);
 }
 
-void nl_store_results(const nl_storer *s, const nl_results *r) {
-  bool tallies = s->tally.chunks > 0;
-  if (tallies) nl_tally_count(&s->tally, r->chunk, r->channels.start, r->count);
-  if (r->count < TILE_ROWS)
-    store_vectors(s, r, r->count, (work){s->changes, tallies, s->gates, streams(s, r->channels)});
-  else if (s->gates)
-    store_streaming_or_not(s, r, (work){.gates = true});
-  else
-    store_streaming_or_not(s, r, (work){.changes = s->changes, .tallies = tallies});
+NL_APART void store_changed(const nl_storer *s, const nl_results *r, nl_lookahead *ahead) {
+  store_strips(s, r, ahead, NL_CHANGES);
 }
 
-void nl_storer_finish(const nl_storer *storer) {
-  if (storer->tally.chunks) nl_tally_finish(&storer->tally, storer->destination.store->moments);
-  nl_gater_finish(&storer->gater, storer->destination.gate);
+NL_APART void store_gated(const nl_storer *s, const nl_results *r, nl_lookahead *ahead) {
+  store_strips(s, r, ahead, NL_GATES);
+}
+
+void nl_store_results(const nl_storer *s, const nl_results *r, nl_lookahead *ahead) {
+  (s->gates ? store_gated : s->changes ? store_changed : store_as_they_are)(s, r, ahead);
+}
+
+void nl_storer_finish(const nl_storer *storer, nl_scratch *scratch) {
+  const nl_store *store = storer->destination.store;
+  const nl_gate_grad *gate = storer->destination.gate;
+  nl_status status = NL_OK;
+  if (storer->tally.chunks)
+    nl_tally_finish(&storer->tally, store->moments);
+  else if (storer->gater.sums)
+    nl_gater_finish(&storer->gater, gate);
+  else if (store && store->moments)
+    status = nl_cpu_table()->moments(store->moments, store->map);
+  else if (gate && gate->sums)
+    status = nl_cpu_table()->gate_grad(
+        &(nl_gate_grad){.dy = gate->g, .sums = gate->sums, .x = gate->x, .moments = gate->moments});
+  scratch->failed |= status != NL_OK;
 }

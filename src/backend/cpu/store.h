@@ -1,24 +1,8 @@
 /* store.h: the store stage, through which results reach a map. */
 #ifndef NL_STORE_H
 #define NL_STORE_H
-#include "backend/cpu/conv/lookahead.h"
 #include "backend/cpu/gate.h"
 #include "backend/cpu/moments.h"
-
-/* A map that the caches could not keep until it is read is better written past them, which saves reading it first. */
-static inline bool nl_worth_streaming(const nl_tensor *map) {
-  enum { FEWEST_FLOATS = 3 << 20 };
-  return nl_tensor_count(map) >= FEWEST_FLOATS && (uintptr_t)nl_tensor_data(map) % NL_ALIGNMENT == 0;
-}
-
-static inline bool nl_fills_lines(int64_t floats) { return floats * sizeof(float) % NL_ALIGNMENT == 0; }
-
-NL_INLINE void nl_write(float *to, vec x, int64_t count, bool streams) {
-  if (streams && count >= LANES)
-    vec_stream(to, x);
-  else
-    vec_store(to, x, count);
-}
 
 /* Where a kernel's results go: through a store stage or, if they are a gradient, through a gate. One is NULL. */
 typedef struct {
@@ -31,16 +15,20 @@ typedef struct {
   float *map;
   const float *bias, *scale, *shift, *addend; /* any may be NULL */
   nl_bounds bounds;
-  bool changes, gates, streams;
+  bool changes, gates;
   nl_tally tally; /* if it has chunks */
   nl_gater gater;
-  const float *also_reads[3]; /* maps, at the pixels being stored; NULL after the last */
+  const float *touched[5];
+  int touched_count;
 } nl_storer;
 
-/* Each pixel must be stored in one of `chunks`, by a rule that depends only on shapes. */
+/* Each pixel must be stored in one of `chunks`, by a rule that depends only on shapes. With none, any statistics
+ * are gathered by a pass of their own, at the finish. */
 nl_storer nl_storer_new(nl_scratch *scratch, nl_destination to, int64_t chunks) NL_PER_ISA(nl_storer_new);
 
-/* Some channels of a few pixels. */
+enum { NL_RESULT_PIXELS = 8 * TILE_ROWS }; /* enough to repay a call, and few enough to sum in float */
+
+/* Some channels of about so many pixels. */
 typedef struct {
   const float *values; /* whole vectors */
   int64_t pitch;
@@ -50,20 +38,17 @@ typedef struct {
   int64_t chunk;
 } nl_results;
 
-/* Has the tile that computes the results fetch what storing them will read. */
-static inline void nl_store_look_ahead(const nl_storer *storer, const nl_results *results, nl_lookahead *ahead) {
-  for (int m = 0; m < NL_COUNT_OF(storer->also_reads) && storer->also_reads[m]; m++)
-    nl_lookahead_urge(ahead, storer->also_reads[m] + results->channels.start, results->pixels);
+/* Every map that storing a part of the target reads or writes. */
+static inline void nl_lookahead_add_store(nl_lookahead *ahead, const nl_storer *storer, nl_grid part) {
+  for (int m = 0; m < storer->touched_count; m++)
+    nl_lookahead_add(ahead, nl_same_part(part, storer->map, storer->touched[m]));
 }
 
-/* Fetches it now. */
-static inline void nl_store_fetch(const nl_storer *storer, const int64_t *pixels, int64_t count, int64_t channel) {
-  for (int m = 0; m < NL_COUNT_OF(storer->also_reads) && storer->also_reads[m]; m++)
-    for (int64_t p = 0; p < count; p++) nl_fetch_piece(storer->also_reads[m] + pixels[p] + channel);
-}
+/* Counts a map among those, unless it is NULL or there already. */
+void nl_storer_touches(nl_storer *storer, const float *map) NL_PER_ISA(nl_storer_touches);
 
-/* A task that stores ends with vec_end_streams. */
-void nl_store_results(const nl_storer *storer, const nl_results *results) NL_PER_ISA(nl_store_results);
-void nl_storer_finish(const nl_storer *storer) NL_PER_ISA(nl_storer_finish);
+void nl_store_results(const nl_storer *storer, const nl_results *results, nl_lookahead *ahead)
+    NL_PER_ISA(nl_store_results);
+void nl_storer_finish(const nl_storer *storer, nl_scratch *scratch) NL_PER_ISA(nl_storer_finish);
 
 #endif

@@ -27,7 +27,15 @@
 /* Ends the declaration of a function that files share, to give each set's copy a symbol of its own. */
 #define NL_PER_ISA(name) __asm__(#name "_" NL_ISA)
 
+/* A hot loop in a function of its own, or gcc would share out the registers between it and its neighbours. */
+#define NL_APART static __attribute__((noinline))
+
 #include NL_ISA_HEADER
+
+enum { TILE_WIDTH = TILE_VECTORS * LANES };
+
+/* Over the vectors that hold `width` floats, up to a tile's width. */
+#define NL_EACH_VECTOR(v, width) NL_UNROLL for (int v = 0; v < TILE_VECTORS; v++) if (v * LANES < (width))
 
 NL_INLINE vec vec_where(vec_int mask, vec a, vec b) { return (vec)((mask & (vec_int)a) | (~mask & (vec_int)b)); }
 NL_INLINE vec_int vec_is_nan(vec x) { return ((vec_int)x & INT32_MAX) > 0x7f800000; }

@@ -137,7 +137,14 @@ static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_normalize_g
   return nl_arrays_free(&arrays);
 }
 
+static nl_status conv_grads(const nl_gate_grad *dx, const nl_tensor *dweight, const nl_normalize_grad *dy,
+                            const nl_load *x, const nl_tensor *weight, const nl_window *window) {
+  NL_TRY(conv_grad_weight(dweight, dy, x, window));
+  return conv_grad_input(dx, dy, weight, window);
+}
+
 void nl_reference_add_conv(nl_kernels *table) {
+  table->conv_grads = conv_grads;
   table->conv = conv;
   table->conv_grad_input = conv_grad_input;
   table->conv_grad_weight = conv_grad_weight;

@@ -17,7 +17,7 @@ static nl_status run_gate(const nl_step *s) {
   return s->kernels->gate_grad(&pass);
 }
 
-static const nl_op gate_op = {
+const nl_op nl_gate_op = {
     .name = "activation's gradient", .lower = lower_gate, .run = run_gate, .layout = NL_MAP_RESULT};
 
 static void lower_activate(nl_step *step) {
@@ -39,7 +39,7 @@ static void lower_activate(nl_step *step) {
 
 static void derive_activate(nl_record *r, nl_node *node, nl_node *g) {
   nl_add_gradient(r, node->inputs[0],
-                  nl_add_node(r, &gate_op, node->dtype, node->shape, node->attr, NL_INPUTS(g, node)));
+                  nl_add_node(r, &nl_gate_op, node->dtype, node->shape, node->attr, NL_INPUTS(g, node)));
 }
 
 const nl_op nl_activate_op = {.name = "activation",

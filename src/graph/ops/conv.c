@@ -6,15 +6,24 @@
 static void lower_grad_input(nl_step *step) { nl_lower_as_grad_input(step, step->main, NULL); }
 
 static nl_status run_grad_input(const nl_step *s) {
-  nl_gate_grad dx = nl_gate_of(s, NL_GRADIENT_OPERANDS + 1);
+  enum { FILTERS = NL_GRADIENT_OPERANDS, GATE, TWIN_INPUT = GATE + NL_GATE_OPERANDS };
+  const nl_tensor *weight = nl_operand_value(s, FILTERS);
+  nl_gate_grad dx = nl_gate_of(s, GATE);
   nl_normalize_grad dy = nl_gradient_of(s);
-  return s->kernels->conv_grad_input(&dx, &dy, nl_operand_value(s, NL_GRADIENT_OPERANDS), &s->main->attr.window);
+  if (!s->twin) return s->kernels->conv_grad_input(&dx, &dy, weight, &s->main->attr.window);
+  nl_load x = nl_load_of(s, TWIN_INPUT);
+  return s->kernels->conv_grads(&dx, &s->twin_out, &dy, &x, weight, &s->main->attr.window);
 }
 
 const nl_op nl_conv_grad_input_op = {
     .name = "convolution's data gradient", .lower = lower_grad_input, .run = run_grad_input, .layout = NL_MAP_RESULT};
 
 static void lower_grad_weight(nl_step *step) {
+  nl_node *twin = step->main->twin;
+  if (twin && nl_is_wanted(twin)) { /* whose step computes this node too, so that this one is dropped */
+    nl_read_operand(step, (nl_operand){.node = nl_end_of_grad_input(twin)});
+    return;
+  }
   nl_read_gradient(step, step->main);
   nl_read_through_load(step, step->main->inputs[1], false);
 }
@@ -53,10 +62,24 @@ static nl_status run_conv(const nl_step *s) {
   return s->kernels->conv(&y, &x, nl_operand_value(s, WEIGHT), &s->main->attr.window);
 }
 
+/* Such a layer spends its time on reading maps, so its two gradients should read them together. */
+static bool multiplies_little(const nl_node *weight) {
+  enum { FEW_WEIGHTS = 32 << 10 };
+  const int64_t *size = weight->shape.size;
+  return size[1] == 1 || (size[2] * size[3] == 1 && size[0] * size[1] <= FEW_WEIGHTS);
+}
+
 static void derive_conv(nl_record *r, nl_node *node, nl_node *g) {
   nl_node *x = node->inputs[0], *weight = node->inputs[1], *bias = node->inputs[2];
-  nl_add_gradient(r, x, nl_add_node(r, &nl_conv_grad_input_op, x->dtype, x->shape, node->attr, NL_INPUTS(g, weight)));
-  nl_add_gradient(r, weight, nl_add_node(r, &grad_weight_op, x->dtype, weight->shape, node->attr, NL_INPUTS(g, x)));
+  nl_node *dx = nl_add_node(r, &nl_conv_grad_input_op, x->dtype, x->shape, node->attr, NL_INPUTS(g, weight));
+  nl_node *dweight = nl_add_node(r, &grad_weight_op, x->dtype, weight->shape, node->attr, NL_INPUTS(g, x));
+  /* The gradient of a computed weight could lead back to x's, and each twin would wait for the other. */
+  if (r->status == NL_OK && weight->given && weight != x && multiplies_little(weight)) {
+    dx->twin = dweight;
+    dweight->twin = dx;
+  }
+  nl_add_gradient(r, x, dx);
+  nl_add_gradient(r, weight, dweight);
   if (bias) nl_add_gradient(r, bias, nl_reshape(r, nl_sum(r, g, ~NL_DIM(1)), bias->shape));
 }
 

@@ -67,7 +67,8 @@ static bool hides_loading(const nl_window *w) {
 
 void nl_read_gradient(nl_step *step, const nl_node *reader) {
   nl_node *g = reader->inputs[0];
-  bool fuses = g->op == &nl_normalize_grad_op && nl_is_pending(g) && hides_loading(&reader->attr.window);
+  bool fuses =
+      g->op == &nl_normalize_grad_op && nl_is_pending(g) && (step->twin || hides_loading(&reader->attr.window));
   nl_read_operand(step, nl_as_map(fuses ? g->inputs[0] : g));
   nl_read_operand(step, nl_as_map(fuses ? g->inputs[1] : NULL));
   nl_read_operand(step, nl_as_contiguous(fuses ? g->inputs[2] : NULL));
@@ -114,8 +115,16 @@ bool nl_lower_as_grad_input(nl_step *step, const nl_node *g, nl_node *activation
   }
   if (g->op != &nl_conv_grad_input_op) return false;
   step->main = g;
+  if (g->twin && nl_is_wanted(g->twin)) step->twin = g->twin;
   nl_read_gradient(step, g);
   nl_read_operand(step, nl_as_contiguous(g->inputs[1]));
   nl_read_gate(step, other, activation);
+  if (step->twin) nl_read_through_load(step, step->twin->inputs[1], false);
   return true;
+}
+
+nl_node *nl_end_of_grad_input(nl_node *g) {
+  const nl_node *sum = nl_is_private(g) ? g->run.reader : NULL;
+  if (sum && nl_is_sum(sum) && !nl_is_pending(sum->inputs[sum->inputs[0] == g])) g = g->run.reader;
+  return nl_is_private(g) && g->run.reader && g->run.reader->op == &nl_gate_op ? g->run.reader : g;
 }

@@ -4,7 +4,7 @@
 #include "graph/op.h"
 
 extern const nl_op nl_conv_op, nl_conv_grad_input_op, nl_moments_op, nl_normalize_op, nl_activate_op,
-    nl_normalize_grad_op, nl_gradient_sums_op;
+    nl_normalize_grad_op, nl_gradient_sums_op, nl_gate_op;
 bool nl_is_sum(const nl_node *node);
 
 /* Reads `x` through a load stage, as two operands: a map and its affine terms. Where x is a normalisation, activated
@@ -26,7 +26,7 @@ nl_status nl_run_combine(const nl_step *step);
  * normalisation, each reader may make it as it loads, so that it is never stored. */
 void nl_read_gradient(nl_step *step, const nl_node *reader);
 nl_normalize_grad nl_gradient_of(const nl_step *step);
-enum { NL_GRADIENT_OPERANDS = 3 }; /* they come first */
+enum { NL_GRADIENT_OPERANDS = 3, NL_GATE_OPERANDS = 5 }; /* the former come first */
 
 /* Reads the operands of a gate: a gradient to add, and the activation whose gradient it is. Either may be NULL. If the
  * step's result goes back through a normalisation next, the gate gathers its sums. */
@@ -34,5 +34,7 @@ void nl_read_gate(nl_step *step, nl_node *other, nl_node *activation);
 nl_gate_grad nl_gate_of(const nl_step *step, int first_operand);
 /* Lowers `g`, which the step may fuse, as a convolution's data gradient and a gate, if it is one or a sum with one. */
 bool nl_lower_as_grad_input(nl_step *step, const nl_node *g, nl_node *activation);
+/* The node whose step would fuse this data gradient, short of waiting for another branch. */
+nl_node *nl_end_of_grad_input(nl_node *g);
 
 #endif

@@ -15,6 +15,11 @@ local function calls(profile, size)
   for _, row in ipairs(profile:rows(true)) do
     if row.detail:find(size or "", 1, true) then counts[row.name] = (counts[row.name] or 0) + row.calls end
   end
+  for _, event in ipairs(profile.events) do
+    if (event.fused or ""):find(WEIGHT, 1, true) and event.shapes:find(size or "", 1, true) then
+      counts[WEIGHT] = (counts[WEIGHT] or 0) + 1
+    end
+  end
   return counts
 end
 

@@ -112,3 +112,53 @@ describe("a convolution's store stage", function()
     assert.is_true(model.seen:equal(model.conv:forward(x) + x))
   end)
 end)
+
+it("a depthwise layer's two gradients and batch norm's are one pass", function()
+  local x, g = numbers.uniform(5, SIZE):float(), numbers.uniform(6, SIZE):float()
+  local conv, bn = layers(SIZE[2])
+  local model = nn.Sequential():add(conv):add(bn)
+  model:forward(x)
+  assert.same({ ["convolution's data gradient"] = 1, ["normalisation's gradient sums"] = 1, copy = 1 },
+    kernels(function() model:backward(x, g) end))
+  local fused = conv.gradWeight:clone()
+  model:zeroGradParameters()
+  bn:forward(conv:forward(x))
+  conv.gradInput = nil
+  conv:backward(x, bn:backward(conv.output, g))
+  numbers.assertClose(conv.gradWeight, fused, 1e-5)
+end)
+
+describe("a convolution's packed weights", function()
+  local function held(work)
+    collectgarbage()
+    local before = torch.memory().used
+    work()
+    collectgarbage()
+    return torch.memory().used - before
+  end
+  local conv, x = nn.SpatialConvolution(256, 256, { kernel = 1, bias = false }), torch.ones(1, 256, 1, 1)
+  local BYTES = 256 * 256 * 4
+
+  it("are kept from the second forward on, until a backward", function()
+    conv:backward(x, conv:forward(x))
+    assert.is_true(held(function() conv:forward(x) end) < BYTES / 2)
+    assert.is_true(held(function() conv:forward(x) end) > BYTES / 2)
+    assert.is_true(held(function() conv:backward(x, x) end) < -BYTES / 2)
+  end)
+
+  it("follow every way of changing the weights", function()
+    local changes = {
+      function() conv.weight:fill(1) end,
+      function() conv.weight[{ 1, 2, 1, 1 }] = 5 end,
+      function() conv.weight:narrow(1, 1, 1):mul(3) end,
+      function() conv.weight:uniform() end,
+      function() conv:loadState { weight = torch.rand(256, 256, 1, 1) } end,
+      function() require "optim".SGD(conv, { lr = 1 }):step() end,
+    }
+    for _, change in ipairs(changes) do
+      for _ = 1, 3 do conv:forward(x) end
+      change()
+      numbers.assertClose(conv.weight:view(256, 256):sum(2):view(x:size()), conv:forward(x), 1e-5)
+    end
+  end)
+end)

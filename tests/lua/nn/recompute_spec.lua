@@ -10,8 +10,8 @@ local ranks = require "tests.support.ranks"
 local scratch = require "tests.support.scratch"
 local torch = require "torch"
 
-local SIZE = { 2, 16, 16, 16 }
-local MAP_BYTES = 4 * 2 * 16 * 16 * 16
+local SIZE = { 4, 16, 16, 16 }
+local MAP_BYTES = 4 * 4 * 16 * 16 * 16
 
 local function unwrapped(module) return module end
 

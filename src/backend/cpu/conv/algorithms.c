@@ -54,6 +54,7 @@ static const algorithm *algorithm_for(const nl_plan *plan, const nl_loader *grad
 }
 
 static nl_status convolve(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight) {
+  if (target.store && nl_slides(&plan)) return nl_sliding(plan, target, source, weight);
   return algorithm_for(&plan, &source)->convolve(plan, target, source, weight);
 }
 
@@ -75,7 +76,18 @@ static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_normalize_g
   return algorithm_for(&plan, &gradient)->grad_weight(plan, dweight, nl_loader_of(x), gradient);
 }
 
+static nl_status conv_grads(const nl_gate_grad *dx, const nl_tensor *dweight, const nl_normalize_grad *dy,
+                            const nl_load *x, const nl_tensor *weight, const nl_window *window) {
+  nl_plan plan = nl_plan_of(dx->g, dy->g, weight, window, true);
+  nl_both_grads *both = nl_slides(&plan) ? nl_sliding_both : nl_direct_takes_both(plan) ? nl_direct_both : NULL;
+  if (both)
+    return both(plan, (nl_destination){.gate = dx}, nl_gradient_loader_of(dy), weight, nl_loader_of(x), dweight);
+  NL_TRY(conv_grad_weight(dweight, dy, x, window));
+  return conv_grad_input(dx, dy, weight, window);
+}
+
 void nl_cpu_add_conv(nl_kernels *table) {
+  table->conv_grads = conv_grads;
   table->conv = conv;
   table->conv_grad_input = conv_grad_input;
   table->conv_grad_weight = conv_grad_weight;

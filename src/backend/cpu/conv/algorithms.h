@@ -7,9 +7,19 @@
 
 typedef nl_status nl_convolve(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight);
 typedef nl_status nl_grad_weight(nl_plan plan, const nl_tensor *dweight, nl_loader x, nl_loader dy);
+/* Both gradients in one pass over the maps, with the data gradient's plan, for layers that memory limits. */
+typedef nl_status nl_both_grads(nl_plan plan, nl_destination dx, nl_loader dy, const nl_tensor *weight, nl_loader x,
+                                const nl_tensor *dweight);
 
 nl_convolve nl_direct NL_PER_ISA(nl_direct);
 nl_grad_weight nl_direct_grad_weight NL_PER_ISA(nl_direct_grad_weight);
+bool nl_direct_takes_both(nl_plan plan) NL_PER_ISA(nl_direct_takes_both);
+nl_both_grads nl_direct_both NL_PER_ISA(nl_direct_both);
+
+/* For the usual depthwise layers, where nl_slides says so. Their gradients come only together. */
+bool nl_slides(const nl_plan *plan) NL_PER_ISA(nl_slides);
+nl_convolve nl_sliding NL_PER_ISA(nl_sliding);
+nl_both_grads nl_sliding_both NL_PER_ISA(nl_sliding_both);
 
 /* The others take a gradient only as it is. */
 

@@ -11,11 +11,12 @@ static inline bool nl_suits_lanes(const nl_grid *map, nl_range channels) {
   return (channels.end - channels.start) % LANES == 0 && map->stride[NL_COLUMNS] <= 2 * TILE_WIDTH;
 }
 
-/* Computes a tile of target pixels, whose runs are one step for each tap. */
-void nl_depthwise_multiply(nl_tile *tile, const nl_packing *packing) NL_PER_ISA(nl_depthwise_multiply);
+/* Computes target pixels. The runs are one step for each tap. */
+void nl_depthwise_multiply(nl_tile *tile, const nl_packing *packing, const float *const *pixels, int64_t count)
+    NL_PER_ISA(nl_depthwise_multiply);
 
-/* Adds one box's part of a bundle's weight gradient to `sums`. With several rounds, it turns `dy` in place. */
-void nl_depthwise_grad_weight(nl_tile *tile, const nl_plan *plan, const nl_grid *x, const nl_grid *dy, nl_span *spans,
-                              float *sums) NL_PER_ISA(nl_depthwise_grad_weight);
+/* Adds one box's part of a bundle's weight gradient to `sums`. With several rounds, it turns the target in place. */
+void nl_depthwise_correlate(nl_tile *tile, const nl_plan *plan, const nl_grid *source, const nl_grid *target,
+                            nl_span *spans, float *sums) NL_PER_ISA(nl_depthwise_correlate);
 
 #endif

@@ -3,21 +3,24 @@
  * A tile's rows are target pixels and its vectors a panel of their channels. The pixels come from one row span and one
  * column span, so they all meet the same taps, and each tap is a run over the slice's channels. */
 #include "backend/cpu/conv/algorithms.h"
+#include "backend/cpu/conv/correlate.h"
 #include "backend/cpu/conv/depthwise.h"
 
 enum {
-  BOX_PIXELS = 256,       /* enough that the pixels along each border fill tiles */
-  POINT_BOX_PIXELS = 120, /* with a single tap, which has no borders */
-  SLICE_STEPS = 1152,     /* taps times channels, which is the depth of one tile's sums */
-  TASK_CHANNELS = 512,    /* of the target, when their sums wait between slices */
+  BOX_PIXELS = 256,          /* enough that the pixels along each border fill tiles */
+  POINT_BOX_PIXELS = 120,    /* with a single tap, which has no borders */
+  SLICE_STEPS = 1152,        /* taps times channels, which is the depth of one tile's sums */
+  TASK_CHANNELS = 512,       /* of the target, when their sums wait between slices */
+  CACHED_WEIGHTS = 32 << 10, /* floats that stay in the second-level cache from box to box, beside their gradient */
 };
 
 typedef struct {
   nl_plan plan;
   nl_loader loader;
   nl_storer storer;
+  nl_correlator correlator;
   float *weights;
-  nl_per_thread loaded, sums, spans, runs, pieces, sources, targets;
+  nl_per_thread workers, loaded, sums, spans, runs, pieces, sources, targets;
 } pass;
 
 /* What one thread has in hand. */
@@ -27,11 +30,8 @@ typedef struct {
   nl_grid source;
   nl_tile tile;
   nl_results results;
-  int64_t to_next_panel; /* in the weights */
-  uint64_t tiles;        /* done in this panel */
   const float **sources; /* of the stage's pixels, in the order of their tiles */
   int64_t *targets;
-  nl_box listed;
   nl_span *spans; /* of its rows, and then of its columns */
   int64_t row_spans, column_spans;
 } worker;
@@ -71,138 +71,198 @@ static int64_t list_pixels(const worker *w, const nl_span *rows, const nl_span *
   return targets - w->targets;
 }
 
-/* Lists the stage's spans and pixels, unless it differs from the one before only in its channels. */
-static void take_box(worker *w, nl_grid source) {
+static void list_box(worker *w) {
   const nl_plan *plan = &w->pass->plan;
-  const nl_box *box = &w->stage.target;
-  bool is_listed = memcmp(box, &w->listed, sizeof *box) == 0 && source.data == w->source.data &&
-                   source.stride[NL_COLUMNS] == w->source.stride[NL_COLUMNS];
-  w->source = source;
-  if (is_listed) return;
-  w->listed = *box;
-  w->row_spans = nl_spans_of(w->spans, &plan->rows, nl_box_range(box, NL_ROWS));
+  w->row_spans = nl_spans_of(w->spans, &plan->rows, nl_box_range(&w->stage.target, NL_ROWS));
   nl_span *columns = w->spans + w->row_spans;
-  w->column_spans = nl_spans_of(columns, &plan->columns, nl_box_range(box, NL_COLUMNS));
+  w->column_spans = nl_spans_of(columns, &plan->columns, nl_box_range(&w->stage.target, NL_COLUMNS));
   for (int64_t r = 0, first = 0; r < w->row_spans; r++)
     for (int64_t c = 0; c < w->column_spans; c++) first = list_pixels(w, &w->spans[r], &columns[c], first);
 }
 
-/* With several slices, each tile keeps a place of its own in the sums until the last is done. */
-static void multiply_pixels(worker *w, nl_range pixels) {
-  const pass *p = w->pass;
-  const nl_packing *packing = &p->plan.packing;
-  bool is_last = w->stage.slice == packing->slices - 1;
-  for (int64_t first = pixels.start, rows; first < pixels.end; first += rows) {
-    rows = w->tile.rows = w->results.count = nl_tile_rows(pixels.end - first);
-    memcpy(w->tile.a, w->sources + first, sizeof w->tile.a);
-    w->results.values = w->tile.c;
-    w->results.pixels = w->targets + first;
-    /* Of the lines between two fetches, each tile takes a different one. */
-    w->tile.b_ahead = w->to_next_panel + (int64_t)(w->tiles++ % (TILE_STEPS * TILE_WIDTH / NL_LINE)) * NL_LINE;
-    if (is_last) nl_store_look_ahead(&p->storer, &w->results, &w->tile.ahead);
-    if (packing->rounds)
-      nl_depthwise_multiply(&w->tile, packing);
-    else
-      nl_tile_multiply(&w->tile);
-    if (is_last) nl_store_results(&p->storer, &w->results);
-    if (packing->slices > 1) w->tile.c += rows * w->tile.c_pitch;
-  }
-}
-
-static int64_t panel_after(const nl_packing *packing, const nl_stage *stage, int64_t panel, const nl_stage *next) {
-  return panel + 1 < stage->panels.end ? nl_packed_offset(packing, stage->bundle, stage->slice, panel + 1)
-                                       : nl_packed_offset(packing, next->bundle, next->slice, next->panels.start);
-}
-
-static void run_stage(worker *w, const nl_stage *next, int thread) {
+/* Loads and lists no more than differs from the thread's stage before. */
+static void take_stage(worker *w, const nl_stage *stage, int lane) {
   const pass *p = w->pass;
   const nl_plan *plan = &p->plan;
-  const nl_stage *stage = &w->stage;
-  bool copies = plan->packing.rounds && !nl_suits_lanes(&plan->source, stage->channels);
-  nl_grid source = (copies ? nl_load_into : nl_load_box)(nl_of_thread(p->loaded, thread), &p->loader, &plan->source,
-                                                         &stage->source, stage->channels);
-  take_box(w, source);
+  bool is_same_box = nl_box_equal(&stage->target, &w->stage.target);
+  bool is_loaded = is_same_box && stage->channels.start == w->stage.channels.start;
+  w->stage = *stage;
+  if (is_loaded) return;
+  bool copies = plan->packing.rounds ? !nl_suits_lanes(&plan->source, stage->channels)
+                                     : p->correlator.sums && nl_is_scattered(&plan->source, stage->channels);
+  nl_grid before = w->source;
+  nl_portion portion = {&p->loader, &plan->source, stage->source, stage->channels};
+  w->source = nl_load_portion(nl_of_thread(p->loaded, lane), portion, copies, &w->tile.ahead);
+  if (!is_same_box || w->source.data != before.data || w->source.stride[NL_COLUMNS] != before.stride[NL_COLUMNS])
+    list_box(w);
+}
+
+/* The pixels up to `end` that have not been stored. With several slices, each keeps a place of its own in the sums. */
+static void store_pixels(worker *w, int64_t end) {
+  const nl_packing *packing = &w->pass->plan.packing;
+  w->results.count = (int)(w->targets + end - w->results.pixels);
+  if (w->stage.slice == packing->slices - 1) nl_store_results(&w->pass->storer, &w->results, &w->tile.ahead);
+  if (packing->slices == 1) w->tile.c -= w->results.count * w->tile.c_pitch;
+  w->results.values = w->tile.c;
+  w->results.pixels = w->targets + end;
+}
+
+static void multiply_pixels(worker *w, nl_range pixels) {
+  const nl_packing *packing = &w->pass->plan.packing;
+  for (int64_t first = pixels.start, count; first < pixels.end; first += count) {
+    count = pixels.end - first;
+    if (count >= NL_RESULT_PIXELS + TILE_ROWS) count = NL_RESULT_PIXELS;
+    if (packing->rounds)
+      nl_depthwise_multiply(&w->tile, packing, w->sources + first, count);
+    else
+      nl_tile_multiply(&w->tile, w->sources + first, count);
+    if (w->targets + first + count - w->results.pixels >= NL_RESULT_PIXELS / 2) store_pixels(w, first + count);
+  }
+}
+
+static void multiply_panel(worker *w, int64_t panel) {
+  const nl_packing *packing = &w->pass->plan.packing;
   const nl_span *rows = w->spans, *columns = rows + w->row_spans, *end = columns + w->column_spans;
-  w->tile.c = nl_of_thread(p->sums, thread);
-  w->tile.adds = stage->slice > 0;
-  w->results.chunk = stage->chunk;
-  for (int64_t panel = stage->panels.start; panel < stage->panels.end; panel++) {
-    w->results.channels = nl_panel_channels(&plan->packing, stage->bundle, panel);
-    w->tile.vectors = (int)nl_ceil_div(w->results.channels.end - w->results.channels.start, LANES);
-    int64_t weights = nl_packed_offset(&plan->packing, stage->bundle, stage->slice, panel);
-    w->tile.b = p->weights + weights;
-    w->to_next_panel = panel_after(&plan->packing, stage, panel, next) - weights;
-    w->tiles = 0;
-    nl_range pixels = {0, 0};
-    for (const nl_span *r = rows; r < columns; r++)
-      for (const nl_span *c = columns; c < end; c++) {
-        pixels = (nl_range){pixels.end, pixels.end + stage->target.size[NL_IMAGES] * r->count * c->count};
-        list_runs(w, r, c);
-        multiply_pixels(w, pixels);
-      }
-  }
+  w->results = (nl_results){
+      w->tile.c, w->tile.c_pitch, w->targets, 0, nl_panel_channels(packing, w->stage.bundle, panel), w->stage.chunk};
+  w->tile.vectors = nl_tile_vectors(w->results.channels);
+  w->tile.b = w->pass->weights + nl_packed_offset(packing, w->stage.bundle, w->stage.slice, panel);
+  w->tile.adds = w->stage.slice > 0;
+  nl_range pixels = {0, 0};
+  for (const nl_span *r = rows; r < columns; r++)
+    for (const nl_span *c = columns; c < end; c++) {
+      pixels = (nl_range){pixels.end, pixels.end + w->stage.target.size[NL_IMAGES] * r->count * c->count};
+      list_runs(w, r, c);
+      multiply_pixels(w, pixels);
+    }
+  if (w->results.pixels < w->targets + pixels.end) store_pixels(w, pixels.end);
 }
 
-static void run_task(void *context, int64_t task, int thread) {
+/* For the panel after this one. */
+static void look_ahead(nl_lookahead *ahead, const pass *p, const nl_stage *stage, int64_t panel, const nl_stage *next) {
+  const nl_packing *packing = &p->plan.packing;
+  const nl_stage *owner = nl_stage_after(stage, &panel, next);
+  if (!owner) return;
+  if (nl_packed_floats(packing) > CACHED_WEIGHTS)
+    nl_lookahead_add_floats(ahead, p->weights + nl_packed_offset(packing, owner->bundle, owner->slice, panel),
+                            nl_packed_block_floats(packing));
+  nl_range channels = nl_panel_channels(packing, owner->bundle, panel);
+  if (owner->slice == packing->slices - 1)
+    nl_lookahead_add_store(ahead, &p->storer, nl_grid_part(&p->plan.target, &owner->target, channels));
+}
+
+static void run_stage(void *context, const nl_stage *stage, const nl_stage *next, int lane) {
   const pass *p = context;
-  int64_t width = p->plan.packing.panel_width;
-  worker w = {.pass = p,
-              .tile = {.a_step = 1, .b_step = width, .runs = nl_of_thread(p->runs, thread), .c_pitch = width},
-              .results = {.pitch = width},
-              .spans = nl_of_thread(p->spans, thread),
-              .sources = nl_of_thread(p->sources, thread),
-              .targets = nl_of_thread(p->targets, thread)};
-  /* A short tile looks ahead at the pixels after its own. */
-  memset(w.targets, 0, (nl_box_pixels(&p->plan.boxes.first) + TILE_ROWS) * sizeof *w.targets);
-  nl_stage next;
-  bool more = nl_plan_stage(&p->plan, task, 0, &next);
-  for (int64_t index = 1; more; index++) {
-    w.stage = next;
-    w.tile.ahead = nl_lookahead_in(nl_of_thread(p->pieces, thread));
-    more = nl_plan_stage(&p->plan, task, index, &next);
-    if (more)
-      nl_lookahead_add_load(&w.tile.ahead, &p->loader, nl_grid_part(&p->plan.source, &next.source, next.channels));
-    nl_lookahead_spread(&w.tile.ahead, (w.stage.panels.end - w.stage.panels.start) *
-                                           nl_ceil_div(nl_box_pixels(&w.stage.target), TILE_ROWS));
-    run_stage(&w, more ? &next : &w.stage, thread);
+  worker *w = nl_of_thread(p->workers, lane);
+  nl_lookahead *ahead = &w->tile.ahead;
+  w->tile.c = nl_of_thread(p->sums, lane);
+  for (int64_t panel = stage->panels.start; panel < stage->panels.end; panel++) {
+    *ahead = nl_lookahead_in(p->pieces, lane);
+    look_ahead(ahead, p, stage, panel, next);
+    nl_lookahead_add_next_source(ahead, &p->plan, &p->loader, stage, panel, next);
+    if (panel == stage->panels.start) take_stage(w, stage, lane);
+    multiply_panel(w, panel);
+    if (p->correlator.sums) nl_correlate(&p->correlator, &p->plan, stage, panel, &w->source, ahead, lane);
+    nl_fetch_rest(ahead);
   }
-  vec_end_streams();
 }
 
-static void divide_work(nl_plan *plan) {
-  nl_packing *packing = &plan->packing;
-  nl_packing_slice(packing, SLICE_STEPS / packing->taps);
+static int64_t usual_box_pixels(const nl_plan *plan) {
   /* Going back through strides, neighbouring pixels meet different taps, so it takes more of them to fill tiles. */
   bool is_interleaved = nl_target_step(&plan->rows) * nl_target_step(&plan->columns) > 1;
-  int64_t pixels = packing->taps > 1 ? BOX_PIXELS : POINT_BOX_PIXELS;
-  plan->boxes = nl_cut_into_boxes(plan->target.box, is_interleaved ? 2 * pixels : pixels);
+  return (is_interleaved ? 2 : 1) * (plan->packing.taps > 1 ? BOX_PIXELS : POINT_BOX_PIXELS);
+}
+
+static void cut_into_boxes(nl_plan *plan, int64_t pixels) {
+  plan->boxes = nl_cut_into_boxes(plan->target.box, pixels);
   plan->chunks = nl_min(plan->boxes.count, NL_MOST_CHUNKS);
+}
+
+/* As far as the shapes decide. */
+static void cut(nl_plan *plan) {
+  nl_packing *packing = &plan->packing;
+  nl_packing_slice(packing, SLICE_STEPS / packing->taps);
+  cut_into_boxes(plan, usual_box_pixels(plan));
   plan->slices_per_task = packing->slices;
   plan->panels_per_task = packing->bundles * packing->panels;
   if (packing->slices > 1) plan->panels_per_task = nl_min(plan->panels_per_task, TASK_CHANNELS / packing->panel_width);
+}
+
+static bool suits_many_threads(const nl_plan *plan) { return nl_plan_finest_tasks(plan) >= NL_MOST_CHUNKS; }
+
+static void share_panels(nl_plan *plan) {
   while (plan->panels_per_task > 1 && nl_plan_is_coarse(plan)) plan->panels_per_task /= 2;
 }
 
-nl_status nl_direct(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight) {
-  divide_work(&plan);
-  const nl_packing *packing = &plan.packing;
-  const nl_box *box = &plan.boxes.first;
-  int64_t sum_rows = packing->slices > 1 ? nl_box_pixels(box) * plan.panels_per_task : TILE_ROWS;
-  nl_scratch scratch = {0};
-  pass p = {.plan = plan, .loader = source};
-  p.storer = nl_storer_new(&scratch, target, plan.chunks);
-  p.weights = nl_scratch_take(&scratch, nl_packed_floats(packing), sizeof(float));
-  p.loaded = nl_scratch_per_thread(&scratch, nl_plan_source_floats(&plan), sizeof(float));
-  p.sums = nl_scratch_per_thread(&scratch, sum_rows * packing->panel_width, sizeof(float));
-  p.spans = nl_scratch_per_thread(&scratch, box->size[NL_ROWS] + box->size[NL_COLUMNS], sizeof(nl_span));
-  p.runs = nl_scratch_per_thread(&scratch, packing->taps, sizeof(nl_run));
-  p.pieces = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_ROOM, sizeof(float *));
-  p.sources = nl_scratch_per_thread(&scratch, nl_box_pixels(box) + TILE_ROWS, sizeof(float *));
-  p.targets = nl_scratch_per_thread(&scratch, nl_box_pixels(box) + TILE_ROWS, sizeof(int64_t));
-  if (scratch.failed) return nl_scratch_free(&scratch);
+/* Only where no sum runs over pixels, as the boxes then change no bits. */
+static void share_pixels(nl_plan *plan) {
+  for (int64_t pixels = usual_box_pixels(plan) / 2; pixels >= TILE_ROWS / 2 && nl_plan_is_coarse(plan); pixels /= 2) {
+    if (pixels < 4 * TILE_ROWS && nl_plan_finest_tasks(plan) >= nl_pool_threads()) return;
+    cut_into_boxes(plan, pixels);
+  }
+}
 
-  nl_pack_weights(p.weights, weight, packing);
-  nl_parallel_for(nl_plan_tasks(&plan), run_task, &p);
-  nl_storer_finish(&p.storer);
+static void run(pass *p, nl_scratch *scratch, const nl_tensor *weight) {
+  nl_packing *packing = &p->plan.packing;
+  const nl_box *box = &p->plan.boxes.first;
+  int64_t width = packing->panel_width;
+  int64_t sum_rows = packing->slices > 1 ? nl_box_pixels(box) * p->plan.panels_per_task : 2 * NL_RESULT_PIXELS;
+  p->workers = nl_scratch_per_thread(scratch, 1, sizeof(worker));
+  p->loaded = nl_scratch_per_thread(scratch, nl_plan_source_floats(&p->plan), sizeof(float));
+  p->sums = nl_scratch_per_thread(scratch, sum_rows * width, sizeof(float));
+  p->spans = nl_scratch_per_thread(scratch, box->size[NL_ROWS] + box->size[NL_COLUMNS], sizeof(nl_span));
+  p->runs = nl_scratch_per_thread(scratch, packing->taps, sizeof(nl_run));
+  p->pieces = nl_lookahead_rooms(scratch);
+  p->sources = nl_scratch_per_thread(scratch, nl_box_pixels(box), sizeof(float *));
+  p->targets = nl_scratch_per_thread(scratch, nl_box_pixels(box), sizeof(int64_t));
+  p->weights = nl_packed_weights(scratch, weight, packing);
+  if (scratch->failed) return;
+
+  for (int lane = 0; lane < nl_pool_threads(); lane++)
+    *(worker *)nl_of_thread(p->workers, lane) = (worker){.pass = p,
+                                                         .tile = {.a_step = packing->rounds ? 0 : 1,
+                                                                  .b_step = width,
+                                                                  .runs = nl_of_thread(p->runs, lane),
+                                                                  .c_pitch = width},
+                                                         .spans = nl_of_thread(p->spans, lane),
+                                                         .sources = nl_of_thread(p->sources, lane),
+                                                         .targets = nl_of_thread(p->targets, lane)};
+  nl_plan_run(&p->plan, run_stage, p);
+  nl_storer_finish(&p->storer, scratch);
+}
+
+nl_status nl_direct(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight) {
+  cut(&plan);
+  bool is_small = !suits_many_threads(&plan);
+  share_panels(&plan);
+  if (is_small) share_pixels(&plan);
+  nl_scratch scratch = {0};
+  pass p = {.plan = plan, .loader = source, .storer = nl_storer_new(&scratch, target, is_small ? 0 : plan.chunks)};
+  run(&p, &scratch, weight);
+  return nl_scratch_free(&scratch);
+}
+
+static void cut_for_both(nl_plan *plan) {
+  cut(plan);
+  plan->chunks = nl_correlation_chunks(plan, plan->packing.bundles * plan->packing.panels);
+}
+
+bool nl_direct_takes_both(nl_plan plan) {
+  cut_for_both(&plan);
+  const nl_packing *packing = &plan.packing;
+  bool is_light = packing->rounds || (packing->taps == 1 && nl_packed_floats(packing) <= CACHED_WEIGHTS);
+  return is_light && suits_many_threads(&plan);
+}
+
+nl_status nl_direct_both(nl_plan plan, nl_destination dx, nl_loader dy, const nl_tensor *weight, nl_loader x,
+                         const nl_tensor *dweight) {
+  cut_for_both(&plan);
+  share_panels(&plan);
+  nl_scratch scratch = {0};
+  pass p = {.plan = plan, .loader = dy, .storer = nl_storer_new(&scratch, dx, plan.chunks)};
+  nl_storer_touches(&p.storer, x.data);
+  p.correlator = nl_correlator_new(&scratch, &plan, x);
+  run(&p, &scratch, weight);
+  if (!scratch.failed) nl_unpack_weights(dweight, p.correlator.sums, plan.chunks, &plan.packing);
   return nl_scratch_free(&scratch);
 }

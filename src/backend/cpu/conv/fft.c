@@ -71,10 +71,9 @@ static void multiply_column(void *context, int64_t task, int thread) {
   for (int u = 0; u < f->side; u += NL_AT_ONCE) {
     finish_weights(weights, p, p->half + nl_half_offset(f, &p->plan, panel, column), u);
     nl_fft_read_left(&rows, u);
-    tile.ahead = nl_lookahead_in(nl_of_thread(p->pieces, thread));
+    tile.ahead = nl_lookahead_in(p->pieces, thread);
     nl_fft_look_ahead(&tile.ahead, &products, u);
     nl_fft_look_ahead(&tile.ahead, &rows, u + NL_AT_ONCE);
-    nl_lookahead_spread(&tile.ahead, NL_AT_ONCE * NL_TERMS * nl_ceil_div(rows.count, TILE_ROWS));
     for (int i = 0; i < NL_AT_ONCE * NL_TERMS; i++) {
       tile.b = weights + i * f->plane;
       tile.c = nl_fft_matrix(&products, i);
@@ -87,8 +86,8 @@ static void multiply_column(void *context, int64_t task, int thread) {
 static void store_patch(const pass *p, int64_t pair, bool is_imaginary, nl_range channels) {
   const nl_fourier *f = &p->fourier;
   nl_patch patch = nl_patch_targets(&p->plan, &f->patching, 2 * (p->first_pair + pair) + is_imaginary);
-  vec values[TILE_ROWS][TILE_VECTORS];
-  int64_t pixels[TILE_ROWS];
+  vec values[NL_RESULT_PIXELS][TILE_VECTORS];
+  int64_t pixels[NL_RESULT_PIXELS];
   nl_results results = {(float *)values, TILE_WIDTH, pixels, 0, channels, pair};
   for (int64_t row = 0; row < patch.rows.end; row++)
     for (int64_t column = 0; column < patch.columns.end; column++) {
@@ -97,11 +96,11 @@ static void store_patch(const pass *p, int64_t pair, bool is_imaginary, nl_range
         values[results.count][v] = is_imaginary ? z->im : z->re;
       }
       pixels[results.count++] = nl_patch_offset(&patch, row, column);
-      if (results.count < TILE_ROWS) continue;
-      nl_store_results(&p->storer, &results);
+      if (results.count < NL_RESULT_PIXELS) continue;
+      nl_store_results(&p->storer, &results, &(nl_lookahead){0});
       results.count = 0;
     }
-  if (results.count > 0) nl_store_results(&p->storer, &results);
+  if (results.count > 0) nl_store_results(&p->storer, &results, &(nl_lookahead){0});
 }
 
 static void store_pair(void *context, int64_t task, int thread) {
@@ -113,7 +112,6 @@ static void store_pair(void *context, int64_t task, int thread) {
     nl_fft_invert(nl_spectrum(&p->targets, &p->fourier, pair, c), &p->fourier);
   store_patch(p, pair, false, channels);
   if (2 * (p->first_pair + pair) + 1 < p->fourier.patching.count) store_patch(p, pair, true, channels);
-  vec_end_streams();
 }
 
 nl_status nl_fft(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight) {
@@ -129,7 +127,7 @@ nl_status nl_fft(nl_plan plan, nl_destination target, nl_loader source, const nl
   p.rows = nl_scratch_per_thread(&scratch, nl_fft_row_room(f, packing->sources), sizeof(float));
   p.products = nl_scratch_per_thread(&scratch, nl_fft_row_room(f, packing->panel_width), sizeof(float));
   p.weights = nl_scratch_per_thread(&scratch, NL_AT_ONCE * NL_TERMS * f->plane, sizeof(float));
-  p.pieces = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_ROOM, sizeof(float *));
+  p.pieces = nl_lookahead_rooms(&scratch);
   if (scratch.failed) return nl_scratch_free(&scratch);
 
   nl_pack_weights(p.packed, weight, packing);
@@ -140,6 +138,6 @@ nl_status nl_fft(nl_plan plan, nl_destination target, nl_loader source, const nl
     nl_parallel_for(f->columns * packing->panels, multiply_column, &p);
     nl_parallel_for(p.targets.pairs * packing->panels, store_pair, &p);
   }
-  nl_storer_finish(&p.storer);
+  nl_storer_finish(&p.storer, &scratch);
   return nl_scratch_free(&scratch);
 }

@@ -48,10 +48,9 @@ static void multiply_column(void *context, int64_t task, int thread) {
   for (int u = 0; u < f->side; u += NL_AT_ONCE) {
     nl_fft_read_left(&x, u);
     nl_fft_read_right(&dy, u);
-    tile.ahead = nl_lookahead_in(nl_of_thread(p->pieces, thread));
+    tile.ahead = nl_lookahead_in(p->pieces, thread);
     nl_fft_look_ahead(&tile.ahead, &x, u + NL_AT_ONCE);
     nl_fft_look_ahead(&tile.ahead, &dy, u + NL_AT_ONCE);
-    nl_lookahead_spread(&tile.ahead, NL_AT_ONCE * NL_TERMS * nl_ceil_div(packing->sources, TILE_ROWS));
     for (int i = 0; i < NL_AT_ONCE * NL_TERMS; i++) {
       tile.b = nl_fft_matrix(&dy, i);
       tile.c = sums + i * f->plane;
@@ -94,7 +93,7 @@ nl_status nl_fft_grad_weight(nl_plan plan, const nl_tensor *dweight, nl_loader x
   p.input_rows = nl_scratch_per_thread(&scratch, nl_fft_row_room(f, packing->sources), sizeof(float));
   p.gradient_rows = nl_scratch_per_thread(&scratch, nl_fft_row_room(f, packing->panel_width), sizeof(float));
   p.sums = nl_scratch_per_thread(&scratch, NL_AT_ONCE * NL_TERMS * f->plane, sizeof(float));
-  p.pieces = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_ROOM, sizeof(float *));
+  p.pieces = nl_lookahead_rooms(&scratch);
   if (scratch.failed) return nl_scratch_free(&scratch);
 
   for (; p.first_pair < f->pairs; p.first_pair += f->block) {

@@ -100,8 +100,7 @@ void nl_mix_planes(nl_planes to, const float *factors, nl_planes from, int64_t f
                   .runs = &(nl_run){.steps = from.count},
                   .run_count = 1,
                   .c_pitch = to.pitch,
-                  .adds = adds,
-                  .ahead = {.pieces = &factors}};
+                  .adds = adds};
   for (int64_t i = 0; i < floats; i += TILE_WIDTH) {
     tile.vectors = (int)nl_min(TILE_VECTORS, (floats - i) / LANES);
     tile.b = from.data + i;

@@ -30,13 +30,23 @@ static inline int64_t nl_patch_offset(const nl_patch *patch, int64_t row, int64_
   return patch->first + row * patch->per_row + column * patch->per_column;
 }
 
+/* The pixels that are inside the map, of a patch of this side. Their box starts at 0. */
+static inline nl_grid nl_patch_grid(nl_patch patch, const nl_grid *map, int64_t side) {
+  int64_t row = nl_max(0, patch.rows.start), column = nl_max(0, patch.columns.start);
+  nl_grid grid = *map;
+  grid.data += nl_patch_offset(&patch, row, column);
+  grid.box = (nl_box){
+      .size = {1, nl_max(0, nl_min(side, patch.rows.end) - row), nl_max(0, nl_min(side, patch.columns.end) - column)}};
+  return grid;
+}
+
 /* It starts `above` rows and `before` columns early. */
 static inline nl_patch nl_patch_in(const nl_grid *map, const nl_patching *p, int64_t index, int64_t above,
                                    int64_t before) {
-  int64_t band = index / p->columns, row = band % p->rows * p->height - above,
-          column = index % p->columns * p->width - before;
+  int64_t band = nl_quotient(index, p->columns), image = nl_quotient(band, p->rows);
+  int64_t row = (band - image * p->rows) * p->height - above, column = (index - band * p->columns) * p->width - before;
   return (nl_patch){map->data,
-                    nl_grid_offset(map, band / p->rows, row, column),
+                    nl_grid_offset(map, image, row, column),
                     map->stride[NL_ROWS],
                     map->stride[NL_COLUMNS],
                     {-row, map->box.size[NL_ROWS] - row},

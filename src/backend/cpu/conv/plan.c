@@ -2,8 +2,6 @@
 
 #include "backend/cpu/load.h"
 
-enum { TASKS_PER_THREAD = 8 };
-
 /* Where a single tap strides over the source, only the pixels it meets need be loaded. */
 static void skip_unread_pixels(nl_axis *axis, nl_grid *source, int along) {
   if (axis->taps > 1 || axis->pad > 0 || axis->backward) return;
@@ -47,11 +45,9 @@ static int64_t all_panels(const nl_plan *plan) { return plan->packing.bundles * 
 static int64_t panel_parts(const nl_plan *plan) { return nl_ceil_div(all_panels(plan), plan->panels_per_task); }
 static int64_t slice_parts(const nl_plan *plan) { return nl_ceil_div(plan->packing.slices, plan->slices_per_task); }
 
-int64_t nl_plan_tasks(const nl_plan *plan) { return plan->chunks * slice_parts(plan) * panel_parts(plan); }
+static int64_t task_count(const nl_plan *plan) { return plan->chunks * slice_parts(plan) * panel_parts(plan); }
 
-bool nl_plan_is_coarse(const nl_plan *plan) {
-  return nl_pool_threads() > 1 && nl_plan_tasks(plan) < TASKS_PER_THREAD * nl_pool_threads();
-}
+bool nl_plan_is_coarse(const nl_plan *plan) { return task_count(plan) < nl_enough_tasks(); }
 
 static nl_box source_box(const nl_plan *plan, const nl_box *target) {
   nl_range rows = nl_sources_of(&plan->rows, nl_box_range(target, NL_ROWS));
@@ -60,28 +56,86 @@ static nl_box source_box(const nl_plan *plan, const nl_box *target) {
                   {target->size[NL_IMAGES], rows.end - rows.start, columns.end - columns.start}};
 }
 
-bool nl_plan_stage(const nl_plan *plan, int64_t task, int64_t index, nl_stage *stage) {
-  const nl_packing *p = &plan->packing;
-  nl_range panels = nl_part(all_panels(plan), panel_parts(plan), task % panel_parts(plan));
-  task /= panel_parts(plan);
-  nl_range slices = nl_part(p->slices, slice_parts(plan), task % slice_parts(plan));
-  stage->chunk = task / slice_parts(plan);
-  nl_range boxes = nl_part(plan->boxes.count, plan->chunks, stage->chunk);
-  nl_range bundles = {panels.start / p->panels, nl_ceil_div(panels.end, p->panels)};
+/* A task, and how far it has come: boxes outermost, then bundles, then slices. */
+typedef struct {
+  nl_range boxes, bundles, slices, panels;
+  int64_t box;
+  nl_stage stage;
+} progress;
 
-  stage->slice = slices.start + index % (slices.end - slices.start);
-  index /= slices.end - slices.start;
-  stage->bundle = bundles.start + index % (bundles.end - bundles.start);
-  index /= bundles.end - bundles.start;
-  if (boxes.start + index >= boxes.end) return false;
-
-  stage->opens_chunk = index == 0;
-  stage->target = nl_box_at(&plan->boxes, boxes.start + index);
-  stage->source = source_box(plan, &stage->target);
-  stage->channels = nl_slice_channels(p, stage->bundle, stage->slice);
+static void choose_channels(progress *at, const nl_packing *p) {
+  nl_stage *stage = &at->stage;
   int64_t before = stage->bundle * p->panels;
-  stage->panels = (nl_range){nl_max(panels.start - before, 0), nl_min(panels.end - before, p->panels)};
+  stage->channels = nl_slice_channels(p, stage->bundle, stage->slice);
+  stage->panels = (nl_range){nl_max(at->panels.start - before, 0), nl_min(at->panels.end - before, p->panels)};
+}
+
+static void enter_box(progress *at, const nl_plan *plan, int64_t box) {
+  nl_stage *stage = &at->stage;
+  at->box = box;
+  stage->opens_chunk = box == at->boxes.start;
+  stage->target = nl_box_at(&plan->boxes, box);
+  stage->source = source_box(plan, &stage->target);
+  stage->bundle = at->bundles.start;
+  stage->slice = at->slices.start;
+  choose_channels(at, &plan->packing);
+}
+
+static progress start_task(const nl_plan *plan, int64_t task) {
+  const nl_packing *p = &plan->packing;
+  progress at = {.panels = nl_part(all_panels(plan), panel_parts(plan), task % panel_parts(plan))};
+  task /= panel_parts(plan);
+  at.slices = nl_part(p->slices, slice_parts(plan), task % slice_parts(plan));
+  at.stage.chunk = task / slice_parts(plan);
+  at.boxes = nl_part(plan->boxes.count, plan->chunks, at.stage.chunk);
+  at.bundles = (nl_range){at.panels.start / p->panels, nl_ceil_div(at.panels.end, p->panels)};
+  enter_box(&at, plan, at.boxes.start);
+  return at;
+}
+
+/* False at the end of the task. */
+static bool advance(progress *at, const nl_plan *plan) {
+  nl_stage *stage = &at->stage;
+  if (++stage->slice == at->slices.end) {
+    stage->slice = at->slices.start;
+    stage->bundle++;
+  }
+  if (stage->bundle < at->bundles.end)
+    choose_channels(at, &plan->packing);
+  else if (at->box + 1 < at->boxes.end)
+    enter_box(at, plan, at->box + 1);
+  else
+    return false;
   return true;
+}
+
+typedef struct {
+  const nl_plan *plan;
+  nl_stage_work *work;
+  void *context;
+  int64_t tasks;
+  atomic_int_fast64_t unclaimed;
+} rota;
+
+/* A lane starts with the task of its own number. */
+static void run_lane(void *context, int64_t lane, int thread) {
+  (void)thread;
+  rota *r = context;
+  progress at = start_task(r->plan, lane);
+  for (bool more = true; more;) {
+    nl_stage stage = at.stage;
+    if (!advance(&at, r->plan)) {
+      int64_t task = r->unclaimed++;
+      more = task < r->tasks;
+      if (more) at = start_task(r->plan, task);
+    }
+    r->work(r->context, &stage, more ? &at.stage : NULL, (int)lane);
+  }
+}
+
+void nl_plan_run(const nl_plan *plan, nl_stage_work *work, void *context) {
+  int64_t tasks = task_count(plan), lanes = nl_min(tasks, nl_pool_threads());
+  nl_parallel_for(lanes, run_lane, &(rota){plan, work, context, tasks, lanes});
 }
 
 int64_t nl_plan_source_floats(const nl_plan *plan) {

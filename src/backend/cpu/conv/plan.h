@@ -31,13 +31,34 @@ typedef struct {
 nl_plan nl_plan_of(const nl_tensor *x, const nl_tensor *y, const nl_tensor *weight, const nl_window *window,
                    bool backward) NL_PER_ISA(nl_plan_of);
 
-int64_t nl_plan_tasks(const nl_plan *plan) NL_PER_ISA(nl_plan_tasks);
-/* Whether there are too few for the threads to finish together. */
+/* Whether there are too few tasks for the threads to finish together. */
 bool nl_plan_is_coarse(const nl_plan *plan) NL_PER_ISA(nl_plan_is_coarse);
-/* False if the task has no stage `index`. */
-bool nl_plan_stage(const nl_plan *plan, int64_t task, int64_t index, nl_stage *stage) NL_PER_ISA(nl_plan_stage);
+/* The most that it could have, with these boxes and slices. */
+static inline int64_t nl_plan_finest_tasks(const nl_plan *plan) {
+  return plan->chunks * nl_packed_blocks(&plan->packing) / plan->slices_per_task;
+}
+
+/* `next` is the stage that this thread will be given next, or NULL. `lane` indexes its scratch. */
+typedef void nl_stage_work(void *context, const nl_stage *stage, const nl_stage *next, int lane);
+/* Runs every stage. A thread claims a task one stage early, so that it can fetch for its start. */
+void nl_plan_run(const nl_plan *plan, nl_stage_work *work, void *context) NL_PER_ISA(nl_plan_run);
 /* The room that loading any stage's source takes. */
 int64_t nl_plan_source_floats(const nl_plan *plan) NL_PER_ISA(nl_plan_source_floats);
+
+/* Moves `panel` on to the one that its thread works on next, and gives that one's stage, or NULL. */
+static inline const nl_stage *nl_stage_after(const nl_stage *stage, int64_t *panel, const nl_stage *next) {
+  if (++*panel < stage->panels.end) return stage;
+  if (next) *panel = next->panels.start;
+  return next;
+}
+
+/* Each panel of a stage fetches a share of the next stage's source. */
+static inline void nl_lookahead_add_next_source(nl_lookahead *ahead, const nl_plan *plan, const nl_loader *loader,
+                                                const nl_stage *stage, int64_t panel, const nl_stage *next) {
+  if (!next || (next->channels.start == stage->channels.start && nl_box_equal(&next->source, &stage->source))) return;
+  nl_box share = nl_box_part(next->source, stage->panels.end - stage->panels.start, panel - stage->panels.start);
+  nl_lookahead_add_load(ahead, (nl_portion){loader, &plan->source, share, next->channels});
+}
 
 /* For tap (r, s) among those of a row span and a column span: its place in the window, and how far its source is from
  * their first tap's. */

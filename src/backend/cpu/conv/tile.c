@@ -1,12 +1,16 @@
 #include "backend/cpu/conv/tile.h"
 
+enum { STEPS_PER_FETCH = TILE_VECTORS > 2 ? 4 : 8 };
+
 typedef vec tile_sums[TILE_ROWS][TILE_VECTORS];
 
-/* A constant wherever the functions that take it are inlined, so the sums live in registers. */
+/* A constant wherever the functions that take it are inlined, so the sums live in registers. Whatever else it fixes
+ * saves instructions, and a core that is shared runs out of those before it runs out of multipliers. */
 typedef struct {
   int rows, vectors;
   bool by_lane;
-  bool is_packed; /* the steps are 1 and TILE_WIDTH */
+  int a_step, b_step;    /* or 0 for the tile's own */
+  bool has_single_steps; /* in its runs */
 } form;
 
 NL_INLINE void add_step(tile_sums sums, const float *const *a, int64_t i, const float *b, form f) {
@@ -20,72 +24,156 @@ NL_INLINE void add_step(tile_sums sums, const float *const *a, int64_t i, const 
   }
 }
 
-NL_INLINE void multiply(nl_tile *t, form f) {
-  enum { PIECES_PER_LANE_STEP = 3 }; /* there are few of them for what they read */
-  const int64_t a_step = f.is_packed ? 1 : t->a_step, b_step = f.is_packed ? TILE_WIDTH : t->b_step;
+NL_INLINE void add_run(tile_sums sums, const nl_tile *t, const float *const *a, nl_run run, nl_lookahead *ahead,
+                       form f) {
+  const int64_t a_step = f.a_step ? f.a_step : t->a_step, b_step = f.b_step ? f.b_step : t->b_step;
+  const float *b = t->b + run.b;
+  int64_t i = run.a;
+  uint64_t left = f.has_single_steps ? 1 : run.steps;
+  if (!f.by_lane && 2 * f.rows > TILE_ROWS)
+    for (uint64_t rounds = left / STEPS_PER_FETCH; rounds > 0; rounds--) {
+      nl_fetch_next(ahead);
+      NL_UNROLL for (int step = 0; step < STEPS_PER_FETCH; step++, i += a_step, b += b_step) add_step(sums, a, i, b, f);
+    }
+  if (!f.by_lane && 2 * f.rows > TILE_ROWS) left %= STEPS_PER_FETCH;
+  for (; left > 0; left--, i += a_step, b += b_step) {
+    nl_fetch_in_turn(ahead, left, f.by_lane ? 2 * f.rows * f.vectors * LANES / 3 : 0);
+    add_step(sums, a, i, b, f);
+  }
+}
+
+NL_INLINE void multiply(nl_tile *t, const float *const *a, form f) {
   tile_sums sums;
   NL_UNROLL for (int m = 0; m < f.rows; m++) { NL_UNROLL for (int v = 0; v < f.vectors; v++) sums[m][v] = vec_all(0); }
-  const float **piece = t->ahead.pieces + t->ahead.fetched;
-  const float **last_piece =
-      t->ahead.pieces + nl_min(t->ahead.fetched + t->ahead.urgent + t->ahead.per_tile, t->ahead.count);
+  nl_lookahead ahead = t->ahead;
+  for (const nl_run *run = t->runs; run < t->runs + t->run_count; run++) add_run(sums, t, a, *run, &ahead, f);
+  t->ahead.next = ahead.next;
 
-  for (const nl_run *run = t->runs; run < t->runs + t->run_count; run++) {
-    int64_t i = run->a, left = run->steps;
-    const float *b = t->b + run->b;
-    for (; !f.by_lane && left >= TILE_STEPS; left -= TILE_STEPS) {
-      if (piece < last_piece) nl_fetch_piece(*piece++);
-      nl_fetch_line(b, t->b_ahead);
-      NL_UNROLL for (int step = 0; step < TILE_STEPS; step++, i += a_step, b += b_step) {
-        add_step(sums, t->a, i, b, f);
-      }
-    }
-    for (; left > 0; left--, i += a_step, b += b_step) {
-      for (int n = 0; f.by_lane && n < PIECES_PER_LANE_STEP && piece < last_piece; n++) nl_fetch_piece(*piece++);
-      add_step(sums, t->a, i, b, f);
-    }
-  }
-
-  t->ahead.fetched = piece - t->ahead.pieces;
-  t->ahead.urgent = 0;
   float *c = t->c;
   const int64_t pitch = t->c_pitch;
-  const bool adds = t->adds;
-  NL_UNROLL for (int m = 0; m < f.rows; m++, c += pitch) {
-    NL_UNROLL for (int v = 0; v < f.vectors; v++) {
-      vec_store(c + v * LANES, adds ? sums[m][v] + vec_load(c + v * LANES, LANES) : sums[m][v], LANES);
+  t->c += f.rows * pitch;
+  if (t->adds) {
+    NL_UNROLL for (int m = 0; m < f.rows; m++) {
+      NL_UNROLL for (int v = 0; v < f.vectors; v++) sums[m][v] += vec_load(c + m * pitch + v * LANES, LANES);
     }
+  }
+  NL_UNROLL for (int m = 0; m < f.rows; m++, c += pitch) {
+    NL_UNROLL for (int v = 0; v < f.vectors; v++) vec_store(c + v * LANES, sums[m][v], LANES);
   }
 }
 
-NL_INLINE void multiply_rows(nl_tile *t, int rows, bool by_lane) {
+NL_INLINE void multiply_any_width(nl_tile *t, const float *const *a, int rows, bool by_lane) {
   _Static_assert(TILE_VECTORS <= 4, "each width needs a line here");
   if (t->vectors == TILE_VECTORS)
-    multiply(t, (form){rows, TILE_VECTORS, by_lane, false});
+    multiply(t, a, (form){rows, TILE_VECTORS, .by_lane = by_lane});
   else if (t->vectors == 3 && TILE_VECTORS > 3)
-    multiply(t, (form){rows, 3, by_lane, false});
+    multiply(t, a, (form){rows, 3, .by_lane = by_lane});
   else if (t->vectors == 2 && TILE_VECTORS > 2)
-    multiply(t, (form){rows, 2, by_lane, false});
+    multiply(t, a, (form){rows, 2, .by_lane = by_lane});
   else
-    multiply(t, (form){rows, 1, by_lane, false});
+    multiply(t, a, (form){rows, 1, .by_lane = by_lane});
 }
 
-NL_INLINE void multiply_any(nl_tile *t, bool by_lane) {
+/* The last two tiles share their rows, since a tile of few rows is slow. */
+static int rows_of_next_tile(int64_t left) {
+  return (int)(left <= TILE_ROWS ? left : left < 2 * TILE_ROWS ? (left + 1) / 2 : TILE_ROWS);
+}
+
+static int64_t full_tiles(int64_t rows) { return nl_max(0, rows / TILE_ROWS - (rows % TILE_ROWS > 0)); }
+
+NL_INLINE void multiply_any_size(nl_tile *t, const float *const *a, int64_t count, bool by_lane) {
   _Static_assert(TILE_ROWS <= 6, "each height needs a line here");
-  if (!by_lane && t->rows == TILE_ROWS && t->vectors == TILE_VECTORS && t->a_step == 1 && t->b_step == TILE_WIDTH)
-    multiply(t, (form){TILE_ROWS, TILE_VECTORS, .is_packed = true});
-  else if (t->rows == TILE_ROWS)
-    multiply_rows(t, TILE_ROWS, by_lane);
-  else if (t->rows == 5 && TILE_ROWS > 5)
-    multiply_rows(t, 5, by_lane);
-  else if (t->rows == 4 && TILE_ROWS > 4)
-    multiply_rows(t, 4, by_lane);
-  else if (t->rows == 3 && TILE_ROWS > 3)
-    multiply_rows(t, 3, by_lane);
-  else if (t->rows == 2)
-    multiply_rows(t, 2, by_lane);
-  else
-    multiply_rows(t, 1, by_lane);
+  for (int rows; count > 0; count -= rows, a += rows) {
+    rows = rows_of_next_tile(count);
+    if (rows == TILE_ROWS)
+      multiply_any_width(t, a, TILE_ROWS, by_lane);
+    else if (rows == 5 && TILE_ROWS > 5)
+      multiply_any_width(t, a, 5, by_lane);
+    else if (rows == 4 && TILE_ROWS > 4)
+      multiply_any_width(t, a, 4, by_lane);
+    else if (rows == 3 && TILE_ROWS > 3)
+      multiply_any_width(t, a, 3, by_lane);
+    else if (rows == 2)
+      multiply_any_width(t, a, 2, by_lane);
+    else
+      multiply_any_width(t, a, 1, by_lane);
+  }
 }
 
-void nl_tile_multiply(nl_tile *tile) { multiply_any(tile, false); }
-void nl_tile_multiply_lanes(nl_tile *tile) { multiply_any(tile, true); }
+NL_APART void multiply_any(nl_tile *t, const float *const *a, int64_t count) { multiply_any_size(t, a, count, false); }
+NL_APART void multiply_any_lanes(nl_tile *t, const float *const *a, int64_t count) {
+  multiply_any_size(t, a, count, true);
+}
+
+/* The commonest forms, for full tiles. */
+
+NL_APART void multiply_packed(nl_tile *t, const float *const *a, int64_t tiles) {
+  for (; tiles > 0; tiles--, a += TILE_ROWS) multiply(t, a, (form){TILE_ROWS, TILE_VECTORS, .a_step = 1, TILE_WIDTH});
+}
+
+NL_APART void multiply_packed_half(nl_tile *t, const float *const *a, int64_t tiles) {
+  for (; tiles > 0; tiles--, a += TILE_ROWS)
+    multiply(t, a, (form){TILE_ROWS, TILE_VECTORS / 2, .a_step = 1, TILE_WIDTH / 2});
+}
+
+NL_APART void multiply_taps_of_lanes(nl_tile *t, const float *const *a, int64_t tiles) {
+  for (; tiles > 0; tiles--, a += TILE_ROWS)
+    multiply(t, a, (form){TILE_ROWS, TILE_VECTORS, true, .has_single_steps = true});
+}
+
+NL_INLINE void multiply_evenly_spaced(nl_tile *t, const float *first, int64_t pitch, int64_t tiles, form f) {
+  for (; tiles > 0; tiles--, first += TILE_ROWS * pitch) {
+    const float *a[TILE_ROWS];
+    NL_UNROLL for (int m = 0; m < TILE_ROWS; m++) a[m] = first + m * pitch;
+    multiply(t, a, f);
+  }
+}
+
+NL_APART void multiply_matrix(nl_tile *t, const float *a, int64_t pitch, int64_t tiles) {
+  multiply_evenly_spaced(t, a, pitch, tiles, (form){TILE_ROWS, TILE_VECTORS, .a_step = 1, TILE_WIDTH});
+}
+
+NL_APART void multiply_transposed(nl_tile *t, const float *a, int64_t tiles) {
+  multiply_evenly_spaced(t, a, 1, tiles, (form){TILE_ROWS, TILE_VECTORS, .b_step = TILE_WIDTH});
+}
+
+NL_APART void multiply_transposed_half(nl_tile *t, const float *a, int64_t tiles) {
+  multiply_evenly_spaced(t, a, 1, tiles, (form){TILE_ROWS, TILE_VECTORS / 2, .b_step = TILE_WIDTH / 2});
+}
+
+static bool is_packed(const nl_tile *t, int vectors) { return t->vectors == vectors && t->b_step == vectors * LANES; }
+
+void nl_tile_multiply(nl_tile *tile, const float *const *a, int64_t count) {
+  int64_t tiles = full_tiles(count);
+  if (tile->a_step == 1 && is_packed(tile, TILE_VECTORS))
+    multiply_packed(tile, a, tiles);
+  else if (tile->a_step == 1 && is_packed(tile, TILE_VECTORS / 2))
+    multiply_packed_half(tile, a, tiles);
+  else
+    tiles = 0;
+  if (count > tiles * TILE_ROWS) multiply_any(tile, a + tiles * TILE_ROWS, count - tiles * TILE_ROWS);
+}
+
+void nl_tile_multiply_lanes(nl_tile *tile, const float *const *a, int64_t count) {
+  int64_t tiles = tile->a_step == 0 && tile->vectors == TILE_VECTORS ? full_tiles(count) : 0;
+  if (tiles > 0) multiply_taps_of_lanes(tile, a, tiles);
+  if (count > tiles * TILE_ROWS) multiply_any_lanes(tile, a + tiles * TILE_ROWS, count - tiles * TILE_ROWS);
+}
+
+void nl_tile_multiply_rows(nl_tile *tile, const float *a, int64_t pitch, int64_t count) {
+  int64_t tiles = full_tiles(count);
+  if (tile->a_step == 1 && is_packed(tile, TILE_VECTORS))
+    multiply_matrix(tile, a, pitch, tiles);
+  else if (pitch == 1 && is_packed(tile, TILE_VECTORS))
+    multiply_transposed(tile, a, tiles);
+  else if (pitch == 1 && is_packed(tile, TILE_VECTORS / 2))
+    multiply_transposed_half(tile, a, tiles);
+  else
+    tiles = 0;
+  for (int64_t first = tiles * TILE_ROWS, rows; first < count; first += rows) {
+    const float *listed[TILE_ROWS];
+    NL_UNROLL for (int m = 0; m < TILE_ROWS; m++) listed[m] = a + (first + m) * pitch;
+    rows = rows_of_next_tile(count - first);
+    multiply_any(tile, listed, rows);
+  }
+}

@@ -1,13 +1,9 @@
 /* tile.h: the register tile, where every multiplication of a convolution happens. */
 #ifndef NL_TILE_H
 #define NL_TILE_H
-#include "backend/cpu/conv/lookahead.h"
-#include "backend/cpu/vector.h"
+#include "backend/cpu/load.h"
 
-enum {
-  TILE_WIDTH = TILE_VECTORS * LANES,
-  TILE_STEPS = 4, /* between two fetches */
-};
+enum { TILE_CACHED_STEPS = 4096 / TILE_WIDTH }; /* of b, that stay in the first-level cache from one tile to the next */
 
 /* `steps` consecutive terms of the sums, which start at these offsets in the two operands. */
 typedef struct {
@@ -16,8 +12,8 @@ typedef struct {
 
 /* c[m][n] = the sum, over each step i of each run, of a[m][run.a + i * a_step] * b[run.b + i * b_step + n] */
 typedef struct {
-  int rows, vectors; /* from 1 to TILE_ROWS and TILE_VECTORS */
-  const float *a[TILE_ROWS], *b;
+  int vectors; /* from 1 to TILE_VECTORS */
+  const float *b;
   int64_t a_step, b_step;
   nl_run *runs;
   int64_t run_count;
@@ -25,12 +21,16 @@ typedef struct {
   int64_t c_pitch;
   bool adds; /* to what c holds */
   nl_lookahead ahead;
-  int64_t b_ahead; /* every TILE_STEPS steps, the line this many floats from the place in b is fetched too */
 } nl_tile;
 
-void nl_tile_multiply(nl_tile *tile) NL_PER_ISA(nl_tile_multiply);
-/* The same with a[m][run.a + i * a_step + n], so that no lane meets another. */
-void nl_tile_multiply_lanes(nl_tile *tile) NL_PER_ISA(nl_tile_multiply_lanes);
+/* Each of these takes as many tiles as `count` rows need, and moves `c` past them. */
+void nl_tile_multiply(nl_tile *tile, const float *const *a, int64_t count) NL_PER_ISA(nl_tile_multiply);
+/* With a[m][run.a + i * a_step + n], so that no lane meets another. An a_step of 0 promises that each run is one step.
+ */
+void nl_tile_multiply_lanes(nl_tile *tile, const float *const *a, int64_t count) NL_PER_ISA(nl_tile_multiply_lanes);
+/* With rows that start `pitch` floats apart. */
+void nl_tile_multiply_rows(nl_tile *tile, const float *a, int64_t pitch, int64_t count)
+    NL_PER_ISA(nl_tile_multiply_rows);
 
 /* Joins the run to the last one if it carries on from it. */
 static inline void nl_tile_add_run(nl_tile *tile, nl_run run) {
@@ -44,18 +44,8 @@ static inline void nl_tile_add_run(nl_tile *tile, nl_run run) {
   tile->runs[tile->run_count++] = run;
 }
 
-/* The rows of the next tile when `left` remain. The last two share theirs, since a tile of few rows is slow. */
-static inline int nl_tile_rows(int64_t left) {
-  return (int)(left <= TILE_ROWS ? left : left < 2 * TILE_ROWS ? (left + 1) / 2 : TILE_ROWS);
-}
+static inline int64_t nl_tile_count(int64_t rows) { return nl_ceil_div(rows, TILE_ROWS); }
 
-/* As many tiles as it takes for `count` rows, which start `pitch` floats apart in `a`. It moves `c` past them. */
-static inline void nl_tile_multiply_rows(nl_tile *tile, const float *a, int64_t pitch, int64_t count) {
-  for (int rows; count > 0; count -= rows, a += rows * pitch, tile->c += rows * tile->c_pitch) {
-    rows = tile->rows = nl_tile_rows(count);
-    NL_UNROLL for (int m = 0; m < TILE_ROWS; m++) tile->a[m] = a + m * pitch;
-    nl_tile_multiply(tile);
-  }
-}
+static inline int nl_tile_vectors(nl_range channels) { return (int)nl_ceil_div(channels.end - channels.start, LANES); }
 
 #endif

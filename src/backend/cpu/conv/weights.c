@@ -1,6 +1,7 @@
 #include "backend/cpu/conv/weights.h"
 
 #include "backend/cpu/move.h"
+#include "tensor/memo.h"
 
 nl_packing nl_packing_of(const nl_tensor *weight, int groups, bool backward) {
   const int64_t *size = weight->shape.size;
@@ -31,19 +32,12 @@ nl_packing nl_packing_of(const nl_tensor *weight, int groups, bool backward) {
 typedef struct {
   const nl_packing *packing;
   float *packed, *weight;
-  int64_t copies; /* when unpacking */
-} exchange;
-
-/* One panel of one slice. */
-typedef struct {
-  float *packed;
   nl_range sources, targets;
 } block;
 
-static block block_at(const exchange *e, int64_t index) {
-  const nl_packing *p = e->packing;
+static block block_at(float *packed, const nl_tensor *weight, const nl_packing *p, int64_t index) {
   int64_t panel = index % p->panels, slice = index / p->panels % p->slices, bundle = index / p->panels / p->slices;
-  return (block){e->packed + nl_packed_offset(p, bundle, slice, panel), nl_slice_channels(p, bundle, slice),
+  return (block){p, packed, nl_floats(weight), nl_slice_channels(p, bundle, slice),
                  nl_panel_channels(p, bundle, panel)};
 }
 
@@ -53,21 +47,21 @@ static nl_range part_in_group(nl_range channels, int64_t group, int64_t size) {
 
 static nl_move_axis reversed(nl_move_axis axis) { return (nl_move_axis){axis.size, axis.from_stride, axis.to_stride}; }
 
-static void move_depthwise_block(const exchange *e, const block *b, bool unpacking) {
-  const nl_packing *p = e->packing;
+static void move_depthwise_block(const block *b, bool unpacking) {
+  const nl_packing *p = b->packing;
   for (int64_t source = b->sources.start; source < b->sources.end; source++)
     for (int64_t round = 0; round < p->rounds; round++) {
       int64_t own = source % p->rounds, met = (own + round + 1) % p->rounds;
       int64_t filter = p->backward ? source : source - own + met;
-      float *weight = e->weight + (filter * p->rounds + (p->backward ? met : own)) * p->taps;
+      float *weight = b->weight + (filter * p->rounds + (p->backward ? met : own)) * p->taps;
       float *packed = b->packed + round * p->panel_width + (source - b->sources.start);
       for (int64_t tap = 0; tap < p->taps; tap++, packed += nl_packed_tap_floats(p))
         *(unpacking ? weight + tap : packed) = unpacking ? *packed : weight[tap];
     }
 }
 
-static void move_block(const exchange *e, const block *b, bool unpacking) {
-  const nl_packing *p = e->packing;
+static void move_block(const block *b, bool unpacking) {
+  const nl_packing *p = b->packing;
   int64_t per_filter = (p->backward ? p->group_targets : p->group_sources) * p->taps;
   for (int64_t group = b->targets.start / p->group_targets; group * p->group_targets < b->targets.end; group++) {
     nl_range s = part_in_group(b->sources, group, p->group_sources);
@@ -77,32 +71,49 @@ static void move_block(const exchange *e, const block *b, bool unpacking) {
     nl_move_axis sources = {s.end - s.start, p->panel_width, p->backward ? per_filter : p->taps};
     nl_move_axis taps = {p->taps, nl_packed_tap_floats(p), 1};
     float *packed = b->packed + (s.start - b->sources.start) * p->panel_width + (t.start - b->targets.start);
-    float *weight = e->weight + group * p->group_sources * p->group_targets * p->taps +
+    float *weight = b->weight + group * p->group_sources * p->group_targets * p->taps +
                     s.start % p->group_sources * sources.from_stride + t.start % p->group_targets * targets.from_stride;
     if (!unpacking)
       nl_move(packed, weight, targets, sources, taps);
     else if (p->taps > 1)
       nl_move(weight, packed, reversed(taps), reversed(targets), reversed(sources));
+    else if (p->backward)
+      nl_move(weight, packed, reversed(targets), reversed(sources), reversed(taps));
     else
       nl_move(weight, packed, reversed(sources), reversed(targets), reversed(taps));
   }
 }
 
-static void pack_block(void *context, int64_t index, int thread) {
-  (void)thread;
-  const exchange *e = context;
-  const nl_packing *p = e->packing;
-  block b = block_at(e, index);
-  bool has_gaps = p->targets != p->group_targets || (b.targets.end - b.targets.start) % LANES != 0;
-  if (has_gaps) memset(b.packed, 0, p->taps * nl_packed_tap_floats(p) * sizeof(float));
-  (p->rounds ? move_depthwise_block : move_block)(e, &b, false);
+void nl_pack_block(float *packed, const nl_tensor *weight, const nl_packing *p, int64_t index) {
+  block b = block_at(packed, weight, p, index);
+  bool has_gaps = p->targets != p->group_targets || b.targets.end - b.targets.start != p->panel_width;
+  if (has_gaps) memset(packed, 0, nl_packed_block_floats(p) * sizeof(float));
+  (p->rounds ? move_depthwise_block : move_block)(&b, false);
 }
 
-static void unpack_block(void *context, int64_t index, int thread) {
+void nl_unpack_block(const nl_tensor *weight, float *packed, const nl_packing *p, int64_t index) {
+  block b = block_at(packed, weight, p, index);
+  (p->rounds ? move_depthwise_block : move_block)(&b, true);
+}
+
+typedef struct {
+  const nl_packing *packing;
+  const nl_tensor *weight;
+  float *packed;
+  int64_t copies; /* when unpacking */
+} exchange;
+
+static void pack(void *context, int64_t index, int thread) {
+  (void)thread;
+  const exchange *e = context;
+  nl_pack_block(e->packed + index * nl_packed_block_floats(e->packing), e->weight, e->packing, index);
+}
+
+static void add_and_unpack(void *context, int64_t index, int thread) {
   (void)thread;
   const exchange *e = context;
   const nl_packing *p = e->packing;
-  block b = block_at(e, index);
+  block b = block_at(e->packed + index * nl_packed_block_floats(p), e->weight, p, index);
   int64_t rows = p->rounds ? p->rounds : b.sources.end - b.sources.start;
   for (int64_t copy = 1; copy < e->copies; copy++)
     for (int64_t tap = 0; tap < p->taps; tap++) {
@@ -111,15 +122,35 @@ static void unpack_block(void *context, int64_t index, int thread) {
       for (int64_t row = 0; row < rows; row++, sum += p->panel_width, term += p->panel_width)
         vec_add_floats(sum, term, b.targets.end - b.targets.start);
     }
-  (p->rounds ? move_depthwise_block : move_block)(e, &b, true);
+  nl_unpack_block(e->weight, b.packed, p, index);
 }
 
-static int64_t block_count(const nl_packing *p) { return p->bundles * p->slices * p->panels; }
-
 void nl_pack_weights(float *packed, const nl_tensor *weight, const nl_packing *packing) {
-  nl_parallel_for(block_count(packing), pack_block, &(exchange){packing, packed, nl_floats(weight), 0});
+  nl_parallel_for(nl_packed_blocks(packing), pack, &(exchange){packing, weight, packed, 0});
 }
 
 void nl_unpack_weights(const nl_tensor *weight, float *packed, int64_t copies, const nl_packing *packing) {
-  nl_parallel_for(block_count(packing), unpack_block, &(exchange){packing, packed, nl_floats(weight), copies});
+  nl_parallel_for(nl_packed_blocks(packing), add_and_unpack, &(exchange){packing, weight, packed, copies});
+}
+
+float *nl_weights_in_form(nl_scratch *scratch, const nl_tensor *weight, const nl_packing *p, nl_weight_form form) {
+  const int64_t *size = weight->shape.size;
+  nl_memo_key key = {{size[0], size[1], size[2], size[3], p->groups, p->slice_depth, p->panel_width, form.side, LANES}};
+  if (scratch->failed) return NULL;
+  if (p->backward) nl_memo_forget(weight);
+  nl_memo_state state = p->backward ? NL_MEMO_NEW : nl_memo_find(&scratch->weights, weight, key);
+  if (state == NL_MEMO_FOUND) return nl_floats(&scratch->weights);
+
+  scratch->failed = nl_tensor_new(&scratch->weights, NL_F32, NL_SHAPE(form.floats), NL_CONTIGUOUS, NULL) != NL_OK;
+  if (!scratch->failed) form.write(nl_floats(&scratch->weights), weight, form.context);
+  if (scratch->failed) return NULL;
+  if (state == NL_MEMO_REPEATED) nl_memo_keep(&scratch->weights, weight, key);
+  return nl_floats(&scratch->weights);
+}
+
+static void write_packed(float *to, const nl_tensor *weight, void *packing) { nl_pack_weights(to, weight, packing); }
+
+float *nl_packed_weights(nl_scratch *scratch, const nl_tensor *weight, nl_packing *packing) {
+  return nl_weights_in_form(scratch, weight, packing,
+                            (nl_weight_form){0, nl_packed_floats(packing), write_packed, packing});
 }

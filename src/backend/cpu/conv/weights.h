@@ -29,6 +29,18 @@ static inline void nl_packing_slice(nl_packing *p, int64_t deepest) {
   p->slices = nl_ceil_div(p->sources, p->slice_depth);
 }
 
+/* Halves the panels, which changes no sum. False if they are one vector wide already. */
+static inline bool nl_packing_narrow(nl_packing *p) {
+  if (p->panel_width == LANES) return false;
+  p->panel_width = nl_round_up(p->panel_width / 2, LANES);
+  if (p->rounds) {
+    p->sources = p->targets = p->slice_depth = p->panel_width;
+    p->bundles = nl_ceil_div(p->groups * p->group_targets, p->panel_width);
+  }
+  p->panels = nl_ceil_div(p->targets, p->panel_width);
+  return true;
+}
+
 static inline int64_t nl_packed_tap_floats(const nl_packing *p) {
   return (p->rounds ? p->rounds : p->slice_depth) * p->panel_width;
 }
@@ -50,6 +62,30 @@ static inline nl_range nl_panel_channels(const nl_packing *p, int64_t bundle, in
   return (nl_range){first + panel * p->panel_width, nl_min(first + (panel + 1) * p->panel_width, end)};
 }
 
+/* The weights as an algorithm multiplies by them. */
+typedef struct {
+  int64_t side; /* of the algorithm's transform, or 0 */
+  int64_t floats;
+  void (*write)(float *to, const nl_tensor *weight, void *context);
+  void *context;
+} nl_weight_form;
+
+/* Weights in that form, which last as long as the scratch; or NULL if that has failed. From the second forward pass
+ * with unchanged weights, the form stays with them. A data gradient drops it, so that training keeps nothing. */
+float *nl_weights_in_form(nl_scratch *scratch, const nl_tensor *weight, const nl_packing *packing, nl_weight_form form)
+    NL_PER_ISA(nl_weights_in_form);
+/* In the form of the packing itself. */
+float *nl_packed_weights(nl_scratch *scratch, const nl_tensor *weight, nl_packing *packing)
+    NL_PER_ISA(nl_packed_weights);
+
+/* A block is one panel of one slice. */
+static inline int64_t nl_packed_blocks(const nl_packing *p) { return p->bundles * p->slices * p->panels; }
+static inline int64_t nl_packed_block_floats(const nl_packing *p) { return p->taps * nl_packed_tap_floats(p); }
+
+void nl_pack_block(float *packed, const nl_tensor *weight, const nl_packing *packing, int64_t block)
+    NL_PER_ISA(nl_pack_block);
+void nl_unpack_block(const nl_tensor *weight, float *packed, const nl_packing *packing, int64_t block)
+    NL_PER_ISA(nl_unpack_block);
 void nl_pack_weights(float *packed, const nl_tensor *weight, const nl_packing *packing) NL_PER_ISA(nl_pack_weights);
 /* Writes the sum, in order, of `copies` packed arrays that follow one another. The first of them is overwritten. */
 void nl_unpack_weights(const nl_tensor *weight, float *packed, int64_t copies, const nl_packing *packing)

@@ -1,17 +1,17 @@
 /* Winograd's convolution and its data gradient.
  *
- * A block of patches is transformed once. Then, for each panel of the target's channels, the tile multiplies at each
- * point, with the patches as its rows, and the products are turned into pixels and stored. */
+ * A block of patches is transformed. At each point the tile multiplies, with the patches as its rows. Then the products
+ * are turned into pixels and stored. Where there are many small blocks each thread takes its own through all three
+ * steps, and otherwise all threads share each step. */
 #include "backend/cpu/conv/winograd.h"
 
 #include "backend/cpu/conv/algorithms.h"
 
 enum {
-  CACHED_WEIGHTS = 160 << 10,           /* floats, once transformed, that stay in the second-level cache */
-  CACHED_BLOCK = 4 * TILE_ROWS,         /* patches that fit beside them */
-  STREAMED_BLOCK = 12 * TILE_ROWS,      /* enough to repay fetching larger weights for each block */
-  WAITING_PIXELS = 3 * NL_PATCH_PIXELS, /* a whole number of tiles' worth */
-  TASKS_PER_THREAD = 4,
+  CACHED_WEIGHTS = 64 * 64,        /* at each point, that stay in the second-level cache */
+  CACHED_BLOCK = 2 * TILE_ROWS,    /* patches that fit beside them */
+  OWN_WEIGHTS = 128 * 128,         /* that each thread can afford to read for itself */
+  STREAMED_BLOCK = 12 * TILE_ROWS, /* enough to repay fetching larger weights for each block */
 };
 
 typedef struct {
@@ -19,57 +19,111 @@ typedef struct {
   nl_patching patching;
   nl_loader loader;
   nl_storer storer;
-  int64_t block, blocks, chunks, panel_parts;
-  bool fetches;
-  float *packed;
-  nl_points weights; /* of the first panel, which the others' follow */
-  nl_points sources, products;
-  nl_per_thread source_room, product_room, pieces;
+  /* A part is one chunk of the store stage, cut into blocks, or one block of several chunks. */
+  int64_t chunks, parts, block;
+  bool is_cached, is_shared;
+  const nl_tensor *weight;
+  nl_points weights, sources, products;
+  nl_per_thread room, packed, pieces;
 } pass;
 
-static nl_points panel_weights(const pass *p, int64_t panel, int64_t channel) {
-  return nl_points_in(p->weights, p->weights.data + panel * nl_points_floats(p->weights), channel);
-}
+typedef struct {
+  const pass *pass;
+  nl_range chunks, patches;
+  nl_points sources, products;
+  int64_t tasks;    /* of a step */
+  int first_thread; /* a loop within a task numbers its one thread 0 */
+} block;
 
-static void transform_weights(void *context, int64_t task, int thread) {
-  (void)thread;
+static void transform_weights(void *context, int64_t index, int thread) {
   const pass *p = context;
   const nl_packing *packing = &p->plan.packing;
-  int64_t panel = task % packing->panels, slice = task / packing->panels, per_tap = nl_packed_tap_floats(packing);
-  nl_range channels = nl_slice_channels(packing, 0, slice);
-  const float *taps = p->packed + nl_packed_offset(packing, 0, slice, panel);
-  nl_winograd_weights(panel_weights(p, panel, channels.start), packing->backward ? taps + 8 * per_tap : taps,
-                      packing->backward ? -per_tap : per_tap, (channels.end - channels.start) * packing->panel_width);
+  int64_t per_tap = nl_packed_tap_floats(packing);
+  nl_range channels = nl_slice_channels(packing, 0, index / packing->panels);
+  float *taps = nl_of_thread(p->packed, thread);
+  nl_pack_block(taps, p->weight, packing, index);
+  nl_winograd_weights(nl_point(&p->weights, 0, index % packing->panels, channels.start), p->weights.per_point,
+                      packing->backward ? taps + 8 * per_tap : taps, packing->backward ? -per_tap : per_tap,
+                      (channels.end - channels.start) * packing->panel_width);
 }
 
-static void multiply_points(const pass *p, nl_tile *tile, nl_points products, nl_points sources, int64_t patches,
-                            int64_t panel, int thread) {
-  nl_points weights = panel_weights(p, panel, 0);
-  for (int point = 0; point < NL_POINTS; point++) {
-    const float *a = sources.data + point * sources.per_point;
-    tile->b = weights.data + point * weights.per_point;
-    tile->c = products.data + point * products.per_point;
-    tile->ahead = nl_lookahead_in(nl_of_thread(p->pieces, thread));
-    if (p->fetches) {
-      nl_lookahead_add_floats(&tile->ahead, tile->b + weights.per_point, weights.per_point);
-      nl_lookahead_add_floats(&tile->ahead, point + 1 < NL_POINTS ? a + sources.per_point : sources.data,
-                              patches * sources.per_row);
-      nl_lookahead_spread(&tile->ahead, nl_ceil_div(patches, TILE_ROWS));
-    }
-    nl_tile_multiply_rows(tile, a, sources.per_row, patches);
+static void write_weights(float *to, const nl_tensor *weight, void *context) {
+  pass *p = context;
+  p->weights.data = to;
+  p->weight = weight;
+  nl_parallel_for(nl_packed_blocks(&p->plan.packing), transform_weights, p);
+}
+
+static void transform_sources(void *context, int64_t task, int thread) {
+  const block *b = context;
+  const pass *p = b->pass;
+  nl_transform sources = {&b->sources, &p->plan, &p->loader, .fetches = p->is_shared};
+  nl_winograd_patches(&sources, b->patches, b->tasks, task, nl_lookahead_in(p->pieces, b->first_thread + thread));
+}
+
+/* A thread's own blocks follow one another, so it fetches their pixels: a share with each of its `steps`. */
+static void look_ahead_at_maps(nl_lookahead *ahead, const block *b, int64_t step, int64_t steps) {
+  const pass *p = b->pass;
+  int64_t count = b->patches.end - b->patches.start;
+  nl_range share = nl_part(2 * count, steps, step);
+  for (int64_t i = share.start; i < share.end; i++) {
+    int64_t patch = b->patches.start + i / 2;
+    if (i % 2 == 0)
+      nl_lookahead_add_store(ahead, &p->storer,
+                             nl_patch_grid(nl_patch_targets(&p->plan, &p->patching, patch), &p->plan.target, NL_PATCH));
+    else if (patch + count < p->patching.count)
+      nl_lookahead_add(ahead, nl_winograd_new_sources(&p->plan, &p->patching, patch + count));
   }
 }
 
-/* Pixels wait here until they fill tiles, which is how the store stage likes them. */
+/* For the step after this one. */
+static void look_ahead_at_points(nl_lookahead *ahead, const block *b, int64_t point, int64_t panel) {
+  const nl_packing *packing = &b->pass->plan.packing;
+  int64_t count = b->patches.end - b->patches.start;
+  nl_range rows = nl_part(count, packing->panels, panel);
+  if (point + 1 < NL_POINTS)
+    nl_lookahead_add_rows(ahead, nl_point(&b->sources, point + 1, 0, rows.start), rows.end - rows.start,
+                          b->sources.per_row, packing->sources);
+  if (++panel == packing->panels) panel = 0;
+  if (panel == 0 && ++point == NL_POINTS) return;
+  nl_lookahead_add_floats(ahead, nl_point(&b->pass->weights, point, panel, 0), packing->sources * packing->panel_width);
+  nl_lookahead_add_rows(ahead, nl_point(&b->products, point, panel, 0), count, b->products.per_row,
+                        packing->panel_width);
+}
+
+static void multiply(void *context, int64_t task, int thread) {
+  const block *b = context;
+  const pass *p = b->pass;
+  const nl_packing *packing = &p->plan.packing;
+  int64_t count = b->patches.end - b->patches.start, all_steps = NL_POINTS * packing->panels;
+  nl_tile tile = {.a_step = 1,
+                  .b_step = packing->panel_width,
+                  .runs = &(nl_run){.steps = packing->sources},
+                  .run_count = 1,
+                  .c_pitch = b->products.per_row};
+  nl_range steps = nl_part(all_steps, b->tasks, task);
+  for (int64_t step = steps.start; step < steps.end; step++) {
+    int64_t point = nl_quotient(step, packing->panels), panel = step - point * packing->panels;
+    tile.ahead = nl_lookahead_in(p->pieces, b->first_thread + thread);
+    if (!p->is_cached) look_ahead_at_points(&tile.ahead, b, point, panel);
+    if (!p->is_shared) look_ahead_at_maps(&tile.ahead, b, step, all_steps);
+    tile.vectors = nl_tile_vectors(nl_panel_channels(packing, 0, panel));
+    tile.b = nl_point(&p->weights, point, panel, 0);
+    tile.c = nl_point(&b->products, point, panel, 0);
+    nl_tile_multiply_rows(&tile, nl_point(&b->sources, point, 0, 0), b->sources.per_row, count);
+  }
+}
+
+/* Pixels wait here until there are enough for the store stage. */
 typedef struct {
-  _Alignas(NL_ALIGNMENT) float values[WAITING_PIXELS + NL_PATCH_PIXELS][TILE_WIDTH];
-  int64_t pixels[WAITING_PIXELS + NL_PATCH_PIXELS];
+  _Alignas(NL_ALIGNMENT) float values[NL_RESULT_PIXELS + NL_PATCH_PIXELS][TILE_WIDTH];
+  int64_t pixels[NL_RESULT_PIXELS + NL_PATCH_PIXELS];
   int64_t count;
 } waiting;
 
-static void add_patch(waiting *w, const pass *p, nl_patch patch, nl_points products, nl_range channels) {
+static void find_places(float **places, waiting *w, nl_patch patch) {
   int64_t count = w->count;
-  float *places[NL_PATCH_PIXELS], *nowhere = w->values[NL_COUNT_OF(w->values) - 1];
+  float *nowhere = w->values[NL_COUNT_OF(w->values) - 1];
   NL_UNROLL for (int i = 0; i < NL_PATCH_PIXELS; i++) {
     int row = i / NL_PATCH, column = i % NL_PATCH;
     bool is_inside = row < patch.rows.end && column < patch.columns.end;
@@ -77,84 +131,101 @@ static void add_patch(waiting *w, const pass *p, nl_patch patch, nl_points produ
     w->pixels[count] = nl_patch_offset(&patch, row, column);
     count += is_inside;
   }
-  nl_store_fetch(&p->storer, w->pixels + w->count, count - w->count, channels.start);
   w->count = count;
-  nl_winograd_targets(places, products, channels.end - channels.start);
 }
 
-static void store_products(const pass *p, nl_points products, nl_range patches, nl_results results) {
+static void store_waiting(waiting *w, const pass *p, nl_results results, nl_lookahead *ahead) {
+  results.values = w->values[0];
+  results.pixels = w->pixels;
+  results.count = (int)w->count;
+  nl_store_results(&p->storer, &results, ahead);
+  w->count = 0;
+}
+
+/* Chunks hold whole tiles of patches if there are enough. */
+static int64_t first_patch(const pass *p, int64_t chunk) {
+  int64_t count = p->patching.count, unit = count >= p->chunks * TILE_ROWS ? TILE_ROWS : 1;
+  return nl_min(count, nl_part(nl_ceil_div(count, unit), p->chunks, chunk).start * unit);
+}
+
+static void store_products(void *context, int64_t task, int thread) {
+  const block *b = context;
+  const pass *p = b->pass;
+  int64_t panel = task % p->plan.packing.panels, chunk = b->chunks.start + task / p->plan.packing.panels;
+  nl_results results = {.pitch = TILE_WIDTH, .channels = nl_panel_channels(&p->plan.packing, 0, panel), .chunk = chunk};
   waiting w;
   w.count = 0;
-  for (int64_t i = patches.start; i < patches.end; i++, products.data += products.per_row) {
-    add_patch(&w, p, nl_patch_targets(&p->plan, &p->patching, i), products, results.channels);
-    if (w.count < WAITING_PIXELS && i + 1 < patches.end) continue;
-    for (int64_t first = 0; first < w.count; first += results.count) {
-      results.values = w.values[first];
-      results.pixels = w.pixels + first;
-      results.count = (int)nl_min(TILE_ROWS, w.count - first);
-      nl_store_results(&p->storer, &results);
+  int64_t end = nl_min(first_patch(p, chunk + 1), b->patches.end);
+  for (int64_t i = nl_max(first_patch(p, chunk), b->patches.start); i < end; i++) {
+    nl_patch patch = nl_patch_targets(&p->plan, &p->patching, i);
+    const float *products = nl_point(&b->products, 0, panel, i - b->patches.start);
+    nl_lookahead ahead = nl_lookahead_in(p->pieces, b->first_thread + thread);
+    if (!p->is_cached && i + 1 < end)
+      nl_lookahead_add_run(&ahead, products + b->products.per_row, NL_POINTS, b->products.per_point);
+    if (p->is_shared) {
+      nl_grid pixels = nl_patch_grid(patch, &p->plan.target, NL_PATCH);
+      nl_lookahead_add_store(&ahead, &p->storer, nl_grid_part(&pixels, &pixels.box, results.channels));
     }
-    w.count = 0;
+    float *places[NL_PATCH_PIXELS];
+    find_places(places, &w, patch);
+    nl_winograd_targets(places, products, b->products.per_point, nl_tile_vectors(results.channels), &ahead);
+    if (w.count >= NL_RESULT_PIXELS || i + 1 == end) store_waiting(&w, p, results, &ahead);
   }
 }
 
-static void run_task(void *context, int64_t task, int thread) {
+static void run_part(void *context, int64_t part, int thread) {
   const pass *p = context;
-  const nl_packing *packing = &p->plan.packing;
-  nl_range panels = nl_part(packing->panels, p->panel_parts, task % p->panel_parts);
-  nl_results results = {.pitch = TILE_WIDTH, .chunk = task / p->panel_parts};
-  nl_range blocks = nl_part(p->blocks, p->chunks, results.chunk);
-  nl_points sources = nl_points_in(p->sources, nl_of_thread(p->source_room, thread), 0);
-  nl_points products = nl_points_in(p->products, nl_of_thread(p->product_room, thread), 0);
-  nl_tile tile = {.a_step = 1,
-                  .b_step = packing->panel_width,
-                  .runs = &(nl_run){.steps = packing->sources},
-                  .run_count = 1,
-                  .c_pitch = products.per_row};
-
-  for (int64_t block = blocks.start; block < blocks.end; block++) {
-    nl_range patches = {block * p->block, nl_min((block + 1) * p->block, p->patching.count)};
-    nl_winograd_sources(sources, &p->plan, &p->loader, patches);
-    for (int64_t panel = panels.start; panel < panels.end; panel++) {
-      results.channels = nl_panel_channels(packing, 0, panel);
-      tile.vectors = (int)nl_ceil_div(results.channels.end - results.channels.start, LANES);
-      multiply_points(p, &tile, products, sources, patches.end - patches.start, panel, thread);
-      store_products(p, products, patches, results);
-    }
+  block b = {p,
+             nl_part(p->chunks, p->parts, part),
+             .sources = p->sources,
+             .products = p->products,
+             .tasks = nl_enough_tasks(),
+             .first_thread = thread};
+  b.sources.data = nl_of_thread(p->room, thread);
+  b.products.data = b.sources.data + b.sources.floats;
+  int64_t panels = p->plan.packing.panels, end = first_patch(p, b.chunks.end);
+  for (int64_t first = first_patch(p, b.chunks.start); first < end; first += p->block) {
+    b.patches = (nl_range){first, nl_min(first + p->block, end)};
+    nl_parallel_for(b.tasks, transform_sources, &b);
+    nl_parallel_for(b.tasks, multiply, &b);
+    nl_parallel_for((b.chunks.end - b.chunks.start) * panels, store_products, &b);
   }
-  vec_end_streams();
 }
 
 static void divide_work(pass *p) {
   nl_packing *packing = &p->plan.packing;
-  nl_packing_slice(packing, TILE_WIDTH);
-  p->fetches = NL_POINTS * packing->sources * packing->targets > CACHED_WEIGHTS;
-  p->block = nl_round_up(nl_even_piece(p->patching.count, p->fetches ? STREAMED_BLOCK : CACHED_BLOCK), TILE_ROWS);
-  p->blocks = nl_ceil_div(p->patching.count, p->block);
-  p->chunks = nl_min(p->blocks, NL_MOST_CHUNKS);
-  int64_t wanted = nl_pool_threads() > 1 ? TASKS_PER_THREAD * nl_pool_threads() : 1;
-  p->panel_parts = nl_min(packing->panels, nl_ceil_div(wanted, p->chunks));
+  nl_packing_slice(packing, LANES);
+  int64_t patches = p->patching.count, weights = packing->sources * packing->targets;
+  p->is_cached = weights <= CACHED_WEIGHTS;
+  int64_t wanted = p->is_cached ? CACHED_BLOCK : weights <= OWN_WEIGHTS ? STREAMED_BLOCK / 2 : STREAMED_BLOCK;
+  p->parts = nl_min(nl_ceil_div(patches, wanted), NL_MOST_CHUNKS);
+  p->is_shared = p->parts < NL_MOST_CHUNKS || weights > OWN_WEIGHTS;
+  p->chunks = nl_min(patches, NL_MOST_CHUNKS / p->parts * p->parts);
+  int64_t largest = 0;
+  for (int64_t part = 0; part < p->parts; part++) {
+    nl_range chunks = nl_part(p->chunks, p->parts, part);
+    largest = nl_max(largest, first_patch(p, chunks.end) - first_patch(p, chunks.start));
+  }
+  p->block = p->parts < NL_MOST_CHUNKS ? largest : nl_round_up(nl_even_piece(largest, wanted), TILE_ROWS);
 }
 
 nl_status nl_winograd(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight) {
   pass p = {.plan = plan, .patching = nl_patching_of(&plan, NL_SIDE), .loader = source};
   divide_work(&p);
   const nl_packing *packing = &p.plan.packing;
-  p.weights = nl_points_of(packing->sources, packing->panel_width);
-  p.sources = nl_points_of(p.block, nl_load_pitch(packing->sources));
-  p.products = nl_points_of(p.block, packing->panel_width);
+  p.weights = nl_points_of(packing->panels, packing->sources, packing->panel_width);
+  p.sources = nl_points_of(1, p.block, nl_load_pitch(packing->sources));
+  p.products = nl_points_of(packing->panels, p.block, packing->panel_width);
   nl_scratch scratch = {0};
   p.storer = nl_storer_new(&scratch, target, p.chunks);
-  p.packed = nl_scratch_take(&scratch, nl_packed_floats(packing), sizeof(float));
-  p.weights.data = nl_scratch_take(&scratch, packing->panels * nl_points_floats(p.weights), sizeof(float));
-  p.source_room = nl_scratch_per_thread(&scratch, nl_points_floats(p.sources), sizeof(float));
-  p.product_room = nl_scratch_per_thread(&scratch, nl_points_floats(p.products), sizeof(float));
-  p.pieces = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_ROOM, sizeof(float *));
+  p.room = nl_winograd_room(&scratch, p.sources.floats + p.products.floats, p.is_shared);
+  p.packed = nl_scratch_per_thread(&scratch, nl_packed_block_floats(packing), sizeof(float));
+  p.pieces = nl_lookahead_rooms(&scratch);
+  p.weights.data =
+      nl_weights_in_form(&scratch, weight, packing, (nl_weight_form){NL_SIDE, p.weights.floats, write_weights, &p});
   if (scratch.failed) return nl_scratch_free(&scratch);
 
-  nl_pack_weights(p.packed, weight, packing);
-  nl_parallel_for(packing->slices * packing->panels, transform_weights, &p);
-  nl_parallel_for(p.chunks * p.panel_parts, run_task, &p);
-  nl_storer_finish(&p.storer);
+  nl_winograd_run(p.parts, run_part, &p, p.is_shared);
+  nl_storer_finish(&p.storer, &scratch);
   return nl_scratch_free(&scratch);
 }

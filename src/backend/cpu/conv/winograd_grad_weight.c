@@ -3,142 +3,153 @@
  * A block of patches of the input and of the output's gradient is transformed. At each point the tile sums their
  * products over the patches, with input channels as its rows. The sums are turned into taps once, at the end.
  *
- * Small sums are kept for each chunk of blocks, which one thread takes through both steps inside its cache. Large ones
- * are kept once, and all threads share each step of each block. */
+ * Small sums over many patches are kept for each chunk of blocks, which one thread takes through both steps. Others are
+ * kept once, and all threads share each step of each block. */
 #include "backend/cpu/conv/algorithms.h"
 #include "backend/cpu/conv/winograd.h"
 
 enum {
-  CACHED_SUMS = 160 << 10, /* floats */
-  CACHED_BLOCK = 24,       /* patches */
-  CHUNK_BLOCKS = 16,       /* at least, to repay adding the chunk's sums to the others */
+  CACHED_SUMS = 64 * 64, /* at each point */
+  CACHED_BLOCK = 64,     /* patches */
+  CHUNK_PATCHES = 64,    /* at least, to repay adding the chunk's sums to the others */
   SHARED_BLOCK = 192,
-  PATCHES_PER_TASK = 4,
 };
 
 typedef struct {
   nl_plan plan;
   nl_loader loader;
   int64_t patches, block, blocks, chunks;
-  nl_points sums; /* of the first panel of the first chunk, which the others' follow */
+  bool is_shared;
+  nl_points sums; /* of the first chunk, which the others' follow */
   nl_points inputs, gradients;
-  nl_per_thread room, pieces;
-  float *packed;
+  nl_per_thread room, packed, pieces;
+  const nl_tensor *dweight;
 } pass;
 
 typedef struct {
   const pass *pass;
-  int64_t chunk;
   bool opens_chunk;
   nl_range patches;
-  nl_points inputs, gradients;
+  nl_points inputs, gradients, sums;
+  int64_t tasks;    /* of a step */
   int first_thread; /* a loop within a task numbers its one thread 0 */
 } block;
 
-static nl_points sums_of(const pass *p, int64_t chunk, int64_t panel, int64_t channel) {
-  return nl_points_in(p->sums, p->sums.data + (chunk * p->plan.packing.panels + panel) * nl_points_floats(p->sums),
-                      channel);
-}
-
 static void transform_patches(void *context, int64_t task, int thread) {
-  (void)thread;
   const block *b = context;
-  int64_t row = task * PATCHES_PER_TASK;
-  nl_range patches = {b->patches.start + row, nl_min(b->patches.start + row + PATCHES_PER_TASK, b->patches.end)};
-  nl_winograd_sources(nl_points_in(b->inputs, b->inputs.data, row), &b->pass->plan, &b->pass->loader, patches);
-  nl_winograd_gradients(nl_points_in(b->gradients, b->gradients.data, row), &b->pass->plan, patches);
+  const pass *p = b->pass;
+  nl_lookahead ahead = nl_lookahead_in(p->pieces, b->first_thread + thread);
+  nl_winograd_patches(&(nl_transform){&b->inputs, &p->plan, &p->loader, true}, b->patches, b->tasks, task, ahead);
+  nl_winograd_patches(&(nl_transform){&b->gradients, &p->plan, NULL, true}, b->patches, b->tasks, task, ahead);
 }
 
-static void multiply_point(void *context, int64_t point, int thread) {
+/* For the step after this one. */
+static void look_ahead(nl_lookahead *ahead, const block *b, int64_t point, int64_t panel) {
+  const nl_packing *packing = &b->pass->plan.packing;
+  int64_t count = b->patches.end - b->patches.start;
+  nl_range rows = nl_part(count, packing->panels, panel);
+  if (point + 1 < NL_POINTS)
+    nl_lookahead_add_rows(ahead, nl_point(&b->inputs, point + 1, 0, rows.start), rows.end - rows.start,
+                          b->inputs.per_row, packing->sources);
+  if (++panel == packing->panels) panel = 0;
+  if (panel == 0 && ++point == NL_POINTS) return;
+  nl_lookahead_add_floats(ahead, nl_point(&b->gradients, point, panel, 0), count * packing->panel_width);
+  nl_lookahead_add_floats(ahead, nl_point(&b->sums, point, panel, 0), packing->sources * packing->panel_width);
+}
+
+static void multiply_step(nl_tile *tile, const block *b, int64_t point, int64_t panel, nl_range channels) {
+  int64_t count = b->patches.end - b->patches.start, parts = nl_ceil_div(count, TILE_CACHED_STEPS);
+  for (int64_t part = 0; part < parts; part++) {
+    nl_range rows = nl_part(count, parts, part);
+    tile->runs->steps = rows.end - rows.start;
+    tile->adds = !b->opens_chunk || part > 0;
+    tile->b = nl_point(&b->gradients, point, panel, rows.start);
+    tile->c = nl_point(&b->sums, point, panel, channels.start);
+    nl_tile_multiply_rows(tile, nl_point(&b->inputs, point, 0, rows.start) + channels.start, 1,
+                          channels.end - channels.start);
+  }
+}
+
+/* With more tasks than steps, each takes some of a step's channels. */
+static void multiply(void *context, int64_t task, int thread) {
   const block *b = context;
   const pass *p = b->pass;
   const nl_packing *packing = &p->plan.packing;
-  int64_t patches = b->patches.end - b->patches.start;
+  nl_share share = nl_share_of(NL_POINTS * packing->panels, nl_tile_count(packing->sources), b->tasks, task);
+  nl_range steps = share.items;
+  nl_range channels = {share.within.start * TILE_ROWS, nl_min(share.within.end * TILE_ROWS, packing->sources)};
   nl_tile tile = {.a_step = b->inputs.per_row,
                   .b_step = b->gradients.per_row,
-                  .runs = &(nl_run){.steps = patches},
+                  .runs = &(nl_run){0},
                   .run_count = 1,
-                  .c_pitch = p->sums.per_row,
-                  .adds = !b->opens_chunk};
-  for (int64_t panel = 0; panel < packing->panels; panel++) {
-    nl_range filters = nl_panel_channels(packing, 0, panel);
-    tile.vectors = (int)nl_ceil_div(filters.end - filters.start, LANES);
-    tile.b = b->gradients.data + point * b->gradients.per_point + filters.start;
-    tile.c = sums_of(p, b->chunk, panel, 0).data + point * p->sums.per_point;
-    tile.ahead = nl_lookahead_in(nl_of_thread(p->pieces, b->first_thread + thread));
-    if (p->chunks == 1) {
-      nl_lookahead_add_floats(&tile.ahead, tile.c, p->sums.per_point);
-      tile.ahead.per_tile = nl_ceil_div(TILE_ROWS * tile.c_pitch, NL_PIECE);
-      tile.b_ahead = packing->panel_width;
-    }
-    nl_tile_multiply_rows(&tile, b->inputs.data + point * b->inputs.per_point, 1, packing->sources);
+                  .c_pitch = b->sums.per_row};
+  for (int64_t step = steps.start; step < steps.end; step++) {
+    int64_t point = step / packing->panels, panel = step % packing->panels;
+    tile.vectors = nl_tile_vectors(nl_panel_channels(packing, 0, panel));
+    tile.ahead = nl_lookahead_in(p->pieces, b->first_thread + thread);
+    look_ahead(&tile.ahead, b, point, panel);
+    multiply_step(&tile, b, point, panel, channels);
   }
 }
 
 static void run_chunk(void *context, int64_t chunk, int thread) {
   const pass *p = context;
-  float *room = nl_of_thread(p->room, thread);
-  block b = {.pass = p,
-             .chunk = chunk,
-             .first_thread = thread,
-             .inputs = nl_points_in(p->inputs, room, 0),
-             .gradients = nl_points_in(p->gradients, room + nl_points_floats(p->inputs), 0)};
+  block b = {p,
+             .inputs = p->inputs,
+             .gradients = p->gradients,
+             .sums = p->sums,
+             .tasks = nl_enough_tasks(),
+             .first_thread = thread};
+  b.inputs.data = nl_of_thread(p->room, thread);
+  b.gradients.data = b.inputs.data + b.inputs.floats;
+  b.sums.data += chunk * b.sums.floats;
   nl_range blocks = nl_part(p->blocks, p->chunks, chunk);
   for (int64_t i = blocks.start; i < blocks.end; i++) {
     b.opens_chunk = i == blocks.start;
     b.patches = (nl_range){i * p->block, nl_min((i + 1) * p->block, p->patches)};
-    nl_parallel_for(nl_ceil_div(b.patches.end - b.patches.start, PATCHES_PER_TASK), transform_patches, &b);
-    nl_parallel_for(NL_POINTS, multiply_point, &b);
+    nl_parallel_for(b.tasks, transform_patches, &b);
+    nl_parallel_for(b.tasks, multiply, &b);
   }
 }
 
-static void make_taps(void *context, int64_t task, int thread) {
-  (void)thread;
+static void make_taps(void *context, int64_t index, int thread) {
   const pass *p = context;
   const nl_packing *packing = &p->plan.packing;
-  int64_t panel = task % packing->panels, slice = task / packing->panels;
-  nl_range channels = nl_slice_channels(packing, 0, slice);
-  int64_t floats = (channels.end - channels.start) * packing->panel_width;
-  nl_points sums = sums_of(p, 0, panel, channels.start);
+  nl_range channels = nl_slice_channels(packing, 0, index / packing->panels);
+  int64_t floats = (channels.end - channels.start) * packing->panel_width, per_point = p->sums.per_point;
+  float *sums = nl_point(&p->sums, 0, index % packing->panels, channels.start), *taps = nl_of_thread(p->packed, thread);
   for (int64_t chunk = 1; chunk < p->chunks; chunk++)
     for (int64_t point = 0; point < NL_POINTS; point++)
-      vec_add_floats(sums.data + point * sums.per_point,
-                     sums_of(p, chunk, panel, channels.start).data + point * sums.per_point, floats);
-  nl_winograd_taps(p->packed + nl_packed_offset(packing, 0, slice, panel), nl_packed_tap_floats(packing), sums, floats);
+      vec_add_floats(sums + point * per_point, sums + chunk * p->sums.floats + point * per_point, floats);
+  nl_winograd_taps(taps, nl_packed_tap_floats(packing), sums, per_point, floats);
+  nl_unpack_block(p->dweight, taps, packing, index);
 }
 
 static void divide_work(pass *p) {
   nl_packing *packing = &p->plan.packing;
   nl_packing_slice(packing, LANES);
-  bool is_small = NL_POINTS * packing->sources * packing->targets <= CACHED_SUMS;
-  p->chunks = is_small ? nl_min(p->patches / (CACHED_BLOCK * CHUNK_BLOCKS), NL_MOST_CHUNKS) : 1;
-  if (p->chunks < 4) p->chunks = 1; /* they would leave threads idle */
-  p->block = nl_even_piece(p->patches, p->chunks > 1 ? CACHED_BLOCK : SHARED_BLOCK);
+  p->is_shared = packing->sources * packing->targets > CACHED_SUMS || p->patches < NL_MOST_CHUNKS * CHUNK_PATCHES;
+  p->chunks = p->is_shared ? 1 : NL_MOST_CHUNKS;
+  p->block = nl_even_piece(p->patches, p->is_shared ? SHARED_BLOCK : CACHED_BLOCK);
   p->blocks = nl_ceil_div(p->patches, p->block);
 }
 
 nl_status nl_winograd_grad_weight(nl_plan plan, const nl_tensor *dweight, nl_loader x, nl_loader dy) {
   (void)dy;
-  pass p = {.plan = plan, .loader = x, .patches = nl_patching_of(&plan, NL_SIDE).count};
+  pass p = {.plan = plan, .loader = x, .patches = nl_patching_of(&plan, NL_SIDE).count, .dweight = dweight};
   divide_work(&p);
   const nl_packing *packing = &p.plan.packing;
-  p.sums = nl_points_of(packing->sources, packing->panel_width);
-  p.inputs = nl_points_of(p.block, nl_load_pitch(packing->sources));
-  p.gradients = nl_points_of(p.block, nl_load_pitch(packing->targets));
-  int64_t room = nl_points_floats(p.inputs) + nl_points_floats(p.gradients);
+  p.sums = nl_points_of(packing->panels, packing->sources, packing->panel_width);
+  p.inputs = nl_points_of(1, p.block, nl_load_pitch(packing->sources));
+  p.gradients = nl_points_of(packing->panels, p.block, packing->panel_width);
   nl_scratch scratch = {0};
-  p.sums.data = nl_scratch_take(&scratch, p.chunks * packing->panels * nl_points_floats(p.sums), sizeof(float));
-  p.room = p.chunks > 1 ? nl_scratch_per_thread(&scratch, room, sizeof(float))
-                        : (nl_per_thread){nl_scratch_take(&scratch, room, sizeof(float)), 0};
-  p.pieces = nl_scratch_per_thread(&scratch, NL_LOOKAHEAD_ROOM, sizeof(float *));
-  p.packed = nl_scratch_take(&scratch, nl_packed_floats(packing), sizeof(float));
+  p.sums.data = nl_scratch_take(&scratch, p.chunks * p.sums.floats, sizeof(float));
+  p.room = nl_winograd_room(&scratch, p.inputs.floats + p.gradients.floats, p.is_shared);
+  p.pieces = nl_lookahead_rooms(&scratch);
+  p.packed = nl_scratch_per_thread(&scratch, nl_packed_block_floats(packing), sizeof(float));
   if (scratch.failed) return nl_scratch_free(&scratch);
 
-  if (p.chunks > 1)
-    nl_parallel_for(p.chunks, run_chunk, &p);
-  else
-    run_chunk(&p, 0, 0);
-  nl_parallel_for(packing->slices * packing->panels, make_taps, &p);
-  nl_unpack_weights(dweight, p.packed, 1, packing);
+  nl_winograd_run(p.chunks, run_chunk, &p, p.is_shared);
+  nl_parallel_for(nl_packed_blocks(packing), make_taps, &p);
   return nl_scratch_free(&scratch);
 }

@@ -64,9 +64,12 @@ NL_INLINE void transform_row(halfway half, int row, line_transform *transform, c
 }
 
 /* Points are numbered by column and then by row. */
-NL_INLINE void finish_points(float *to, int64_t per_point, line_transform *transform, halfway half) {
+NL_INLINE void finish_points(float *to, int64_t per_point, line_transform *transform, halfway half,
+                             nl_lookahead *ahead) {
   for (int column = 0; column < NL_SIDE; column++) {
     vec line[NL_SIDE];
+    nl_fetch_next(ahead);
+    nl_fetch_next(ahead);
     transform(line, half[column]);
     NL_UNROLL for (int row = 0; row < NL_SIDE; row++, to += per_point) vec_store(to, line[row], LANES);
   }
@@ -74,66 +77,100 @@ NL_INLINE void finish_points(float *to, int64_t per_point, line_transform *trans
 
 /* The way back goes along the columns first. */
 NL_INLINE void start_from_points(halfway half, const float *from, int64_t per_point, line_transform *transform,
-                                 int size) {
+                                 int size, nl_lookahead *ahead) {
   for (int column = 0; column < NL_SIDE; column++) {
     vec line[NL_SIDE];
+    nl_fetch_next(ahead);
+    nl_fetch_next(ahead);
     NL_UNROLL for (int row = 0; row < NL_SIDE; row++, from += per_point) line[row] = vec_load(from, LANES);
     transform_row(half, column, transform, line, size);
   }
 }
 
-NL_INLINE void transform_vector(float *to, int64_t per_point, const nl_patch *s, const nl_loader *loader,
-                                int64_t channel, int64_t lanes, line_transform *transform, int side) {
+/* What a patch is, as a constant. */
+typedef struct {
+  line_transform *transform;
+  int side;
+  const nl_loader *loader; /* or NULL */
+} kind;
+
+NL_INLINE void transform_vector(float *to, int64_t per_point, const nl_patch *s, int64_t channel, int64_t lanes, kind k,
+                                nl_lookahead *ahead) {
   halfway half;
-  nl_vector_loader own = nl_vector_loader_of(loader, channel, lanes);
-  bool is_whole = nl_holds(s->columns, 0) && nl_holds(s->columns, side - 1);
-  for (int row = 0; row < side; row++) {
+  nl_vector_loader own = nl_vector_loader_of(k.loader, channel, lanes);
+  bool is_whole = nl_holds(s->columns, 0) && nl_holds(s->columns, k.side - 1);
+  for (int row = 0; row < k.side; row++) {
     vec line[NL_SIDE] = {0};
     int64_t first = nl_patch_offset(s, row, 0) + channel;
+    nl_fetch_next(ahead);
     if (nl_holds(s->rows, row) && is_whole) {
-      NL_UNROLL for (int i = 0; i < side; i++) line[i] =
+      NL_UNROLL for (int i = 0; i < k.side; i++) line[i] =
           nl_vector_loaded(&own, s->data + (first + i * s->per_column), lanes);
     } else if (nl_holds(s->rows, row)) {
-      NL_UNROLL for (int i = 0; i < side; i++) {
+      NL_UNROLL for (int i = 0; i < k.side; i++) {
         if (nl_holds(s->columns, i)) line[i] = nl_vector_loaded(&own, s->data + (first + i * s->per_column), lanes);
       }
     }
-    transform_row(half, row, transform, line, NL_SIDE);
+    transform_row(half, row, k.transform, line, NL_SIDE);
   }
-  finish_points(to + channel, per_point, transform, half);
+  finish_points(to, per_point, k.transform, half, ahead);
 }
 
-NL_INLINE void transform_patch(nl_points to, nl_patch s, const nl_loader *loader, int64_t channels,
-                               line_transform *transform, int side) {
-  int64_t c = 0;
-  for (; c + LANES <= channels; c += LANES)
-    transform_vector(to.data, to.per_point, &s, loader, c, LANES, transform, side);
-  if (c < channels) transform_vector(to.data, to.per_point, &s, loader, c, channels - c, transform, side);
-}
-
-void nl_winograd_sources(nl_points to, const nl_plan *plan, const nl_loader *loader, nl_range patches) {
-  nl_patching patching = nl_patching_of(plan, NL_SIDE);
-  for (int64_t i = patches.start; i < patches.end; i++, to.data += to.per_row) {
-    nl_patch patch = nl_patch_sources(plan, &patching, i);
-    if (loader->changes)
-      transform_patch(to, patch, loader, plan->source.channels, of_sources, NL_SIDE);
+NL_INLINE void transform_patch(const nl_points *to, int64_t row, nl_patch s, nl_range channels, kind k,
+                               nl_lookahead *ahead) {
+  for (int64_t c = channels.start; c < channels.end; c += LANES) {
+    int64_t panel = nl_quotient(c, to->per_row);
+    float *points = nl_point(to, 0, panel, row) + (c - panel * to->per_row);
+    if (c + LANES <= channels.end)
+      transform_vector(points, to->per_point, &s, c, LANES, k, ahead);
     else
-      transform_patch(to, patch, NULL, plan->source.channels, of_sources, NL_SIDE);
+      transform_vector(points, to->per_point, &s, c, channels.end - c, k, ahead);
   }
 }
 
-void nl_winograd_gradients(nl_points to, const nl_plan *plan, nl_range patches) {
-  nl_patching patching = nl_patching_of(plan, NL_SIDE);
-  for (int64_t i = patches.start; i < patches.end; i++, to.data += to.per_row)
-    transform_patch(to, nl_patch_targets(plan, &patching, i), NULL, plan->target.channels, of_gradients, NL_PATCH);
+static void look_ahead(nl_lookahead *ahead, const nl_transform *t, const nl_patching *patching, int64_t index,
+                       int64_t row, nl_range channels) {
+  nl_grid pixels = t->loader ? nl_winograd_new_sources(t->plan, patching, index)
+                             : nl_patch_grid(nl_patch_targets(t->plan, patching, index), &t->plan->target, NL_PATCH);
+  nl_lookahead_add(ahead, nl_grid_part(&pixels, &pixels.box, channels));
+  for (int64_t c = channels.start; c < channels.end; c += nl_min(NL_PIECE, t->to->per_row)) {
+    int64_t panel = nl_quotient(c, t->to->per_row);
+    nl_lookahead_add_run(ahead, nl_point(t->to, 0, panel, row) + (c - panel * t->to->per_row), NL_POINTS,
+                         t->to->per_point);
+  }
 }
 
-void nl_winograd_targets(float *const *pixels, nl_points products, int64_t width) {
-  for (int64_t c = 0; c < width; c += LANES) {
+/* With more tasks than patches, each takes some of a patch's channels. */
+void nl_winograd_patches(const nl_transform *t, nl_range patches, int64_t tasks, int64_t task, nl_lookahead room) {
+  const nl_plan *plan = t->plan;
+  nl_patching patching = nl_patching_of(plan, NL_SIDE);
+  int64_t all_channels = t->loader ? plan->source.channels : plan->target.channels;
+  nl_share share = nl_share_of(patches.end - patches.start, nl_ceil_div(all_channels, NL_LINE), tasks, task);
+  nl_range channels = {share.within.start * NL_LINE, nl_min(share.within.end * NL_LINE, all_channels)};
+  for (int64_t row = share.items.start; row < share.items.end; row++) {
+    int64_t i = patches.start + row;
+    nl_lookahead ahead = room;
+    if (t->fetches && row + 1 < share.items.end) look_ahead(&ahead, t, &patching, i + 1, row + 1, channels);
+    if (!t->loader)
+      transform_patch(t->to, row, nl_patch_targets(plan, &patching, i), channels, (kind){of_gradients, NL_PATCH, NULL},
+                      &ahead);
+    else if (t->loader->changes)
+      transform_patch(t->to, row, nl_patch_sources(plan, &patching, i), channels,
+                      (kind){of_sources, NL_SIDE, t->loader}, &ahead);
+    else
+      transform_patch(t->to, row, nl_patch_sources(plan, &patching, i), channels, (kind){of_sources, NL_SIDE, NULL},
+                      &ahead);
+  }
+}
+
+void nl_winograd_targets(float *const *pixels, const float *products, int64_t per_point, int vectors,
+                         nl_lookahead *ahead) {
+  for (int64_t c = 0; c < vectors * LANES; c += LANES) {
     halfway half;
-    start_from_points(half, products.data + c, products.per_point, to_targets, NL_PATCH);
+    start_from_points(half, products + c, per_point, to_targets, NL_PATCH, ahead);
     NL_UNROLL for (int row = 0; row < NL_PATCH; row++) {
       vec y[NL_PATCH];
+      nl_fetch_next(ahead);
       to_targets(y, half[row]);
       NL_UNROLL for (int column = 0; column < NL_PATCH; column++)
           vec_store(pixels[row * NL_PATCH + column] + c, y[column], LANES);
@@ -141,7 +178,7 @@ void nl_winograd_targets(float *const *pixels, nl_points products, int64_t width
   }
 }
 
-void nl_winograd_weights(nl_points to, const float *taps, int64_t per_tap, int64_t floats) {
+void nl_winograd_weights(float *points, int64_t per_point, const float *taps, int64_t per_tap, int64_t floats) {
   for (int64_t i = 0; i < floats; i += LANES) {
     halfway half;
     NL_UNROLL for (int row = 0; row < 3; row++) {
@@ -150,14 +187,14 @@ void nl_winograd_weights(nl_points to, const float *taps, int64_t per_tap, int64
           vec_load(taps + (3 * row + column) * per_tap + i, LANES);
       transform_row(half, row, of_weights, w, NL_SIDE);
     }
-    finish_points(to.data + i, to.per_point, of_weights, half);
+    finish_points(points + i, per_point, of_weights, half, &(nl_lookahead){0});
   }
 }
 
-void nl_winograd_taps(float *taps, int64_t per_tap, nl_points from, int64_t floats) {
+void nl_winograd_taps(float *taps, int64_t per_tap, const float *points, int64_t per_point, int64_t floats) {
   for (int64_t i = 0; i < floats; i += LANES) {
     halfway half;
-    start_from_points(half, from.data + i, from.per_point, to_taps, 3);
+    start_from_points(half, points + i, per_point, to_taps, 3, &(nl_lookahead){0});
     NL_UNROLL for (int row = 0; row < 3; row++) {
       vec w[3];
       to_taps(w, half[row]);
