@@ -78,9 +78,14 @@ function OpenPose:__init(opts)
   end
 
   parts.initialise(self, { conv = opts.init == "he" and he or SMALL })
-  for stage = 1, opts.stages do -- the targets are mostly 0, so the maps start near it either way
+  if opts.init == "original" then return end
+  -- The maps start as an empty image's: getting there by large first steps would leave many units dead.
+  for stage = 1, opts.stages do
     local branches = self["stage_" .. stage]
-    for branch = 1, #outputs do SMALL(branches:layer(branch, #branches.design.kernels).weight) end
+    local pafs, heatmaps = branches:layer(1, #branches.design.kernels), branches:layer(2, #branches.design.kernels)
+    SMALL(pafs.weight)
+    SMALL(heatmaps.weight)
+    heatmaps.bias[opts.joints + 1] = 1
   end
 end
 

@@ -82,7 +82,7 @@ end
 ---@param dir string
 ---@param options {train: integer?, val: integer?}? scenes in each split
 function demo.write(dir, options)
-  local skeleton, counts = skeletons.coco(), options or { train = 300, val = 30 }
+  local skeleton, counts = skeletons.coco(), options or { train = 100, val = 30 }
   sys.makeFolder(dir .. "/annotations")
   for stream, split in ipairs(SPLITS) do
     local folder, images, annotations = ("%s/%s2017"):format(dir, split), {}, {}

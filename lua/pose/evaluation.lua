@@ -64,7 +64,7 @@ end
 ---@param run train.Run
 ---@param scores table<string, number>
 local function record(run, scores)
-  run.log:info("%s", score.summary(scores))
+  run.log:info("result: %s", (score.summary(scores):gsub("\n", "\n        ")))
   run:recordScores(scores, "ap")
 end
 

@@ -2,7 +2,6 @@
 local map_settings = require "pose.map_settings"
 local targets = require "pose.targets"
 
-local MAX_SIDE = 8192
 local OPTIMIZERS, TRAIN_TYPES = { "Adam", "Momentum" }, { "fix_loss_scale", "clip_grad" }
 
 ---@param text string
@@ -61,7 +60,7 @@ local ORIGINAL = {
 
   { "min_keypoints", 5, min = 0, help = "a person with fewer is ignored in training" },
   { "min_area", 1024.0, min = 0, help = "and so is one of this area or less" },
-  { "insize", 368, min = 16, max = MAX_SIDE, help = "the side of a training input" },
+  { "insize", map_settings.defaults.insize, min = 16, carried = true, help = "the side of a training input" },
   { "downscale", targets.stride, check = check_stride, help = "the network's stride" },
   of_maps("heatmap_sigma", "the spread of a joint's heatmap, in pixels"),
   of_maps("paf_sigma", "how far from a limb its field reaches"),
@@ -72,7 +71,7 @@ local ORIGINAL = {
   of_maps("max_rotate_degree", "three deviations of the angle of rotation"),
   of_maps("center_perterb_max", "how far a crop's center strays from its person's"),
 
-  { "inference_img_size", 368, min = 16, max = MAX_SIDE, carried = true, help = "the short side in inference" },
+  { "inference_img_size", map_settings.defaults.inference_img_size, carried = true, help = "an input's short side" },
   { "inference_scales", { 0.5, 1.0, 1.5, 2.0 }, help = "the factors of that size for --multi-scale" },
   of_maps("gaussian_sigma", "of the blur before peaks are found"),
   of_maps("heatmap_peak_thresh", "a peak must exceed this"),

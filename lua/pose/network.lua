@@ -61,12 +61,13 @@ local function with_vgg(run)
   local model = build(cfg)
   dist.world:onFirst(function()
     local vgg = model.base.vgg_base.layers
-    for name, own in pairs(vgg:state()) do -- MindSpore's VGG has no biases, and the file's later layers are spare
+    local state = vgg:state()
+    for name, own in pairs(state) do -- MindSpore's VGG may have no biases
       if not file.state[name] and name:find("bias$") and file.state[name:gsub("bias$", "weight")] then
         file.state[name] = own
       end
     end
-    weights.load(vgg, file, run.log, { complete = true, skip = function(name) return not vgg:state()[name] end })
+    weights.load(vgg, file, run.log, { complete = true, skip = function(name) return not state[name] end })
   end)
   run.log:info("VGG was trained on %s input, and gets %s", theirs.normalize, cfg.normalize)
   return model

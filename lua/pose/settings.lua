@@ -14,9 +14,9 @@ local PATHS = { "data", "imgpath_train", "jsonpath_train", "maskpath_train", "im
 
 local DEMO = {
   stages = 1, width = 0.25, vgg_with_bn = true, init = "he", vgg_path = "none",
-  insize = 128, inference_img_size = 128, augment = false, workers = 1,
-  devices = 1, max_epoch_train = 5, batch_size = 4, group_params = false, lr = 4e-3, lr_type = "cosine",
-  warmup_epoch = 0.2, log_interval = 50, eval_period = 1,
+  insize = 128, augment = false, workers = 1,
+  devices = 1, max_epoch_train = 4, batch_size = 4, group_params = false, lr = 4e-3, lr_type = "cosine",
+  warmup_epoch = 0.5, log_interval = 25, eval_period = 1,
 }
 
 ---@param given table<string, any>
@@ -90,7 +90,8 @@ local function check(options)
       options:notice("%s %s is ignored: %s", key[1], values.format(value), key.idle)
     end
   end
-  if given.insize and not (given.inference_img_size or options.checkpoint) then cfg.inference_img_size = cfg.insize end
+  local is_resized = given.insize and not (given.inference_img_size or options.checkpoint)
+  if is_resized or options.training and not cfg.augment then cfg.inference_img_size = cfg.insize end
   map_settings.from(cfg)
   if not options.training then return end
 
