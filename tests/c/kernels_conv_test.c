@@ -117,8 +117,10 @@ static void run_passes(const nl_kernels *kernels, const void *parameters) {
   trial_result(dweight);
   if (y.moments) trial_result(y.moments);
 
-  if (dx.dy_other == dx.g) dx.dy_other = dx.g = trial_map(x.map->shape);
-  else dx.g = trial_map(x.map->shape);
+  if (dx.dy_other == dx.g)
+    dx.dy_other = dx.g = trial_map(x.map->shape);
+  else
+    dx.g = trial_map(x.map->shape);
   if (dx.sums) dx.sums = trial_statistics(c->channels);
   dweight = trial_floats(weights);
   TRIAL_OK(kernels->conv_grads(&dx, dweight, &dy, &x, weight, window));
@@ -150,14 +152,15 @@ static void winograd_cases_match(void **state) {
   TRIAL_RUN_EACH(run_passes, winograd_cases);
 }
 
-/* One for each side of the transform, from 12 to 36. */
+/* One for each side of the transform, from 12 to 30. */
 static const conv_case fft_cases[] = {
     {1, 2, 4, 5, 3, SQUARE(5, 1, 2, 1, 1), 0},
     {3, 19, 10, 9, 70, SQUARE(7, 1, 3, 1, 1), TRAINING | BIAS | CLAMP | ADDEND},
     {2, 5, 14, 13, 4, SQUARE(7, 1, 3, 1, 1), FOLDED | ADDEND | IN_PLACE | RELU},
     {2, 3, 22, 25, 5, {{4, 9}, {1, 1}, {0, 0}, {1, 1}, 1, false}, TRAINING},
     {2, 4, 46, 46, 3, SQUARE(7, 1, 3, 1, 1), TRAINING},
-    {2, 2, 6, 5, 2, SQUARE(31, 1, 15, 1, 1), BIAS},
+    {2, 2, 6, 5, 2, SQUARE(29, 1, 14, 1, 1), BIAS},
+    {1, 150, 3, 4, 3, SQUARE(12, 1, 6, 1, 1), TRAINING} /* several slices */,
     {2, 3, 5, 4, 3, SQUARE(5, 1, 9, 1, 1), AFFINE | BIAS}, /* outputs that see only padding */
     {131, 2, 8, 8, 2, SQUARE(5, 1, 2, 1, 1), TRAINING},    /* several blocks, and a patch without a partner */
 };

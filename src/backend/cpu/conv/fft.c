@@ -1,143 +1,143 @@
-/* FFT convolution and its data gradient: transform a block of pairs, multiply at each frequency, and transform back. */
+/* FFT convolution and its gradients: transform a block of pairs, and multiply at each frequency.
+ *
+ * Going forward the pairs are the tile's rows, and their products are transformed back. For the weight gradient the
+ * tile sums the source times the conjugate of the target over the pairs, with source channels as its rows. */
 #include "backend/cpu/conv/fft.h"
 
 #include "backend/cpu/conv/algorithms.h"
 
 typedef struct {
-  nl_plan plan;
   nl_fourier fourier;
-  nl_storer storer;
-  float *packed, *half;
+  nl_scratch scratch;
+  float *half;
   nl_spectra sources, targets;
   int64_t first_pair;
-  nl_per_thread rows, weights, products, pieces;
+  nl_per_thread source_rows, target_rows, terms, pieces;
 } pass;
 
-/* Going back, the window is turned around. */
-static int64_t place_of_tap(const nl_axis *axis, int64_t tap) { return axis->backward ? axis->taps - 1 - tap : tap; }
+/* One slice of one panel, in one column of frequencies. */
+typedef struct {
+  nl_fft_rows sources, targets;
+  nl_fft_slice weights;
+  nl_tile tile;
+} work;
 
-static void transform_row_of_taps(void *context, int64_t task, int thread) {
-  (void)thread;
-  const pass *p = context;
+static work work_of(const pass *p, int64_t task, int64_t slice, int thread) {
   const nl_fourier *f = &p->fourier;
-  const nl_plan *plan = &p->plan;
-  int64_t panel = task / plan->rows.taps, row = task % plan->rows.taps, taps = plan->columns.taps;
-  float factors[(NL_LONGEST_SIDE + 2) * NL_MOST_TAPS], frequencies = (float)(f->side * f->side);
-  for (int64_t v = 0; v < f->columns; v++)
-    for (int64_t tap = 0; tap < taps; tap++) {
-      int64_t angle = v * place_of_tap(&plan->columns, tap) % f->side;
-      factors[2 * v * taps + tap] = f->cos[angle] / frequencies;
-      factors[(2 * v + 1) * taps + tap] = f->sin[angle] / frequencies;
-    }
-  int64_t per_tap = nl_packed_tap_floats(&plan->packing);
-  nl_planes from = {p->packed + nl_packed_offset(&plan->packing, 0, 0, panel) + row * taps * per_tap, taps, per_tap};
-  nl_planes to = {p->half + nl_half_offset(f, plan, panel, 0) + place_of_tap(&plan->rows, row) * f->plane,
-                  2 * f->columns, plan->rows.taps * f->plane};
-  nl_mix_planes(to, factors, from, per_tap, false);
+  const nl_packing *packing = &f->plan.packing;
+  /* The first and last columns are half the work, so they go last. */
+  int64_t column = (task / packing->panels + 1) % f->columns, panel = task % packing->panels;
+  nl_range sources = nl_slice_channels(packing, 0, slice), targets = nl_panel_channels(packing, 0, panel);
+  return (work){nl_fft_rows_of(f, &p->sources, column, sources, nl_of_thread(p->source_rows, thread)),
+                nl_fft_rows_of(f, &p->targets, column, targets, nl_of_thread(p->target_rows, thread)),
+                {p->half + nl_half_offset(f, panel, column, sources.start), nl_of_thread(p->terms, thread),
+                 sources.end - sources.start},
+                {.vectors = nl_tile_vectors(targets), .run_count = 1}};
 }
 
-/* The terms p, q - p and p + q of the frequencies from `u` on. */
-static void finish_weights(float *weights, const pass *p, float *half, int u) {
+static void multiply_slice(const pass *p, work w, bool adds, int thread) {
   const nl_fourier *f = &p->fourier;
-  int64_t taps = p->plan.rows.taps;
-  float factors[NL_AT_ONCE * NL_TERMS * 2 * NL_MOST_TAPS];
-  for (int i = 0; i < NL_AT_ONCE; i++)
-    for (int64_t tap = 0; tap < taps; tap++) {
-      float cos = f->cos[(u + i) * tap % f->side], sin = f->sin[(u + i) * tap % f->side];
-      const float of_parts[NL_TERMS * 2] = {cos, -sin, sin - cos, cos + sin, cos + sin, cos - sin};
-      for (int j = 0; j < NL_TERMS * 2; j++) factors[(i * NL_TERMS * 2 + j) * taps + tap] = of_parts[j];
+  w.tile.runs = &(nl_run){.steps = w.weights.sources};
+  w.tile.a_step = 1;
+  w.tile.b_step = f->plan.packing.panel_width;
+  w.tile.c_pitch = w.targets.pitch;
+  for (int couple = 0; couple < f->side / NL_COUPLE; couple++) {
+    nl_fft_read_left(&w.sources, couple);
+    nl_fft_make_terms(w.weights, f, couple);
+    w.tile.ahead = nl_lookahead_in(p->pieces, thread);
+    nl_fft_look_ahead(&w.tile.ahead, &w.targets, couple);
+    nl_fft_look_ahead(&w.tile.ahead, &w.sources, couple + 1);
+    for (int term = 0; term < NL_COUPLE_TERMS; term++) {
+      w.tile.b = w.weights.terms + term * f->plane;
+      w.tile.c = nl_fft_matrix(&w.targets, term);
+      nl_tile_multiply_rows(&w.tile, nl_fft_matrix(&w.sources, term), w.sources.pitch, w.sources.count);
     }
-  nl_mix_planes((nl_planes){weights, NL_AT_ONCE * NL_TERMS, f->plane}, factors, (nl_planes){half, 2 * taps, f->plane},
-                nl_packed_tap_floats(&p->plan.packing), false);
+    nl_fft_write_products(&w.targets, couple, adds);
+  }
 }
 
 static void multiply_column(void *context, int64_t task, int thread) {
   const pass *p = context;
-  const nl_fourier *f = &p->fourier;
-  const nl_packing *packing = &p->plan.packing;
-  int64_t column = task / packing->panels, panel = task % packing->panels;
-  nl_range channels = nl_panel_channels(packing, 0, panel);
-  nl_fft_rows rows =
-      nl_fft_rows_of(f, &p->sources, column, (nl_range){0, packing->sources}, nl_of_thread(p->rows, thread));
-  nl_fft_rows products = nl_fft_rows_of(f, &p->targets, column, channels, nl_of_thread(p->products, thread));
-  float *weights = nl_of_thread(p->weights, thread);
-  nl_tile tile = {.vectors = (int)nl_ceil_div(channels.end - channels.start, LANES),
-                  .a_step = 1,
-                  .b_step = packing->panel_width,
-                  .runs = &(nl_run){.steps = packing->sources},
-                  .run_count = 1,
-                  .c_pitch = products.pitch};
+  for (int64_t slice = 0; slice < p->fourier.plan.packing.slices; slice++)
+    multiply_slice(p, work_of(p, task, slice, thread), slice > 0, thread);
+}
 
-  for (int u = 0; u < f->side; u += NL_AT_ONCE) {
-    finish_weights(weights, p, p->half + nl_half_offset(f, &p->plan, panel, column), u);
-    nl_fft_read_left(&rows, u);
-    tile.ahead = nl_lookahead_in(p->pieces, thread);
-    nl_fft_look_ahead(&tile.ahead, &products, u);
-    nl_fft_look_ahead(&tile.ahead, &rows, u + NL_AT_ONCE);
-    for (int i = 0; i < NL_AT_ONCE * NL_TERMS; i++) {
-      tile.b = weights + i * f->plane;
-      tile.c = nl_fft_matrix(&products, i);
-      nl_tile_multiply_rows(&tile, nl_fft_matrix(&rows, i), rows.pitch, rows.count);
+static void correlate_column(void *context, int64_t task, int thread) {
+  const pass *p = context;
+  const nl_fourier *f = &p->fourier;
+  work w = work_of(p, task / f->plan.packing.slices, task % f->plan.packing.slices, thread);
+  w.tile.runs = &(nl_run){.steps = w.sources.count};
+  w.tile.a_step = w.sources.pitch;
+  w.tile.b_step = w.targets.pitch;
+  w.tile.c_pitch = f->plan.packing.panel_width;
+  for (int couple = 0; couple < f->side / NL_COUPLE; couple++) {
+    nl_fft_read_left(&w.sources, couple);
+    nl_fft_read_right(&w.targets, couple);
+    w.tile.ahead = nl_lookahead_in(p->pieces, thread);
+    nl_fft_look_ahead(&w.tile.ahead, &w.sources, couple + 1);
+    nl_fft_look_ahead(&w.tile.ahead, &w.targets, couple + 1);
+    for (int term = 0; term < NL_COUPLE_TERMS; term++) {
+      w.tile.b = nl_fft_matrix(&w.targets, term);
+      w.tile.c = w.weights.terms + term * f->plane;
+      nl_tile_multiply_rows(&w.tile, nl_fft_matrix(&w.sources, term), 1, w.weights.sources);
     }
-    nl_fft_write_products(&products, u);
+    nl_fft_add_terms(w.weights, f, couple, couple == 0 && p->first_pair == 0);
   }
 }
 
-static void store_patch(const pass *p, int64_t pair, bool is_imaginary, nl_range channels) {
+static void take_room(pass *p) {
   const nl_fourier *f = &p->fourier;
-  nl_patch patch = nl_patch_targets(&p->plan, &f->patching, 2 * (p->first_pair + pair) + is_imaginary);
-  vec values[NL_RESULT_PIXELS][TILE_VECTORS];
-  int64_t pixels[NL_RESULT_PIXELS];
-  nl_results results = {(float *)values, TILE_WIDTH, pixels, 0, channels, pair};
-  for (int64_t row = 0; row < patch.rows.end; row++)
-    for (int64_t column = 0; column < patch.columns.end; column++) {
-      for (int64_t c = channels.start, v = 0; c < channels.end; c += LANES, v++) {
-        const nl_complex *z = nl_spectrum(&p->targets, f, pair, c) + column * f->side + row;
-        values[results.count][v] = is_imaginary ? z->im : z->re;
-      }
-      pixels[results.count++] = nl_patch_offset(&patch, row, column);
-      if (results.count < NL_RESULT_PIXELS) continue;
-      nl_store_results(&p->storer, &results, &(nl_lookahead){0});
-      results.count = 0;
-    }
-  if (results.count > 0) nl_store_results(&p->storer, &results, &(nl_lookahead){0});
+  const nl_packing *packing = &f->plan.packing;
+  p->sources = nl_spectra_new(&p->scratch, f, packing->sources);
+  p->targets = nl_spectra_new(&p->scratch, f, packing->targets);
+  p->source_rows = nl_fft_row_rooms(&p->scratch, f, packing->slice_depth);
+  p->target_rows = nl_fft_row_rooms(&p->scratch, f, packing->panel_width);
+  p->terms = nl_scratch_per_thread(&p->scratch, NL_COUPLE_TERMS * f->plane, sizeof(float));
+  p->pieces = nl_lookahead_rooms(&p->scratch);
 }
 
-static void store_pair(void *context, int64_t task, int thread) {
-  (void)thread;
-  const pass *p = context;
-  int64_t pair = task / p->plan.packing.panels;
-  nl_range channels = nl_panel_channels(&p->plan.packing, 0, task % p->plan.packing.panels);
-  for (int64_t c = channels.start; c < channels.end; c += LANES)
-    nl_fft_invert(nl_spectrum(&p->targets, &p->fourier, pair, c), &p->fourier);
-  store_patch(p, pair, false, channels);
-  if (2 * (p->first_pair + pair) + 1 < p->fourier.patching.count) store_patch(p, pair, true, channels);
+static nl_fft_block block_of(pass *p, nl_spectra *spectra) {
+  spectra->pairs = nl_min(p->fourier.block, p->fourier.pairs - p->first_pair);
+  return (nl_fft_block){&p->fourier, spectra, p->first_pair, p->pieces};
+}
+
+static void write_half(float *to, const nl_tensor *weight, void *context) {
+  pass *p = context;
+  nl_fft_weights_to_half(to, weight, &p->fourier, &p->scratch);
 }
 
 nl_status nl_fft(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight) {
-  pass p = {.plan = plan, .fourier = nl_fourier_of(&plan)};
+  pass p = {.fourier = nl_fourier_of(&plan)};
   const nl_fourier *f = &p.fourier;
-  const nl_packing *packing = &plan.packing;
-  nl_scratch scratch = {0};
-  p.storer = nl_storer_new(&scratch, target, f->block);
-  p.packed = nl_scratch_take(&scratch, nl_packed_floats(packing), sizeof(float));
-  p.half = nl_scratch_take(&scratch, nl_half_offset(f, &plan, packing->panels, 0), sizeof(float));
-  p.sources = nl_spectra_new(&scratch, f, packing->sources);
-  p.targets = nl_spectra_new(&scratch, f, packing->targets);
-  p.rows = nl_scratch_per_thread(&scratch, nl_fft_row_room(f, packing->sources), sizeof(float));
-  p.products = nl_scratch_per_thread(&scratch, nl_fft_row_room(f, packing->panel_width), sizeof(float));
-  p.weights = nl_scratch_per_thread(&scratch, NL_AT_ONCE * NL_TERMS * f->plane, sizeof(float));
-  p.pieces = nl_lookahead_rooms(&scratch);
-  if (scratch.failed) return nl_scratch_free(&scratch);
+  take_room(&p);
+  nl_storer storer = nl_storer_new(&p.scratch, target, f->block);
+  p.half = nl_weights_in_form(&p.scratch, weight, &f->plan.packing,
+                              (nl_weight_form){f->side, nl_half_floats(f), write_half, &p});
+  if (p.scratch.failed) return nl_scratch_free(&p.scratch);
 
-  nl_pack_weights(p.packed, weight, packing);
-  nl_parallel_for(packing->panels * plan.rows.taps, transform_row_of_taps, &p);
   for (; p.first_pair < f->pairs; p.first_pair += f->block) {
-    p.sources.pairs = p.targets.pairs = nl_min(f->block, f->pairs - p.first_pair);
-    nl_fft_patches(&p.sources, f, &plan, &source, p.first_pair);
-    nl_parallel_for(f->columns * packing->panels, multiply_column, &p);
-    nl_parallel_for(p.targets.pairs * packing->panels, store_pair, &p);
+    nl_fft_block products = block_of(&p, &p.targets);
+    nl_fft_load(block_of(&p, &p.sources), &source);
+    nl_parallel_for(f->columns * f->plan.packing.panels, multiply_column, &p);
+    nl_fft_store(products, &storer);
   }
-  nl_storer_finish(&p.storer, &scratch);
-  return nl_scratch_free(&scratch);
+  nl_storer_finish(&storer, &p.scratch);
+  return nl_scratch_free(&p.scratch);
+}
+
+nl_status nl_fft_grad_weight(nl_plan plan, const nl_tensor *dweight, nl_loader x, nl_loader dy) {
+  (void)dy;
+  pass p = {.fourier = nl_fourier_of(&plan)};
+  const nl_fourier *f = &p.fourier;
+  take_room(&p);
+  p.half = nl_scratch_take(&p.scratch, nl_half_floats(f), sizeof(float));
+  if (p.scratch.failed) return nl_scratch_free(&p.scratch);
+
+  for (; p.first_pair < f->pairs; p.first_pair += f->block) {
+    nl_fft_load(block_of(&p, &p.sources), &x);
+    nl_fft_load(block_of(&p, &p.targets), NULL);
+    nl_parallel_for(f->columns * nl_packed_blocks(&f->plan.packing), correlate_column, &p);
+  }
+  nl_fft_half_to_weights(dweight, p.half, f, &p.scratch);
+  return nl_scratch_free(&p.scratch);
 }

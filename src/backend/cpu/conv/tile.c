@@ -62,9 +62,13 @@ NL_INLINE void multiply(nl_tile *t, const float *const *a, form f) {
   }
 }
 
+static bool is_packed(const nl_tile *t, int vectors) { return t->vectors == vectors && t->b_step == vectors * LANES; }
+
 NL_INLINE void multiply_any_width(nl_tile *t, const float *const *a, int rows, bool by_lane) {
   _Static_assert(TILE_VECTORS <= 4, "each width needs a line here");
-  if (t->vectors == TILE_VECTORS)
+  if (!by_lane && rows < TILE_ROWS && 2 * rows > TILE_ROWS && t->a_step == 1 && is_packed(t, TILE_VECTORS))
+    multiply(t, a, (form){rows, TILE_VECTORS, .a_step = 1, TILE_WIDTH});
+  else if (t->vectors == TILE_VECTORS)
     multiply(t, a, (form){rows, TILE_VECTORS, .by_lane = by_lane});
   else if (t->vectors == 3 && TILE_VECTORS > 3)
     multiply(t, a, (form){rows, 3, .by_lane = by_lane});
@@ -140,8 +144,6 @@ NL_APART void multiply_transposed(nl_tile *t, const float *a, int64_t tiles) {
 NL_APART void multiply_transposed_half(nl_tile *t, const float *a, int64_t tiles) {
   multiply_evenly_spaced(t, a, 1, tiles, (form){TILE_ROWS, TILE_VECTORS / 2, .b_step = TILE_WIDTH / 2});
 }
-
-static bool is_packed(const nl_tile *t, int vectors) { return t->vectors == vectors && t->b_step == vectors * LANES; }
 
 void nl_tile_multiply(nl_tile *tile, const float *const *a, int64_t count) {
   int64_t tiles = full_tiles(count);
