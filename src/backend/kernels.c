@@ -25,7 +25,7 @@ nl_status nl_kernels_choose(const char *name, nl_error *err) {
 }
 
 const nl_kernels *nl_kernels_for(const nl_tensor *out) {
-  if (out->dtype != NL_F32) return nl_reference_kernels();
+  if (nl_dtype_wide(out->dtype) != NL_F32) return nl_reference_kernels();
   if (!chosen) chosen = widest();
   return chosen;
 }

@@ -134,11 +134,11 @@ typedef struct {
 
 /* Plain loops that compute in double (integers in 64 bits) and take every type: the oracle for the others. */
 const nl_kernels *nl_reference_kernels(void);
-/* The vector kernels of one instruction set, or NULL if the build or the processor lacks it. They take float where
- * nl_kernels_for would choose them, and hand what they have no fast form of to the reference. */
+/* The vector kernels of one instruction set, or NULL if the build or the processor lacks it. They take float and the
+ * 16-bit types where nl_kernels_for would choose them, and hand what they have no fast form of to the reference. */
 const nl_kernels *nl_cpu_kernels(nl_isa isa);
 
-/* Chooses the kernels for float: by `name` ("avx512", "avx2", "baseline" or "reference"), or the widest set that the
+/* Chooses those vector kernels: by `name` ("avx512", "avx2", "baseline" or "reference"), or the widest set that the
  * processor has if it is NULL or empty. That is also what a program gets that never calls this. */
 nl_status nl_kernels_choose(const char *name, nl_error *err);
 /* Which algorithm the vector kernels convolve with, where there is a choice. */

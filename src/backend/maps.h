@@ -1,7 +1,12 @@
 /* maps.h: the arguments of kernels on feature maps.
  *
- * A map is a dense channels-last [N,C,H,W] tensor that is not empty. The maps, weights and per-channel vectors of
- * one call share a floating type, except that statistics are double. Vectors and statistics are contiguous. */
+ * A map is a dense channels-last [N,C,H,W] tensor that is not empty. The maps of one call share a floating type.
+ * Weights, their gradients, bias, affine and terms have its wide type (nl_dtype_wide), and statistics are double.
+ * Vectors and statistics are contiguous.
+ *
+ * Arithmetic is in the wide type, and a result is rounded to 16 bits once, when it is stored. Fusing only ever skips
+ * such roundings, so "the same bits" below holds for float and double alone, and statistics and sums may be those of
+ * the values before rounding. */
 #ifndef NL_MAPS_H
 #define NL_MAPS_H
 #include "tensor/tensor.h"

@@ -185,12 +185,13 @@ const nl_tensor *nlua_check_writable(lua_State *L, int index) {
 }
 
 nl_dtype nlua_check_dtype(lua_State *L, int index) {
-  static const char *const torch7_names[NL_DTYPE_COUNT] = {"torch.ByteTensor", "torch.IntTensor", "torch.LongTensor",
-                                                           "torch.FloatTensor", "torch.DoubleTensor"};
+  static const char *const torch7_names[NL_DTYPE_COUNT] = {
+      "torch.ByteTensor",     "torch.IntTensor",   "torch.LongTensor",  "torch.HalfTensor",
+      "torch.BFloat16Tensor", "torch.FloatTensor", "torch.DoubleTensor"};
   const char *name = luaL_checkstring(L, index);
   for (nl_dtype dtype = 0; dtype < NL_DTYPE_COUNT; dtype++)
     if (strcmp(name, nl_dtype_name(dtype)) == 0 || strcmp(name, torch7_names[dtype]) == 0) return dtype;
-  nlua_raise(L, "no tensor type is named '%s': use float, double, long, int or byte", name);
+  nlua_raise(L, "no tensor type is named '%s': use float, double, half, bfloat16, long, int or byte", name);
 }
 
 nl_shape nlua_check_sizes(lua_State *L, int first, int last) {

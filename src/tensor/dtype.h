@@ -5,13 +5,27 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* In order of promotion: an op on two types gives the later one. */
-typedef enum { NL_U8, NL_I32, NL_I64, NL_F32, NL_F64, NL_DTYPE_COUNT } nl_dtype;
+/* In order of promotion. */
+typedef enum { NL_U8, NL_I32, NL_I64, NL_F16, NL_BF16, NL_F32, NL_F64, NL_DTYPE_COUNT } nl_dtype;
 
 size_t nl_dtype_bytes(nl_dtype dtype);
-const char *nl_dtype_name(nl_dtype dtype); /* "byte", "int", "long", "float" or "double" */
-static inline bool nl_dtype_is_float(nl_dtype dtype) { return dtype >= NL_F32; }
-static inline nl_dtype nl_dtype_promote(nl_dtype a, nl_dtype b) { return a > b ? a : b; }
+const char *nl_dtype_name(nl_dtype dtype); /* "byte", "int", "long", "half", "bfloat16", "float" or "double" */
+static inline bool nl_dtype_is_float(nl_dtype dtype) { return dtype >= NL_F16; }
+static inline bool nl_dtype_is_16_bit(nl_dtype dtype) { return dtype == NL_F16 || dtype == NL_BF16; }
+/* The type that arithmetic on `dtype` is done in. */
+static inline nl_dtype nl_dtype_wide(nl_dtype dtype) { return nl_dtype_is_16_bit(dtype) ? NL_F32 : dtype; }
+
+/* What an op on two types gives: the later one, or float for half with bfloat16, since neither holds the other. */
+static inline nl_dtype nl_dtype_promote(nl_dtype a, nl_dtype b) {
+  if (a != b && nl_dtype_is_16_bit(a) && nl_dtype_is_16_bit(b)) return NL_F32;
+  return a > b ? a : b;
+}
+
+/* One element of a 16-bit type. Narrowing rounds once, to the nearest and ties to even. */
+float nl_widen(uint16_t bits, nl_dtype dtype);
+uint16_t nl_narrow_to_16_bits(double value, nl_dtype dtype);
+/* What `value` reads back as from an element of a floating type. */
+double nl_as_stored(double value, nl_dtype dtype);
 
 /* Each moves `count` elements that lie `stride` elements apart to or from a dense array. Floats become integers by
  * truncation, saturating at 64 bits and with NaN as 0; integers narrow by wrapping. */

@@ -106,7 +106,10 @@ static void run_passes(const nl_kernels *kernels, const void *parameters) {
     dy = (nl_normalize_grad){NULL, dy.g, trial_map(y.map->shape), trial_floats(NL_SHAPE(4, c->filters))};
   nl_gate_grad dx = gate_of(c, &x);
   for (int k = 0; y.bias && c->options & FAR_MEAN && k < c->filters; k++) trial_data(y.bias)[k] += 3000;
-  if (c->options & WITH_NAN) trial_data(x.map)[(c->width + 1) * c->channels + 3] = trial_data(dy.g)[5] = NAN;
+  if (c->options & WITH_NAN) {
+    trial_add(x.map, (c->width + 1) * c->channels + 3, NAN);
+    trial_add(dy.g, 5, NAN);
+  }
 
   TRIAL_OK(kernels->conv(&y, &x, weight, window));
   TRIAL_OK(kernels->conv_grad_input(&dx, &dy, weight, window));

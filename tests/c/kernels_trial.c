@@ -1,5 +1,6 @@
 #include "kernels_trial.h"
 
+#include "backend/rows.h"
 #include "base/memory.h"
 #include "base/pool.h"
 #include <stdlib.h>
@@ -14,6 +15,7 @@ typedef struct {
 
 static tensor_list made, results;
 static uint64_t seed;
+static nl_dtype map_type = NL_F32;
 
 static void release_list(tensor_list *list) {
   while (list->count > 0) nl_tensor_release(&list->tensor[--list->count]);
@@ -40,9 +42,18 @@ nl_tensor *trial_tensor(nl_dtype dtype, nl_shape shape, nl_layout layout) {
   return tensor;
 }
 
-nl_tensor *trial_map(nl_shape shape) { return trial_tensor(NL_F32, shape, NL_CHANNELS_LAST); }
+nl_tensor *trial_map(nl_shape shape) { return trial_tensor(map_type, shape, NL_CHANNELS_LAST); }
 nl_tensor *trial_floats(nl_shape shape) { return trial_tensor(NL_F32, shape, NL_CONTIGUOUS); }
 nl_tensor *trial_statistics(int64_t channels) { return trial_tensor(NL_F64, NL_SHAPE(2, channels), NL_CONTIGUOUS); }
+
+nl_dtype trial_map_type(void) { return map_type; }
+
+void trial_add(const nl_tensor *tensor, int64_t index, double amount) {
+  double value;
+  nl_read_doubles(&value, nl_element_at(tensor, index), tensor->dtype, 1, 1);
+  value += amount;
+  nl_write_doubles(nl_element_at(tensor, index), tensor->dtype, 1, &value, 1);
+}
 
 void trial_result(const nl_tensor *tensor) {
   bool is_statistics = tensor->dtype == NL_F64;
@@ -84,12 +95,16 @@ static tensor_list results_of(trial_case *run, const void *parameters, const nl_
   return results;
 }
 
-void trial_run(trial_case *run, const void *parameters, int number) {
+void trial_run_in(nl_dtype dtype, trial_case *run, const void *parameters, int number) {
 #ifdef NL_EMULATED /* where each run is slow */
   static const int thread_counts[] = {3};
 #else
   static const int thread_counts[] = {2, 3, 16};
 #endif
+  double tolerance = dtype == NL_BF16 ? 0x1p-8 : dtype == NL_F16 ? 0x1p-11 : 1e-5;
+  int first_count = dtype == NL_F32 ? 0 : NL_COUNT_OF(thread_counts) - 1;
+  const char *type = nl_dtype_name(dtype);
+  map_type = dtype;
   trial_release();
   size_t in_use = nl_memory_used().in_use;
   tensor_list wanted = results_of(run, parameters, nl_reference_kernels(), 2);
@@ -99,17 +114,25 @@ void trial_run(trial_case *run, const void *parameters, int number) {
     tensor_list alone = results_of(run, parameters, kernels, 1);
     for (int r = 0; r < wanted.count; r++) {
       double error = relative_error(&alone.tensor[r], &wanted.tensor[r]);
-      if (!(error <= 1e-5)) fail_msg("case %d, result %d: %s is off by %g", number, r, kernels->name, error);
+      if (!(error <= tolerance))
+        fail_msg("%s case %d, result %d: %s is off by %g", type, number, r, kernels->name, error);
     }
-    for (int t = 0; t < NL_COUNT_OF(thread_counts); t++) {
+    for (int t = first_count; t < NL_COUNT_OF(thread_counts); t++) {
       tensor_list shared = results_of(run, parameters, kernels, thread_counts[t]);
       for (int r = 0; r < wanted.count; r++)
         if (!have_same_bits(&shared.tensor[r], &alone.tensor[r]))
-          fail_msg("case %d, result %d: %s differs at %d threads", number, r, kernels->name, thread_counts[t]);
+          fail_msg("%s case %d, result %d: %s differs at %d threads", type, number, r, kernels->name, thread_counts[t]);
       release_list(&shared);
     }
     release_list(&alone);
   }
   release_list(&wanted);
   assert_int_equal(nl_memory_used().in_use, in_use);
+  map_type = NL_F32;
+}
+
+void trial_run(trial_case *run, const void *parameters, int number) { trial_run_in(NL_F32, run, parameters, number); }
+
+void trial_run_types(trial_case *run, const void *parameters, int number) {
+  for (nl_dtype dtype = NL_F16; dtype <= NL_F32; dtype++) trial_run_in(dtype, run, parameters, number);
 }

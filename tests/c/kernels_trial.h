@@ -16,9 +16,17 @@ typedef void trial_case(const nl_kernels *kernels, const void *parameters);
 /* Fails unless each set's results are within 1e-5 of the reference's, are not finite in the same places, and have
  * the same bits at 1, 2, 3 and 16 threads. `number` is for the message. */
 void trial_run(trial_case *run, const void *parameters, int number);
+/* The same with trial_map giving `dtype`. A 16-bit type may be off by its largest rounding error, 2^-8 or 2^-11, and
+ * runs at 1 and 16 threads. */
+void trial_run_in(nl_dtype dtype, trial_case *run, const void *parameters, int number);
+/* In half, bfloat16 and float. */
+void trial_run_types(trial_case *run, const void *parameters, int number);
+nl_dtype trial_map_type(void);
 
 #define TRIAL_RUN_EACH(run, cases)                                                                                     \
   for (int i = 0; i < NL_COUNT_OF(cases); i++) trial_run(run, &(cases)[i], i)
+#define TRIAL_RUN_EACH_IN_TYPES(run, cases)                                                                            \
+  for (int i = 0; i < NL_COUNT_OF(cases); i++) trial_run_types(run, &(cases)[i], i)
 
 /* Uniform in [-1, 1), or in 0 to 255 for integers. These last until the trial ends, or until trial_release. */
 nl_tensor *trial_tensor(nl_dtype dtype, nl_shape shape, nl_layout layout);
@@ -28,6 +36,8 @@ nl_tensor *trial_statistics(int64_t channels);
 void trial_release(void);
 
 static inline float *trial_data(const nl_tensor *tensor) { return nl_tensor_data(tensor); }
+/* To an element of a dense tensor of any type, counted in the order of memory. */
+void trial_add(const nl_tensor *tensor, int64_t index, double amount);
 
 /* `tensor` is dense. Each row of statistics is judged on its own. */
 void trial_result(const nl_tensor *tensor);

@@ -63,6 +63,7 @@ static void sum_part(void *context, int64_t task, int thread) {
 }
 
 static nl_status edge_loss(const nl_tensor *sums, const nl_tensor *logits, const nl_tensor *classes) {
+  if (logits->dtype != NL_F32) return nl_reference_kernels()->edge_loss(sums, logits, classes);
   double partial[NL_MOST_CHUNKS][2][NL_EDGE_CLASSES] = {0}, (*total)[NL_EDGE_CLASSES] = nl_tensor_data(sums);
   edge_pass p = {nl_floats(logits), nl_floats(classes), nl_tensor_count(logits), .sums = partial};
   p.tasks = nl_chunk_count(p.count, 1);
@@ -88,6 +89,7 @@ static void derive_part(void *context, int64_t task, int thread) {
 
 static nl_status edge_loss_grad(const nl_tensor *gradient, const nl_tensor *logits, const nl_tensor *classes,
                                 const nl_tensor *weights) {
+  if (logits->dtype != NL_F32) return nl_reference_kernels()->edge_loss_grad(gradient, logits, classes, weights);
   const double *weight = nl_tensor_data(weights);
   edge_pass p = {nl_floats(logits), nl_floats(classes), nl_tensor_count(logits), .gradient = nl_floats(gradient)};
   p.background_weight = (float)weight[NL_BACKGROUND];

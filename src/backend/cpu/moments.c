@@ -78,6 +78,7 @@ static void tally_chunk(void *context, int64_t chunk, int thread) {
 }
 
 static nl_status moments(const nl_tensor *out, const nl_tensor *x) {
+  if (x->dtype != NL_F32) return nl_reference_kernels()->moments(out, x);
   nl_scratch scratch = {0};
   nl_map_size size = nl_size_of_map(x);
   tallying t = {nl_tally_new(&scratch, nl_chunk_count(size.pixels, size.channels), size.channels), nl_floats(x),

@@ -51,6 +51,7 @@ static void combine_part(void *context, int64_t task, int thread) {
 }
 
 static nl_status combine(const nl_tensor *y, const nl_load *a, const nl_load *b, nl_activation activation) {
+  if (y->dtype != NL_F32) return nl_reference_kernels()->combine(y, a, b, activation);
   combination k = {sweep_of(y, a->affine || (b && b->affine)), nl_floats(y), nl_loader_of(a), nl_loader_of(b),
                    nl_bounds_of(activation)};
   k.sweep.streams = streams_to(y, &k.sweep, k.a.data, k.b.data);
@@ -96,6 +97,7 @@ static void gate_chunk(void *context, int64_t chunk, int thread) {
 }
 
 static nl_status gate_grad(const nl_gate_grad *pass) {
+  if (pass->dy->dtype != NL_F32) return nl_reference_kernels()->gate_grad(pass);
   nl_scratch scratch = {0};
   gating k = {
       .sweep = sweep_of(pass->dy, pass->sums || pass->gate.affine), .g = nl_floats(pass->g), .dy = nl_floats(pass->dy)};
@@ -131,6 +133,7 @@ static void normalize_part(void *context, int64_t task, int thread) {
 }
 
 static nl_status normalize_grad(const nl_normalize_grad *pass) {
+  if (pass->dx->dtype != NL_F32) return nl_reference_kernels()->normalize_grad(pass);
   normalizing k = {sweep_of(pass->dx, true), nl_floats(pass->dx), nl_floats(pass->g), nl_floats(pass->x),
                    nl_floats(pass->terms)};
   k.sweep.streams = streams_to(pass->dx, &k.sweep, k.g, k.x);

@@ -37,6 +37,7 @@ static void square_part(void *context, int64_t chunk, int thread) {
 }
 
 static nl_status sum_of_squares(const nl_tensor *out, const nl_tensor *x) {
+  if (x->dtype != NL_F32) return nl_reference_kernels()->sum_of_squares(out, x);
   squaring s = {.x = nl_floats(x), .count = nl_tensor_count(x)};
   s.chunks = nl_chunk_count(s.count, 1);
   nl_parallel_for(s.chunks, square_part, &s);
@@ -92,6 +93,7 @@ static void adam_row(const nl_row *row, void *context) {
 }
 
 static nl_status sgd(const nl_tensor *x, const nl_tensor *grad, const nl_tensor *velocity, const nl_sgd_step *step) {
+  if (x->dtype != NL_F32) return nl_reference_kernels()->sgd(x, grad, velocity, step);
   nl_sgd_step copy = *step;
   nl_each_row((const nl_tensor *[]){x, grad, velocity}, velocity ? 3 : 2, INT64_MAX, sgd_row, &copy);
   return NL_OK;
@@ -99,6 +101,7 @@ static nl_status sgd(const nl_tensor *x, const nl_tensor *grad, const nl_tensor 
 
 static nl_status adam(const nl_tensor *x, const nl_tensor *grad, const nl_tensor *mean, const nl_tensor *square,
                       const nl_adam_step *s) {
+  if (x->dtype != NL_F32) return nl_reference_kernels()->adam(x, grad, mean, square, s);
   adam_terms terms = {.decay = (float)(s->decoupled ? 0 : s->weight_decay),
                       .shrink = (float)(s->decoupled ? 1 - s->lr * s->weight_decay : 1),
                       .beta1 = (float)s->beta1,

@@ -150,19 +150,23 @@ static nl_status pool(nl_task *rows, const nl_tensor *target, const nl_load *sou
 }
 
 static nl_status max_pool(const nl_tensor *y, const nl_tensor *taps, const nl_load *x, const nl_window *window) {
+  if (y->dtype != NL_F32) return nl_reference_kernels()->max_pool(y, taps, x, window);
   return pool(max_rows, y, x, taps, window, false);
 }
 
 static nl_status average_pool(const nl_tensor *y, const nl_load *x, const nl_window *window) {
+  if (y->dtype != NL_F32) return nl_reference_kernels()->average_pool(y, x, window);
   return pool(average_rows, y, x, NULL, window, false);
 }
 
 static nl_status max_pool_grad(const nl_tensor *dx, const nl_tensor *dy, const nl_tensor *taps,
                                const nl_window *window) {
+  if (dx->dtype != NL_F32) return nl_reference_kernels()->max_pool_grad(dx, dy, taps, window);
   return pool(max_grad_rows, dx, &(nl_load){.map = dy}, taps, window, true);
 }
 
 static nl_status average_pool_grad(const nl_tensor *dx, const nl_tensor *dy, const nl_window *window) {
+  if (dx->dtype != NL_F32) return nl_reference_kernels()->average_pool_grad(dx, dy, window);
   return pool(average_grad_rows, dx, &(nl_load){.map = dy}, NULL, window, true);
 }
 

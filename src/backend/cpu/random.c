@@ -97,6 +97,7 @@ static void drop_block(void *context, int64_t block, int thread) {
 }
 
 static nl_status dropout(const nl_tensor *y, const nl_tensor *x, const nl_distribution *survival) {
+  if (y->dtype != NL_F32) return nl_reference_kernels()->dropout(y, x, survival);
   sampling s = {nl_floats(y), nl_tensor_count(y), *survival, nl_tensor_data(x), nl_size_of_map(x)};
   nl_parallel_for(nl_ceil_div(s.count, BLOCK), drop_block, &s);
   return NL_OK;

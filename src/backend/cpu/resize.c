@@ -86,10 +86,12 @@ static nl_status run(const nl_tensor *target, const nl_tensor *source, bool alig
 }
 
 static nl_status resize(const nl_tensor *y, const nl_tensor *x, bool align_corners) {
+  if (y->dtype != NL_F32) return nl_reference_kernels()->resize_bilinear(y, x, align_corners);
   return run(y, x, align_corners, false);
 }
 
 static nl_status resize_grad(const nl_tensor *dx, const nl_tensor *dy, bool align_corners) {
+  if (dx->dtype != NL_F32) return nl_reference_kernels()->resize_bilinear_grad(dx, dy, align_corners);
   return run(dx, dy, align_corners, true);
 }
 

@@ -25,8 +25,8 @@ void nl_array_moments(const nl_tensor *moments, const double *values, nl_map_siz
 /* gate_grad, with the incoming gradient in `g`, which it changes. */
 nl_status nl_array_gate(const nl_gate_grad *pass, double *g);
 
-/* Fused stages round wherever separate kernels would store. */
-static inline double nl_rounded(double value, nl_dtype dtype) { return dtype == NL_F32 ? (float)value : value; }
+/* Fused stages round to the wide type wherever separate kernels would store. */
+static inline double nl_rounded(double value, nl_dtype dtype) { return dtype == NL_F64 ? value : (float)value; }
 
 static inline double nl_activated(double value, nl_activation activation, nl_dtype dtype) {
   if (activation.on && value < activation.low) value = activation.low;

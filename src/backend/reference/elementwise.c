@@ -167,7 +167,8 @@ static double draw(const nl_distribution *d, nl_rng *rng, nl_dtype dtype) {
   if (d->kind == NL_INTEGERS) return d->a + (double)nl_rng_below(rng, (uint64_t)(d->b - d->a) + 1);
   double unit = nl_rng_uniform(rng);
   if (d->kind == NL_BERNOULLI) return unit < d->a;
-  if (dtype == NL_F32) unit = floor(unit * 0x1p24) * 0x1p-24; /* or rounding could reach 1 */
+  double steps = dtype == NL_F32 ? 0x1p24 : dtype == NL_F16 ? 0x1p11 : 0x1p8;
+  if (dtype != NL_F64 && nl_dtype_is_float(dtype)) unit = floor(unit * steps) / steps; /* or rounding could reach 1 */
   return d->a + (d->b - d->a) * unit;
 }
 
