@@ -19,6 +19,7 @@ static const char usage[] =
     "  --threads N, --kernels NAME   by default every core, and NNLUA_ISA or the widest set\n"
     "  --runs N                      print the best of N, 3 by default, after one to warm up\n"
     "  --batch N                     in place of each layer's own\n"
+    "  --amp bf16|fp16               the type of the maps\n"
     "  --plain                       leave every stage out\n"
     "  --json                        an object for each layer, or for the peak if there is none\n";
 
@@ -28,6 +29,7 @@ static const nl_activation relu = {true, 0, INFINITY};
 static const nl_kernels *kernels;
 static long runs = 3, batch;
 static bool is_plain, is_json;
+static nl_dtype map_type = NL_F32;
 
 static _Noreturn void fail(const char *problem) {
   fprintf(stderr, "bench_layers: %s\n", problem);
@@ -55,7 +57,7 @@ static const nl_tensor *sample(nl_dtype dtype, nl_shape shape, nl_layout layout)
 }
 
 static const nl_tensor *sample_map(int channels, int height, int width) {
-  return sample(NL_F32, NL_SHAPE(batch ? batch : PASSES_BATCH, channels, height, width), NL_CHANNELS_LAST);
+  return sample(map_type, NL_SHAPE(batch ? batch : PASSES_BATCH, channels, height, width), NL_CHANNELS_LAST);
 }
 
 static void release_samples(void) {
@@ -106,7 +108,7 @@ static const nl_tensor *per_channel(bool is_wanted, nl_dtype dtype, int rows, nl
 }
 
 static const nl_tensor *map_if(bool is_wanted, nl_shape shape) {
-  return is_wanted ? sample(NL_F32, shape, NL_CHANNELS_LAST) : NULL;
+  return is_wanted ? sample(map_type, shape, NL_CHANNELS_LAST) : NULL;
 }
 
 static double time_pass(const layer *l, int pass, int stages) {
@@ -266,18 +268,28 @@ static long count_option(void) {
   return count;
 }
 
+static nl_dtype type_option(void) {
+  if (strcmp(optarg, "bf16") != 0 && strcmp(optarg, "fp16") != 0) fail("--amp takes bf16 or fp16");
+  return optarg[0] == 'b' ? NL_BF16 : NL_F16;
+}
+
 static void read_options(int argc, char **argv) {
-  static const struct option options[] = {
-      {"threads", required_argument, NULL, 't'}, {"kernels", required_argument, NULL, 'k'},
-      {"runs", required_argument, NULL, 'r'},    {"batch", required_argument, NULL, 'b'},
-      {"plain", no_argument, NULL, 'p'},         {"json", no_argument, NULL, 'j'},
-      {"help", no_argument, NULL, 'h'},          {0}};
+  static const struct option options[] = {{"threads", required_argument, NULL, 't'},
+                                          {"kernels", required_argument, NULL, 'k'},
+                                          {"runs", required_argument, NULL, 'r'},
+                                          {"batch", required_argument, NULL, 'b'},
+                                          {"plain", no_argument, NULL, 'p'},
+                                          {"json", no_argument, NULL, 'j'},
+                                          {"amp", required_argument, NULL, 'a'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
   const char *set = getenv("NNLUA_ISA");
   for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
     if (option == 't') nl_pool_set_threads((int)count_option());
     if (option == 'k') set = optarg;
     if (option == 'r') runs = count_option();
     if (option == 'b') batch = count_option();
+    if (option == 'a') map_type = type_option();
     if (option == 'p') is_plain = true;
     if (option == 'j') is_json = true;
     if (option == 'h' || option == '?') {

@@ -54,8 +54,9 @@ static const conv_case cases[] = {
     {40, 12, 12, 12, 12, SQUARE(3, 1, 1, 1, 3), TRAINING},
     {3, 64, 16, 8, 128, SQUARE(1, 1, 0, 1, 1), FOLDED | ADDEND | IN_PLACE | CLAMP},
     {2, 150, 6, 7, 75, SQUARE(3, 2, 1, 1, 1), TRAINING | BIAS | FOLDED | ADDEND | IN_PLACE},
-    {70, 4, 16, 16, 6, SQUARE(3, 1, 1, 1, 1), TRAINING},         /* several boxes to a chunk */
-    {2, 5, 65, 64, 18, SQUARE(1, 1, 0, 1, 1), TRAINING | TERMS}, /* enough pixels for both gradients at once */
+    {70, 4, 16, 16, 6, SQUARE(3, 1, 1, 1, 1), TRAINING},          /* several boxes to a chunk */
+    {2, 5, 65, 64, 18, SQUARE(1, 1, 0, 1, 1), TRAINING | TERMS},  /* enough pixels for both gradients at once */
+    {2, 70, 65, 63, 34, SQUARE(1, 1, 0, 1, 1), TRAINING | TERMS}, /* and channels that pair */
     {64, 3, 16, 17, 4, SQUARE(1, 2, 0, 1, 1), TRAINING | TERMS},
     {64, 4, 16, 17, 4, SQUARE(3, 2, 1, 1, 2), TRAINING | TERMS | ADDEND},
     {64, 3, 12, 12, 3, SQUARE(5, 1, 2, 1, 3), TRAINING | TERMS},
@@ -105,7 +106,8 @@ static void run_passes(const nl_kernels *kernels, const void *parameters) {
   if (c->options & TERMS)
     dy = (nl_normalize_grad){NULL, dy.g, trial_map(y.map->shape), trial_floats(NL_SHAPE(4, c->filters))};
   nl_gate_grad dx = gate_of(c, &x);
-  for (int k = 0; y.bias && c->options & FAR_MEAN && k < c->filters; k++) trial_data(y.bias)[k] += 3000;
+  bool is_far = c->options & FAR_MEAN && trial_map_type() == NL_F32; /* 16 bits would round the deviation away */
+  for (int k = 0; y.bias && is_far && k < c->filters; k++) trial_data(y.bias)[k] += 3000;
   if (c->options & WITH_NAN) {
     trial_add(x.map, (c->width + 1) * c->channels + 3, NAN);
     trial_add(dy.g, 5, NAN);
@@ -135,7 +137,7 @@ static void run_passes(const nl_kernels *kernels, const void *parameters) {
 static void listed_cases_match(void **state) {
   (void)state;
   TRIAL_OK(nl_conv_algorithm_choose("direct", NULL));
-  TRIAL_RUN_EACH(run_passes, cases);
+  TRIAL_RUN_EACH_IN_TYPES(run_passes, cases);
 }
 
 static const conv_case winograd_cases[] = {
@@ -152,7 +154,7 @@ static const conv_case winograd_cases[] = {
 static void winograd_cases_match(void **state) {
   (void)state;
   TRIAL_OK(nl_conv_algorithm_choose("winograd", NULL));
-  TRIAL_RUN_EACH(run_passes, winograd_cases);
+  TRIAL_RUN_EACH_IN_TYPES(run_passes, winograd_cases);
 }
 
 /* One for each side of the transform, from 12 to 30. */
@@ -171,7 +173,7 @@ static const conv_case fft_cases[] = {
 static void fft_cases_match(void **state) {
   (void)state;
   TRIAL_OK(nl_conv_algorithm_choose("fft", NULL));
-  TRIAL_RUN_EACH(run_passes, fft_cases);
+  TRIAL_RUN_EACH_IN_TYPES(run_passes, fft_cases);
 }
 
 static int between(nl_rng *rng, int low, int high) { return low + (int)nl_rng_below(rng, high - low + 1); }
@@ -196,6 +198,7 @@ static void drawn_cases_match(void **state) {
       *(axis == 0 ? &c.height : &c.width) = (int)nl_max(1, smallest) + between(&rng, 0, 20);
     }
     trial_run(run_passes, &c, number);
+    if (number % 3 == 0) trial_run_in(NL_BF16, run_passes, &c, number);
   }
 }
 

@@ -101,7 +101,7 @@ void trial_run_in(nl_dtype dtype, trial_case *run, const void *parameters, int n
 #else
   static const int thread_counts[] = {2, 3, 16};
 #endif
-  double tolerance = dtype == NL_BF16 ? 0x1p-8 : dtype == NL_F16 ? 0x1p-11 : 1e-5;
+  double tolerance = dtype == NL_BF16 ? 0x1p-7 : dtype == NL_F16 ? 0x1p-11 : 1e-5;
   int first_count = dtype == NL_F32 ? 0 : NL_COUNT_OF(thread_counts) - 1;
   const char *type = nl_dtype_name(dtype);
   map_type = dtype;

@@ -16,8 +16,8 @@ typedef void trial_case(const nl_kernels *kernels, const void *parameters);
 /* Fails unless each set's results are within 1e-5 of the reference's, are not finite in the same places, and have
  * the same bits at 1, 2, 3 and 16 threads. `number` is for the message. */
 void trial_run(trial_case *run, const void *parameters, int number);
-/* The same with trial_map giving `dtype`. A 16-bit type may be off by its largest rounding error, 2^-8 or 2^-11, and
- * runs at 1 and 16 threads. */
+/* The same with trial_map giving `dtype`, and for a 16-bit type at 1 and 16 threads. Half may be off by its largest
+ * rounding error, 2^-11. Bfloat16 may be off by twice its own, 2^-7, since dot products round their factors too. */
 void trial_run_in(nl_dtype dtype, trial_case *run, const void *parameters, int number);
 /* In half, bfloat16 and float. */
 void trial_run_types(trial_case *run, const void *parameters, int number);

@@ -34,6 +34,6 @@ endfunction()
 
 add_instruction_set(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
-  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx2 -mavx2 -mfma -mf16c)
   add_instruction_set(avx512 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma)
 endif()

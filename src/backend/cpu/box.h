@@ -1,6 +1,7 @@
 /* box.h: maps as grids of pixels, and the cache-sized boxes that they are cut into. */
 #ifndef NL_BOX_H
 #define NL_BOX_H
+#include "backend/cpu/elements.h"
 #include "backend/cpu/work.h"
 #include "backend/geometry.h"
 #include <string.h>
@@ -13,7 +14,11 @@ typedef struct {
 
 /* Where the pixels of a box are. Each is a row of adjacent channels. */
 typedef struct {
-  float *data; /* the box's first pixel */
+  union { /* the box's first pixel */
+    void *data;
+    float *floats;
+  };
+  nl_dtype type;
   nl_box box;
   int64_t stride[NL_AXES];
   int64_t channels;
@@ -23,14 +28,15 @@ static inline int64_t nl_box_pixels(const nl_box *box) { return box->size[0] * b
 
 static inline bool nl_box_equal(const nl_box *a, const nl_box *b) { return memcmp(a, b, sizeof *a) == 0; }
 
-static inline nl_grid nl_dense_grid(float *data, nl_box box, int64_t channels) {
+static inline nl_grid nl_dense_grid(void *data, nl_dtype type, nl_box box, int64_t channels) {
   int64_t row = box.size[NL_COLUMNS] * channels;
-  return (nl_grid){data, box, {box.size[NL_ROWS] * row, row, channels}, channels};
+  return (nl_grid){{data}, type, box, {box.size[NL_ROWS] * row, row, channels}, channels};
 }
 
 static inline nl_grid nl_grid_of(const nl_tensor *map) {
   nl_map_size size = nl_size_of_map(map);
-  return nl_dense_grid(nl_floats(map), (nl_box){.size = {size.images, size.height, size.width}}, size.channels);
+  return nl_dense_grid(nl_elements(map), map->dtype, (nl_box){.size = {size.images, size.height, size.width}},
+                       size.channels);
 }
 
 static inline int64_t nl_grid_offset(const nl_grid *grid, int64_t image, int64_t row, int64_t column) {
@@ -41,7 +47,8 @@ static inline int64_t nl_grid_offset(const nl_grid *grid, int64_t image, int64_t
 /* A box within the grid, and some of its channels. */
 static inline nl_grid nl_grid_part(const nl_grid *grid, const nl_box *box, nl_range channels) {
   nl_grid part = *grid;
-  part.data += nl_grid_offset(grid, box->start[0], box->start[1], box->start[2]) + channels.start;
+  int64_t offset = nl_grid_offset(grid, box->start[0], box->start[1], box->start[2]);
+  part.data = nl_element(grid->data, offset + channels.start, grid->type);
   part.box = *box;
   part.channels = channels.end - channels.start;
   return part;

@@ -1,7 +1,7 @@
 #include "backend/cpu/gate.h"
 
 nl_gater nl_gater_new(nl_scratch *scratch, const nl_gate_grad *pass, int64_t chunks) {
-  nl_gater k = {.other = nl_floats(pass->dy_other),
+  nl_gater k = {.other = nl_elements(pass->dy_other),
                 .gate = nl_loader_of(pass->gate.activation.on ? &pass->gate : NULL)};
   if (!pass->sums || chunks == 0) return k;
   k.x = nl_tensor_data(pass->x);

@@ -5,7 +5,7 @@
 #include "backend/cpu/load.h"
 
 typedef struct {
-  const float *other, *x; /* either may be NULL */
+  const void *other, *x; /* either may be NULL */
   nl_loader gate;
   int64_t chunks, channels;
   float *mean;  /* rounded */
@@ -28,13 +28,15 @@ NL_INLINE nl_open_gate nl_gate_open(const nl_gater *k, int64_t channel, int64_t 
 }
 
 /* Gates and sums the gradients `g` of `width` channels, which are at `offset` in the maps. */
-NL_INLINE void nl_gate_pixel(const nl_gater *k, nl_open_gate *open, vec *g, int64_t offset, int64_t width) {
+NL_INLINE void nl_gate_pixel(const nl_gater *k, nl_open_gate *open, vec *g, int64_t offset, int64_t width,
+                             nl_dtype type) {
   if (k->other) {
-    NL_EACH_VECTOR(v, width) g[v] += vec_load(k->other + offset + v * LANES, width - v * LANES);
+    NL_EACH_VECTOR(v, width) g[v] += vec_read(k->other, offset + v * LANES, width - v * LANES, type);
   }
   if (k->gate.data) {
     NL_EACH_VECTOR(v, width) {
-      vec x = vec_fma(vec_load(k->gate.data + offset + v * LANES, width - v * LANES), open[v].scale, open[v].shift);
+      vec x =
+          vec_fma(vec_read(k->gate.data, offset + v * LANES, width - v * LANES, type), open[v].scale, open[v].shift);
       g[v] = vec_if_between(g[v], x, vec_all(k->gate.bounds.low), vec_all(k->gate.bounds.high));
     }
   }
@@ -42,7 +44,7 @@ NL_INLINE void nl_gate_pixel(const nl_gater *k, nl_open_gate *open, vec *g, int6
   NL_EACH_VECTOR(v, width) {
     open[v].sum += g[v];
     open[v].moment =
-        vec_fma(g[v], vec_load(k->x + offset + v * LANES, width - v * LANES) - open[v].mean, open[v].moment);
+        vec_fma(g[v], vec_read(k->x, offset + v * LANES, width - v * LANES, type) - open[v].mean, open[v].moment);
   }
 }
 

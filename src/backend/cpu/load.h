@@ -16,19 +16,29 @@ NL_INLINE vec nl_clamped(vec x, nl_bounds bounds) {
   return vec_at_most(vec_at_least(x, vec_all(bounds.low)), vec_all(bounds.high));
 }
 
+/* For the dot-product instruction, two bfloat16s take the place of a float: neighbouring channels, or the same channel
+ * of neighbouring pixels in a row. */
+typedef enum { NL_SINGLY, NL_CHANNEL_PAIRS, NL_PIXEL_PAIRS } nl_pairing;
+
 typedef struct {
-  const float *data;          /* NULL if there is no map */
+  const void *data; /* NULL if there is no map */
+  nl_dtype type;
   const float *scale, *shift; /* or NULL */
   nl_bounds bounds;
-  bool changes;           /* anything */
-  const float *x, *terms; /* of nl_normalize_grad, or NULL. Only nl_load_into applies them */
+  bool changes; /* anything */
+
+  /* Only nl_load_portion heeds these. */
+  const void *x; /* of nl_normalize_grad, or NULL */
+  const float *terms;
+  nl_pairing pairing;
 } nl_loader;
 
 /* `load` may be NULL. */
 static inline nl_loader nl_loader_of(const nl_load *load) {
   if (!load) return (nl_loader){.bounds = nl_bounds_of((nl_activation){0})};
   const float *affine = nl_floats(load->affine);
-  return (nl_loader){.data = nl_floats(load->map),
+  return (nl_loader){.data = nl_elements(load->map),
+                     .type = load->map ? load->map->dtype : NL_F32,
                      .scale = affine,
                      .shift = affine ? affine + load->affine->shape.size[1] : NULL,
                      .bounds = nl_bounds_of(load->activation),
@@ -36,8 +46,11 @@ static inline nl_loader nl_loader_of(const nl_load *load) {
 }
 
 static inline nl_loader nl_gradient_loader_of(const nl_normalize_grad *load) {
-  return (nl_loader){
-      .data = nl_floats(load->g), .changes = load->terms, .x = nl_floats(load->x), .terms = nl_floats(load->terms)};
+  return (nl_loader){.data = nl_elements(load->g),
+                     .type = load->g->dtype,
+                     .changes = load->terms,
+                     .x = nl_elements(load->x),
+                     .terms = nl_floats(load->terms)};
 }
 
 /* The terms of normalisation's gradient, for one vector of channels. */
@@ -55,9 +68,9 @@ NL_INLINE vec nl_normalized_gradient(nl_gradient_terms t, vec g, vec x) {
   return vec_fma(g, t.a, vec_fma(x - t.mean, t.b, t.c));
 }
 
-/* The vector at `from`, which holds `count` channels from `channel` on. */
-NL_INLINE vec nl_loaded(const nl_loader *loader, const float *from, int64_t channel, int64_t count) {
-  vec x = vec_load(from, count);
+/* The vector at `index` of the map, which holds `count` channels from `channel` on. */
+NL_INLINE vec nl_loaded(const nl_loader *loader, int64_t index, int64_t channel, int64_t count, nl_dtype type) {
+  vec x = vec_read(loader->data, index, count, type);
   if (loader->scale) x = vec_fma(x, vec_load(loader->scale + channel, count), vec_load(loader->shift + channel, count));
   return nl_clamped(x, loader->bounds);
 }
@@ -77,8 +90,7 @@ NL_INLINE nl_vector_loader nl_vector_loader_of(const nl_loader *loader, int64_t 
                             loader->bounds, true};
 }
 
-NL_INLINE vec nl_vector_loaded(const nl_vector_loader *loader, const float *from, int64_t count) {
-  vec x = vec_load(from, count);
+NL_INLINE vec nl_vector_loaded(const nl_vector_loader *loader, vec x) {
   return loader->changes ? nl_clamped(vec_fma(x, loader->scale, loader->shift), loader->bounds) : x;
 }
 
@@ -108,8 +120,8 @@ static inline void nl_lookahead_add_load(nl_lookahead *ahead, nl_portion portion
   if (portion.loader->x) nl_lookahead_add(ahead, nl_same_part(part, portion.loader->data, portion.loader->x));
 }
 
-/* Loads it into `buffer`, at nl_load_pitch, where spare lanes hold finite numbers. But if that would change nothing,
- * and `copies` is false, gives the map's own pixels. */
+/* Gives it as floats, or pairs in their places: in `buffer`, at nl_load_pitch, where spare lanes hold finite numbers.
+ * But if the load stage changes nothing and `copies` is false, they may be the map's own, or as close as the map's. */
 nl_grid nl_load_portion(float *buffer, nl_portion portion, bool copies, nl_lookahead *ahead)
     NL_PER_ISA(nl_load_portion);
 

@@ -66,15 +66,18 @@ static inline void nl_lookahead_add_rows(nl_lookahead *ahead, const float *start
 }
 
 static inline void nl_lookahead_add(nl_lookahead *ahead, nl_grid grid) {
+  int shift = grid.type != NL_F32; /* from elements to floats */
+  int64_t pitch = (grid.stride[NL_COLUMNS] + shift) >> shift, width = (grid.channels + shift) >> shift;
   for (int64_t image = 0; image < grid.box.size[NL_IMAGES]; image++)
-    for (int64_t row = 0; row < grid.box.size[NL_ROWS]; row++)
-      nl_lookahead_add_rows(ahead, grid.data + image * grid.stride[NL_IMAGES] + row * grid.stride[NL_ROWS],
-                            grid.box.size[NL_COLUMNS], grid.stride[NL_COLUMNS], grid.channels);
+    for (int64_t row = 0; row < grid.box.size[NL_ROWS]; row++) {
+      int64_t offset = image * grid.stride[NL_IMAGES] + row * grid.stride[NL_ROWS];
+      nl_lookahead_add_rows(ahead, nl_element(grid.data, offset, grid.type), grid.box.size[NL_COLUMNS], pitch, width);
+    }
 }
 
 /* The same part of another map of the same shape. */
-static inline nl_grid nl_same_part(nl_grid part, const float *map, const float *other) {
-  part.data = (float *)other + (part.data - map);
+static inline nl_grid nl_same_part(nl_grid part, const void *map, const void *other) {
+  part.data = (char *)other + ((const char *)part.data - (const char *)map);
   return part;
 }
 

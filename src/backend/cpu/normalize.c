@@ -41,8 +41,8 @@ static void combine_part(void *context, int64_t task, int thread) {
   for (int64_t i = part.start; i < part.end;) {
     int64_t width = nl_min(k.sweep.width, part.end - i);
     for (int64_t c = 0; c < width; c += LANES) {
-      vec sum = nl_loaded(&k.a, k.a.data + i + c, c, width - c);
-      if (k.b.data) sum += nl_loaded(&k.b, k.b.data + i + c, c, width - c);
+      vec sum = nl_loaded(&k.a, i + c, c, width - c, NL_F32);
+      if (k.b.data) sum += nl_loaded(&k.b, i + c, c, width - c, NL_F32);
       nl_write(k.y + i + c, nl_clamped(sum, k.bounds), width - c, k.sweep.streams);
     }
     i += width;
@@ -72,7 +72,7 @@ NL_INLINE void gate_vector(const gating *k, int64_t chunk, const int64_t *rows, 
   nl_open_gate open = nl_gate_open(&k->gater, c, lanes);
   NL_UNROLL for (int p = 0; p < count; p++) {
     vec g = vec_load(k->dy + c + rows[p], lanes);
-    nl_gate_pixel(&k->gater, &open, &g, c + rows[p], nl_min(lanes, LANES));
+    nl_gate_pixel(&k->gater, &open, &g, c + rows[p], nl_min(lanes, LANES), NL_F32);
     if (k->g) nl_write(k->g + c + rows[p], g, lanes, k->sweep.streams);
   }
   nl_gate_close(&k->gater, chunk, c, lanes, open);

@@ -52,10 +52,10 @@ NL_INLINE vec largest(const pooling *p, const place *at, int64_t c, int64_t coun
   vec best = vec_all(-INFINITY);
   vec winner = (vec)(none + tap_between(&p->window, at->rows.start, at->columns.start, at->row, at->column));
   for (int64_t row = at->rows.start; row < at->rows.end; row++) {
-    const float *x = p->source.data + offset_of(&p->in, at->image, row, at->columns.start) + c;
+    int64_t x = offset_of(&p->in, at->image, row, at->columns.start) + c;
     vec_int tap = none + tap_between(&p->window, row, at->columns.start, at->row, at->column);
     for (int64_t column = at->columns.start; column < at->columns.end; column++, x += p->in.channels, tap += 1) {
-      vec value = nl_loaded(&p->source, x, c, count);
+      vec value = nl_loaded(&p->source, x, c, count, NL_F32);
       vec_int keeps = (value <= best) | vec_is_nan(best);
       best = vec_where(keeps, best, value);
       winner = vec_where(keeps, winner, (vec)tap);
@@ -70,7 +70,7 @@ NL_INLINE vec average(const pooling *p, const place *at, int64_t c, int64_t coun
   for (int64_t row = at->rows.start; row < at->rows.end; row++) {
     vec row_sum = {0};
     for (int64_t column = at->columns.start; column < at->columns.end; column++)
-      row_sum += nl_loaded(&p->source, p->source.data + offset_of(&p->in, at->image, row, column) + c, c, count);
+      row_sum += nl_loaded(&p->source, offset_of(&p->in, at->image, row, column) + c, c, count, NL_F32);
     sum += row_sum;
   }
   return sum / divisor_of(p, at->row, at->column);
@@ -82,7 +82,7 @@ NL_INLINE vec winnings(const pooling *p, const place *at, int64_t c, int64_t cou
     for (int64_t column = at->columns.start; column < at->columns.end; column++) {
       int64_t i = offset_of(&p->out, at->image, row, column) + c;
       vec_int won = (vec_int)vec_load(p->taps + i, count) == tap_between(&p->window, at->row, at->column, row, column);
-      sum += vec_where(won, vec_load(p->source.data + i, count), vec_all(0));
+      sum += vec_where(won, vec_read(p->source.data, i, count, NL_F32), vec_all(0));
     }
   return sum;
 }
@@ -91,8 +91,8 @@ NL_INLINE vec shares(const pooling *p, const place *at, int64_t c, int64_t count
   vec sum = {0};
   for (int64_t row = at->rows.start; row < at->rows.end; row++)
     for (int64_t column = at->columns.start; column < at->columns.end; column++)
-      sum +=
-          vec_load(p->source.data + offset_of(&p->out, at->image, row, column) + c, count) / divisor_of(p, row, column);
+      sum += vec_read(p->source.data, offset_of(&p->out, at->image, row, column) + c, count, NL_F32) /
+             divisor_of(p, row, column);
   return sum;
 }
 

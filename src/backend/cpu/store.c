@@ -9,7 +9,7 @@ static nl_storer storer_of_store(nl_scratch *scratch, const nl_store *store, int
   return (nl_storer){.bias = nl_floats(store->bias),
                      .scale = affine,
                      .shift = affine ? affine + channels : NULL,
-                     .addend = nl_floats(store->addend),
+                     .addend = nl_elements(store->addend),
                      .bounds = nl_bounds_of(store->activation),
                      .changes = store->bias || affine || store->addend || store->activation.on,
                      .tally = store->moments && chunks > 0 ? nl_tally_new(scratch, chunks, channels) : (nl_tally){0}};
@@ -20,7 +20,7 @@ static nl_storer storer_of_gate(nl_scratch *scratch, const nl_gate_grad *gate, i
   return (nl_storer){.gater = k, .gates = k.x || k.gate.data || k.other};
 }
 
-void nl_storer_touches(nl_storer *storer, const float *map) {
+void nl_storer_touches(nl_storer *storer, const void *map) {
   for (int m = 0; m < storer->touched_count; m++)
     if (storer->touched[m] == map) return;
   if (map) storer->touched[storer->touched_count++] = map;
@@ -29,17 +29,19 @@ void nl_storer_touches(nl_storer *storer, const float *map) {
 nl_storer nl_storer_new(nl_scratch *scratch, nl_destination to, int64_t chunks) {
   nl_storer s = to.store ? storer_of_store(scratch, to.store, chunks) : storer_of_gate(scratch, to.gate, chunks);
   s.destination = to;
-  s.map = nl_floats(to.store ? to.store->map : to.gate->g);
-  const float *maps[] = {s.map, s.addend, s.gater.x, s.gater.gate.data, s.gater.other};
+  const nl_tensor *map = to.store ? to.store->map : to.gate->g;
+  s.map = nl_elements(map);
+  s.type = map->dtype;
+  const void *maps[] = {s.map, s.addend, s.gater.x, s.gater.gate.data, s.gater.other};
   for (int m = 0; m < NL_COUNT_OF(maps); m++) nl_storer_touches(&s, maps[m]);
   return s;
 }
 
 NL_INLINE void store_strip(const nl_storer *restrict s, const nl_results *restrict r, nl_lookahead *shared_ahead,
-                           int64_t channel, int64_t width, nl_store_work work) {
+                           int64_t channel, int64_t width, nl_store_work work, nl_dtype type) {
   const float *values = r->values + (channel - r->channels.start);
   nl_strip strip;
-  nl_strip_open(&strip, s, r->chunk, channel, width, work);
+  nl_strip_open(&strip, s, r->chunk, channel, width, work, type);
   nl_lookahead ahead = *shared_ahead;
   for (int64_t p = 0; p < r->count; p++, values += r->pitch) {
     nl_fetch_in_turn(&ahead, p, work == NL_GATES ? 2 * width : width);
@@ -51,23 +53,24 @@ NL_INLINE void store_strip(const nl_storer *restrict s, const nl_results *restri
   nl_strip_close(&strip, s, r->count);
 }
 
-NL_INLINE void store_strips(const nl_storer *s, const nl_results *r, nl_lookahead *ahead, nl_store_work work) {
+NL_INLINE void store_strips(const nl_storer *s, const nl_results *r, nl_lookahead *ahead, nl_store_work work,
+                            nl_dtype type) {
   int64_t c = r->channels.start, end = r->channels.end;
-  for (; c + TILE_WIDTH <= end; c += TILE_WIDTH) store_strip(s, r, ahead, c, TILE_WIDTH, work);
-  for (; TILE_VECTORS > 2 && c + 2 * LANES <= end; c += 2 * LANES) store_strip(s, r, ahead, c, 2 * LANES, work);
-  for (; c < end; c += LANES) store_strip(s, r, ahead, c, nl_min(LANES, end - c), work);
+  for (; c + TILE_WIDTH <= end; c += TILE_WIDTH) store_strip(s, r, ahead, c, TILE_WIDTH, work, type);
+  for (; TILE_VECTORS > 2 && c + 2 * LANES <= end; c += 2 * LANES) store_strip(s, r, ahead, c, 2 * LANES, work, type);
+  for (; c < end; c += LANES) store_strip(s, r, ahead, c, nl_min(LANES, end - c), work, type);
 }
 
 NL_APART void store_as_they_are(const nl_storer *s, const nl_results *r, nl_lookahead *ahead) {
-  store_strips(s, r, ahead, NL_TALLIES);
+  NL_WITH_TYPE(s->type, store_strips, s, r, ahead, NL_TALLIES);
 }
 
 NL_APART void store_changed(const nl_storer *s, const nl_results *r, nl_lookahead *ahead) {
-  store_strips(s, r, ahead, NL_CHANGES);
+  NL_WITH_TYPE(s->type, store_strips, s, r, ahead, NL_CHANGES);
 }
 
 NL_APART void store_gated(const nl_storer *s, const nl_results *r, nl_lookahead *ahead) {
-  store_strips(s, r, ahead, NL_GATES);
+  NL_WITH_TYPE(s->type, store_strips, s, r, ahead, NL_GATES);
 }
 
 void nl_store_results(const nl_storer *s, const nl_results *r, nl_lookahead *ahead) {

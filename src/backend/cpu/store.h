@@ -12,13 +12,15 @@ typedef struct {
 
 typedef struct {
   nl_destination destination;
-  float *map;
-  const float *bias, *scale, *shift, *addend; /* any may be NULL */
+  nl_dtype type;
+  void *map;
+  const void *addend;                /* or NULL */
+  const float *bias, *scale, *shift; /* likewise */
   nl_bounds bounds;
   bool changes, gates;
   nl_tally tally; /* if it has chunks */
   nl_gater gater;
-  const float *touched[5];
+  const void *touched[5];
   int touched_count;
 } nl_storer;
 
@@ -45,7 +47,7 @@ static inline void nl_lookahead_add_store(nl_lookahead *ahead, const nl_storer *
 }
 
 /* Counts a map among those, unless it is NULL or there already. */
-void nl_storer_touches(nl_storer *storer, const float *map) NL_PER_ISA(nl_storer_touches);
+void nl_storer_touches(nl_storer *storer, const void *map) NL_PER_ISA(nl_storer_touches);
 
 void nl_store_results(const nl_storer *storer, const nl_results *results, nl_lookahead *ahead)
     NL_PER_ISA(nl_store_results);

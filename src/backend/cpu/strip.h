@@ -10,6 +10,7 @@ typedef enum { NL_TALLIES, NL_CHANGES, NL_GATES } nl_store_work;
 typedef struct {
   int64_t chunk, channel, width; /* the width is a constant too, unless it is less than a vector */
   nl_store_work work;
+  nl_dtype type;
   bool tallies, is_first; /* in the chunk */
   vec bias[TILE_VECTORS], scale[TILE_VECTORS], shift[TILE_VECTORS];
   nl_open_tally tally[TILE_VECTORS];
@@ -17,8 +18,8 @@ typedef struct {
 } nl_strip;
 
 NL_INLINE void nl_strip_open(nl_strip *strip, const nl_storer *s, int64_t chunk, int64_t channel, int64_t width,
-                             nl_store_work work) {
-  *strip = (nl_strip){chunk, channel, width, work, .tallies = work != NL_GATES && s->tally.chunks > 0};
+                             nl_store_work work, nl_dtype type) {
+  *strip = (nl_strip){chunk, channel, width, work, type, .tallies = work != NL_GATES && s->tally.chunks > 0};
   NL_EACH_VECTOR(v, width) {
     int64_t c = channel + v * LANES, lanes = width - v * LANES;
     if (work == NL_CHANGES) {
@@ -38,11 +39,11 @@ NL_INLINE void nl_strip_put(nl_strip *strip, const nl_storer *s, vec *y, int64_t
   if (strip->work == NL_CHANGES) {
     NL_EACH_VECTOR(v, width) y[v] = vec_fma(y[v] + strip->bias[v], strip->scale[v], strip->shift[v]);
     if (s->addend) {
-      NL_EACH_VECTOR(v, width) y[v] += vec_load(s->addend + offset + v * LANES, width - v * LANES);
+      NL_EACH_VECTOR(v, width) y[v] += vec_read(s->addend, offset + v * LANES, width - v * LANES, strip->type);
     }
     NL_EACH_VECTOR(v, width) y[v] = nl_clamped(y[v], s->bounds);
   }
-  if (strip->work == NL_GATES) nl_gate_pixel(&s->gater, strip->gate, y, offset, width);
+  if (strip->work == NL_GATES) nl_gate_pixel(&s->gater, strip->gate, y, offset, width, strip->type);
   if (strip->tallies) {
     if (__builtin_expect(strip->is_first, 0)) {
       NL_EACH_VECTOR(v, width)
@@ -51,7 +52,7 @@ NL_INLINE void nl_strip_put(nl_strip *strip, const nl_storer *s, vec *y, int64_t
     }
     NL_EACH_VECTOR(v, width) nl_tally_add(&strip->tally[v], y[v]);
   }
-  NL_EACH_VECTOR(v, width) vec_store(s->map + offset + v * LANES, y[v], width - v * LANES);
+  NL_EACH_VECTOR(v, width) vec_write(s->map, offset + v * LANES, y[v], width - v * LANES, strip->type);
 }
 
 NL_INLINE void nl_strip_close(const nl_strip *strip, const nl_storer *s, int64_t pixels) {

@@ -11,7 +11,14 @@
  *   vec_if_between                 g, but 0 where x is at or beyond a bound
  *   vec_permute                    lane i takes lane from[i]
  *   vec_multiply_halves            the products of the low halves of `vec_wide`'s 64-bit lanes
- *   VEC_ZIP_LOW, VEC_ZIP_HIGH      the shuffles that interleave two vectors */
+ *   VEC_ZIP_LOW, VEC_ZIP_HIGH      the shuffles that interleave two vectors
+ *   vec_widen, vec_narrow          between `vec_short`, of 16 bits a lane, and the low halves of `vec_bits`
+ *   vec_from_halves, vec_to_halves round to nearest, ties to even
+ *
+ * A set that defines VEC_BFLOAT also has masked access to shorts and these, which run only if vec_has_bfloat():
+ *   vec_to_bfloats                 rounds likewise
+ *   vec_pairs                      two bfloat16s in each lane
+ *   vec_dot_in_place               adds the products of both pairs' members to the sum */
 #ifndef NL_VECTOR_H
 #define NL_VECTOR_H
 #include <stdbool.h>
@@ -54,6 +61,22 @@ NL_INLINE void vec_store(float *to, vec x, int64_t count) {
   else
     memcpy(to, &x, sizeof x);
 }
+
+#ifndef VEC_BFLOAT
+NL_INLINE vec_short vec_load_few_shorts(const uint16_t *from, int64_t count) {
+  vec_short x = {0};
+  memcpy(&x, from, count * sizeof *from);
+  return x;
+}
+
+NL_INLINE void vec_store_few_shorts(uint16_t *to, vec_short x, int64_t count) { memcpy(to, &x, count * sizeof *to); }
+
+/* So that code for pairs compiles, and is then found dead. */
+NL_INLINE bool vec_has_bfloat(void) { return false; }
+#define vec_to_bfloats(x) (__builtin_trap(), (vec_short){0})
+#define vec_pairs(first, second) (__builtin_trap(), (first) + (second))
+#define vec_dot_in_place(a, b, c) (__builtin_trap(), (c))
+#endif
 
 /* Touches whole vectors. */
 NL_INLINE void vec_add_floats(float *to, const float *from, int64_t count) {

@@ -60,7 +60,7 @@ static inline float *nl_floats(const nl_tensor *tensor) { return tensor ? nl_ten
 
 /* Owns the scratch of one kernel call. Start it zeroed, and check `failed` before touching any block. */
 typedef struct {
-  void *block[16];
+  void *block[20];
   int count;
   bool failed;
   nl_tensor weights; /* as the kernel wants them, and perhaps shared with later calls */

@@ -59,21 +59,18 @@ static nl_status convolve(nl_plan plan, nl_destination target, nl_loader source,
 }
 
 static nl_status conv(const nl_store *y, const nl_load *x, const nl_tensor *weight, const nl_window *window) {
-  if (y->map->dtype != NL_F32) return nl_reference_kernels()->conv(y, x, weight, window);
   return convolve(nl_plan_of(x->map, y->map, weight, window, false), (nl_destination){.store = y}, nl_loader_of(x),
                   weight);
 }
 
 static nl_status conv_grad_input(const nl_gate_grad *dx, const nl_normalize_grad *dy, const nl_tensor *weight,
                                  const nl_window *window) {
-  if (dy->g->dtype != NL_F32) return nl_reference_kernels()->conv_grad_input(dx, dy, weight, window);
   return convolve(nl_plan_of(dx->g, dy->g, weight, window, true), (nl_destination){.gate = dx},
                   nl_gradient_loader_of(dy), weight);
 }
 
 static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_normalize_grad *dy, const nl_load *x,
                                   const nl_window *window) {
-  if (dy->g->dtype != NL_F32) return nl_reference_kernels()->conv_grad_weight(dweight, dy, x, window);
   nl_plan plan = nl_plan_of(x->map, dy->g, dweight, window, false);
   nl_loader gradient = nl_gradient_loader_of(dy);
   return algorithm_for(&plan, &gradient)->grad_weight(plan, dweight, nl_loader_of(x), gradient);
@@ -81,7 +78,6 @@ static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_normalize_g
 
 static nl_status conv_grads(const nl_gate_grad *dx, const nl_tensor *dweight, const nl_normalize_grad *dy,
                             const nl_load *x, const nl_tensor *weight, const nl_window *window) {
-  if (dy->g->dtype != NL_F32) return nl_reference_kernels()->conv_grads(dx, dweight, dy, x, weight, window);
   nl_plan plan = nl_plan_of(dx->g, dy->g, weight, window, true);
   nl_both_grads *both = nl_slides(&plan) ? nl_sliding_both : nl_direct_takes_both(plan) ? nl_direct_both : NULL;
   if (both)

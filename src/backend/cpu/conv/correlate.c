@@ -60,14 +60,22 @@ static void multiply_taps(nl_tile *tile, const nl_plan *plan, const nl_grid *sou
     for (int64_t r = 0; r < plan->rows.taps; r++) {
       list_runs(tile, plan, source, target, nl_pairs_of_tap(&plan->rows, r, rows), columns);
       tile->c = sums + (r * plan->columns.taps + s) * nl_packed_tap_floats(packing);
-      nl_tile_multiply_rows(tile, source->data, 1, taps * source->channels);
+      nl_tile_multiply_rows(tile, source->floats, 1, taps * source->channels);
     }
   }
 }
 
-/* With one tap, the panel is taken in parts that stay in the first-level cache. */
-static int64_t parts_of(const nl_plan *plan, const nl_stage *stage) {
-  if (plan->packing.taps > 1) return 1;
+/* Both grids are dense, and have the same pixels. */
+static void multiply_pairs(nl_tile *tile, const nl_grid *source, float *sums) {
+  tile->runs[0] = (nl_run){.steps = nl_box_pixels(&source->box)};
+  tile->run_count = 1;
+  tile->c = sums;
+  nl_tile_multiply_rows(tile, source->floats, 1, source->channels);
+}
+
+/* With one tap, the panel is taken in parts that stay in the first-level cache. In pairs, all of it does. */
+static int64_t parts_of(const nl_correlator *k, const nl_plan *plan, const nl_stage *stage) {
+  if (plan->packing.taps > 1 || k->loader.pairing) return 1;
   int64_t longest = nl_max(stage->target.size[NL_ROWS], stage->target.size[NL_COLUMNS]);
   return nl_min(longest, nl_ceil_div(nl_box_pixels(&stage->target), TILE_CACHED_STEPS));
 }
@@ -82,17 +90,20 @@ void nl_correlate(const nl_correlator *k, const nl_plan *plan, const nl_stage *s
                   .a_step = source->stride[NL_COLUMNS] * nl_source_step(&plan->columns),
                   .runs = nl_of_thread(k->runs, lane),
                   .c_pitch = packing->panel_width,
+                  .dots = k->loader.pairing,
                   .ahead = *ahead};
   bool copies = packing->rounds > 1 || plan->target.stride[NL_COLUMNS] != tile.vectors * LANES ||
                 channels.end - channels.start != tile.vectors * LANES;
-  for (int64_t part = 0, parts = parts_of(plan, stage); part < parts; part++) {
+  for (int64_t part = 0, parts = parts_of(k, plan, stage); part < parts; part++) {
     nl_portion portion = {&k->loader, &plan->target, nl_box_part(stage->target, parts, part), channels};
     nl_grid target = nl_load_portion(nl_of_thread(k->targets, lane), portion, copies, &tile.ahead);
-    tile.b = target.data;
+    tile.b = target.floats;
     tile.b_step = target.stride[NL_COLUMNS] * nl_target_step(&plan->columns);
     tile.adds = !stage->opens_chunk || part > 0;
     if (packing->rounds)
       nl_depthwise_correlate(&tile, plan, source, &target, nl_of_thread(k->spans, lane), sums);
+    else if (tile.dots)
+      multiply_pairs(&tile, source, sums);
     else
       multiply_taps(&tile, plan, source, &target, sums);
   }

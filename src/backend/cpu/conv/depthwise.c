@@ -40,7 +40,7 @@ static void multiply_spans(nl_tile *tile, const nl_plan *plan, const nl_grid *so
     for (int64_t s = 0; s < columns->taps; s += TILE_ROWS) {
       const float *taps[TILE_ROWS];
       int64_t count = nl_min(TILE_ROWS, columns->taps - s);
-      for (int m = 0; m < count; m++) taps[m] = source->data + nl_tap_offset(source, rows, columns, r, s + m);
+      for (int m = 0; m < count; m++) taps[m] = source->floats + nl_tap_offset(source, rows, columns, r, s + m);
       tile->c = sums + nl_tap_of(plan, rows, columns, r, s) * per_tap;
       nl_tile_multiply_lanes(tile, taps, count);
     }
@@ -55,7 +55,7 @@ void nl_depthwise_correlate(nl_tile *tile, const nl_plan *plan, const nl_grid *s
   tile->adds = true;
   for (int64_t round = 0; round < packing->rounds; round++, sums += packing->panel_width) {
     if (packing->rounds > 1)
-      turn_lanes(target->data, nl_box_pixels(&target->box) * target->stride[NL_COLUMNS], packing->rounds);
+      turn_lanes(target->floats, nl_box_pixels(&target->box) * target->stride[NL_COLUMNS], packing->rounds);
     for (const nl_span *r = spans; r < columns; r++)
       for (const nl_span *c = columns; c < end; c++) multiply_spans(tile, plan, source, target, r, c, sums);
   }

@@ -20,14 +20,14 @@ typedef struct {
   nl_storer storer;
   nl_correlator correlator;
   float *weights;
-  nl_per_thread workers, loaded, sums, spans, runs, pieces, sources, targets;
+  nl_per_thread workers, loaded, paired, sums, spans, runs, pieces, sources, targets;
 } pass;
 
 /* What one thread has in hand. */
 typedef struct {
   const pass *pass;
   nl_stage stage;
-  nl_grid source;
+  nl_grid source, correlated; /* the same, unless they are paired differently */
   nl_tile tile;
   nl_results results;
   const float **sources; /* of the stage's pixels, in the order of their tiles */
@@ -39,12 +39,12 @@ typedef struct {
 static void list_runs(worker *w, const nl_span *rows, const nl_span *columns) {
   const nl_plan *plan = &w->pass->plan;
   int64_t steps = plan->packing.rounds ? 1 : w->source.channels;
+  int64_t per_tap = nl_in_weights(&plan->packing, nl_packed_tap_floats(&plan->packing));
   w->tile.run_count = 0;
   for (int64_t r = 0; r < rows->taps; r++)
     for (int64_t s = 0; s < columns->taps; s++)
-      nl_tile_add_run(&w->tile,
-                      (nl_run){nl_tap_offset(&w->source, rows, columns, r, s),
-                               nl_tap_of(plan, rows, columns, r, s) * nl_packed_tap_floats(&plan->packing), steps});
+      nl_tile_add_run(&w->tile, (nl_run){nl_tap_offset(&w->source, rows, columns, r, s),
+                                         nl_tap_of(plan, rows, columns, r, s) * per_tap, steps});
 }
 
 /* Lists the pixels of two spans from `first` on, and returns the place after them. */
@@ -61,7 +61,7 @@ static int64_t list_pixels(const worker *w, const nl_span *rows, const nl_span *
       int64_t source_row = rows->source + i * nl_source_step(&plan->rows);
       int64_t target_row = rows->target + i * nl_target_step(&plan->rows);
       const float *source =
-          w->source.data + (reads ? nl_grid_offset(&w->source, image, source_row, columns->source) : 0);
+          w->source.floats + (reads ? nl_grid_offset(&w->source, image, source_row, columns->source) : 0);
       int64_t target = nl_grid_offset(&plan->target, image, target_row, columns->target);
       for (int64_t j = 0; j < count; j++) {
         sources[j] = source + j * source_step;
@@ -80,6 +80,15 @@ static void list_box(worker *w) {
     for (int64_t c = 0; c < w->column_spans; c++) first = list_pixels(w, &w->spans[r], &columns[c], first);
 }
 
+static nl_grid pair_pixels(worker *w, int lane) {
+  nl_grid from = w->source;
+  for (int axis = 0; axis < NL_AXES; axis++) from.stride[axis] *= 2;
+  from.channels *= 2;
+  nl_loader loader = {from.data, from.type = NL_BF16, .pairing = NL_PIXEL_PAIRS};
+  nl_portion portion = {&loader, &from, from.box, {0, from.channels}};
+  return nl_load_portion(nl_of_thread(w->pass->paired, lane), portion, true, &w->tile.ahead);
+}
+
 /* Loads and lists no more than differs from the thread's stage before. */
 static void take_stage(worker *w, const nl_stage *stage, int lane) {
   const pass *p = w->pass;
@@ -93,6 +102,7 @@ static void take_stage(worker *w, const nl_stage *stage, int lane) {
   nl_grid before = w->source;
   nl_portion portion = {&p->loader, &plan->source, stage->source, stage->channels};
   w->source = nl_load_portion(nl_of_thread(p->loaded, lane), portion, copies, &w->tile.ahead);
+  w->correlated = p->correlator.sums && plan->packing.in_pairs ? pair_pixels(w, lane) : w->source;
   if (!is_same_box || w->source.data != before.data || w->source.stride[NL_COLUMNS] != before.stride[NL_COLUMNS])
     list_box(w);
 }
@@ -120,13 +130,18 @@ static void multiply_pixels(worker *w, nl_range pixels) {
   }
 }
 
+static const float *weights_of(const pass *p, const nl_stage *stage, int64_t panel) {
+  const nl_packing *packing = &p->plan.packing;
+  return p->weights + nl_in_weights(packing, nl_packed_offset(packing, stage->bundle, stage->slice, panel));
+}
+
 static void multiply_panel(worker *w, int64_t panel) {
   const nl_packing *packing = &w->pass->plan.packing;
   const nl_span *rows = w->spans, *columns = rows + w->row_spans, *end = columns + w->column_spans;
   w->results = (nl_results){
       w->tile.c, w->tile.c_pitch, w->targets, 0, nl_panel_channels(packing, w->stage.bundle, panel), w->stage.chunk};
   w->tile.vectors = nl_tile_vectors(w->results.channels);
-  w->tile.b = w->pass->weights + nl_packed_offset(packing, w->stage.bundle, w->stage.slice, panel);
+  w->tile.b = weights_of(w->pass, &w->stage, panel);
   w->tile.adds = w->stage.slice > 0;
   nl_range pixels = {0, 0};
   for (const nl_span *r = rows; r < columns; r++)
@@ -143,9 +158,9 @@ static void look_ahead(nl_lookahead *ahead, const pass *p, const nl_stage *stage
   const nl_packing *packing = &p->plan.packing;
   const nl_stage *owner = nl_stage_after(stage, &panel, next);
   if (!owner) return;
-  if (nl_packed_floats(packing) > CACHED_WEIGHTS)
-    nl_lookahead_add_floats(ahead, p->weights + nl_packed_offset(packing, owner->bundle, owner->slice, panel),
-                            nl_packed_block_floats(packing));
+  if (nl_in_weights(packing, nl_packed_floats(packing)) > CACHED_WEIGHTS)
+    nl_lookahead_add_floats(ahead, weights_of(p, owner, panel),
+                            nl_in_weights(packing, nl_packed_block_floats(packing)));
   nl_range channels = nl_panel_channels(packing, owner->bundle, panel);
   if (owner->slice == packing->slices - 1)
     nl_lookahead_add_store(ahead, &p->storer, nl_grid_part(&p->plan.target, &owner->target, channels));
@@ -162,7 +177,7 @@ static void run_stage(void *context, const nl_stage *stage, const nl_stage *next
     nl_lookahead_add_next_source(ahead, &p->plan, &p->loader, stage, panel, next);
     if (panel == stage->panels.start) take_stage(w, stage, lane);
     multiply_panel(w, panel);
-    if (p->correlator.sums) nl_correlate(&p->correlator, &p->plan, stage, panel, &w->source, ahead, lane);
+    if (p->correlator.sums) nl_correlate(&p->correlator, &p->plan, stage, panel, &w->correlated, ahead, lane);
     nl_fetch_rest(ahead);
   }
 }
@@ -181,7 +196,7 @@ static void cut_into_boxes(nl_plan *plan, int64_t pixels) {
 /* As far as the shapes decide. */
 static void cut(nl_plan *plan) {
   nl_packing *packing = &plan->packing;
-  nl_packing_slice(packing, SLICE_STEPS / packing->taps);
+  nl_packing_slice(packing, (packing->in_pairs ? 2 : 1) * SLICE_STEPS / packing->taps);
   cut_into_boxes(plan, usual_box_pixels(plan));
   plan->slices_per_task = packing->slices;
   plan->panels_per_task = packing->bundles * packing->panels;
@@ -209,6 +224,9 @@ static void run(pass *p, nl_scratch *scratch, const nl_tensor *weight) {
   int64_t sum_rows = packing->slices > 1 ? nl_box_pixels(box) * p->plan.panels_per_task : 2 * NL_RESULT_PIXELS;
   p->workers = nl_scratch_per_thread(scratch, 1, sizeof(worker));
   p->loaded = nl_scratch_per_thread(scratch, nl_plan_source_floats(&p->plan), sizeof(float));
+  if (packing->in_pairs) p->loader.pairing = NL_CHANNEL_PAIRS;
+  if (packing->in_pairs && p->correlator.sums)
+    p->paired = nl_scratch_per_thread(scratch, nl_plan_source_floats(&p->plan), sizeof(float));
   p->sums = nl_scratch_per_thread(scratch, sum_rows * width, sizeof(float));
   p->spans = nl_scratch_per_thread(scratch, box->size[NL_ROWS] + box->size[NL_COLUMNS], sizeof(nl_span));
   p->runs = nl_scratch_per_thread(scratch, packing->taps, sizeof(nl_run));
@@ -223,7 +241,8 @@ static void run(pass *p, nl_scratch *scratch, const nl_tensor *weight) {
                                                          .tile = {.a_step = packing->rounds ? 0 : 1,
                                                                   .b_step = width,
                                                                   .runs = nl_of_thread(p->runs, lane),
-                                                                  .c_pitch = width},
+                                                                  .c_pitch = width,
+                                                                  .dots = packing->in_pairs},
                                                          .spans = nl_of_thread(p->spans, lane),
                                                          .sources = nl_of_thread(p->sources, lane),
                                                          .targets = nl_of_thread(p->targets, lane)};
@@ -232,6 +251,7 @@ static void run(pass *p, nl_scratch *scratch, const nl_tensor *weight) {
 }
 
 nl_status nl_direct(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight) {
+  plan.packing.in_pairs = nl_plan_pairs_channels(&plan);
   cut(&plan);
   bool is_small = !suits_many_threads(&plan);
   share_panels(&plan);
@@ -243,6 +263,7 @@ nl_status nl_direct(nl_plan plan, nl_destination target, nl_loader source, const
 }
 
 static void cut_for_both(nl_plan *plan) {
+  plan->packing.in_pairs = nl_plan_pairs_channels(plan) && nl_plan_pairs_pixels(plan);
   cut(plan);
   plan->chunks = nl_correlation_chunks(plan, plan->packing.bundles * plan->packing.panels);
 }
@@ -261,6 +282,7 @@ nl_status nl_direct_both(nl_plan plan, nl_destination dx, nl_loader dy, const nl
   nl_scratch scratch = {0};
   pass p = {.plan = plan, .loader = dy, .storer = nl_storer_new(&scratch, dx, plan.chunks)};
   nl_storer_touches(&p.storer, x.data);
+  if (plan.packing.in_pairs) x.pairing = NL_PIXEL_PAIRS;
   p.correlator = nl_correlator_new(&scratch, &plan, x);
   run(&p, &scratch, weight);
   if (!scratch.failed) nl_unpack_weights(dweight, p.correlator.sums, plan.chunks, &plan.packing);

@@ -45,7 +45,8 @@ static void run_stage(void *context, const nl_stage *stage, const nl_stage *next
 
 static void divide_work(nl_plan *plan) {
   nl_packing *packing = &plan->packing;
-  plan->boxes = nl_cut_into_boxes(plan->target.box, packing->taps > 1 ? BOX_PIXELS : POINT_BOX_PIXELS);
+  plan->boxes = nl_cut_into_boxes(
+      plan->target.box, packing->taps > 1 ? BOX_PIXELS : (nl_plan_pairs_pixels(plan) ? 2 : 1) * POINT_BOX_PIXELS);
   int64_t thinnest_slices = packing->rounds ? 1 : nl_ceil_div(packing->sources, LANES);
   plan->chunks = nl_correlation_chunks(plan, packing->bundles * packing->panels * thinnest_slices);
 
@@ -66,6 +67,7 @@ static void divide_work(nl_plan *plan) {
 }
 
 nl_status nl_direct_grad_weight(nl_plan plan, const nl_tensor *dweight, nl_loader x, nl_loader dy) {
+  if (nl_plan_pairs_pixels(&plan)) x.pairing = dy.pairing = NL_PIXEL_PAIRS;
   divide_work(&plan);
   nl_scratch scratch = {0};
   pass p = {.plan = plan, .loader = x, .correlator = nl_correlator_new(&scratch, &plan, dy)};

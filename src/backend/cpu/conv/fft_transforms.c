@@ -127,12 +127,12 @@ static const nl_grid *map_of(const pass *p) {
   return p->loader ? &p->block.fourier->plan.source : &p->block.fourier->plan.target;
 }
 
-static void read_row(vec *restrict to, const nl_patch *patch, int row, int side, nl_vector_loader loader,
-                     int64_t channel, int64_t lanes) {
+NL_INLINE void read_row(vec *restrict to, const nl_patch *patch, int row, int side, nl_vector_loader loader,
+                        int64_t channel, int64_t lanes, nl_dtype type) {
   int64_t end = nl_holds(patch->rows, row) ? nl_min(side, patch->columns.end) : 0, column = 0;
   for (; column < nl_min(end, patch->columns.start); column++) to[column] = vec_all(0);
   for (int64_t at = nl_patch_offset(patch, row, column) + channel; column < end; column++, at += patch->per_column)
-    to[column] = nl_vector_loaded(&loader, patch->data + at, lanes);
+    to[column] = nl_vector_loaded(&loader, vec_read(patch->data, at, lanes, type));
   for (; column < side; column++) to[column] = vec_all(0);
 }
 
@@ -165,7 +165,8 @@ static void load_spectra(void *context, int64_t task, int thread) {
     if (item + 1 < items.end) look_ahead_at_next_spectrum(&ahead, f, spectrum);
     for (int row = 0; row < f->side; row++) {
       vec pixels[2][NL_LONGEST_SIDE];
-      for (int part = 0; part < 2; part++) read_row(pixels[part], &patches[part], row, f->side, loader, channel, lanes);
+      for (int part = 0; part < 2; part++)
+        NL_WITH_TYPE(map_of(p)->type, read_row, pixels[part], &patches[part], row, f->side, loader, channel, lanes);
       transform(line_at(spectrum + row), (line){(float *)pixels[0], (float *)pixels[1]}, &p->rows, f, &ahead);
     }
     transform_columns(p, spectrum, &ahead);

@@ -19,7 +19,7 @@ static inline nl_patching nl_patching_of(const nl_plan *plan, int64_t side) {
 
 /* A patch's targets or sources. Only these rows and columns of it are inside the map, and the rest count as zeros. */
 typedef struct {
-  const float *data;
+  const void *data;
   int64_t first, per_row, per_column; /* offsets in the map */
   nl_range rows, columns;
 } nl_patch;
@@ -34,7 +34,7 @@ static inline int64_t nl_patch_offset(const nl_patch *patch, int64_t row, int64_
 static inline nl_grid nl_patch_grid(nl_patch patch, const nl_grid *map, int64_t side) {
   int64_t row = nl_max(0, patch.rows.start), column = nl_max(0, patch.columns.start);
   nl_grid grid = *map;
-  grid.data += nl_patch_offset(&patch, row, column);
+  grid.data = nl_element(map->data, nl_patch_offset(&patch, row, column), map->type);
   grid.box = (nl_box){
       .size = {1, nl_max(0, nl_min(side, patch.rows.end) - row), nl_max(0, nl_min(side, patch.columns.end) - column)}};
   return grid;

@@ -15,7 +15,7 @@ static bool is_pointwise(const nl_axis *axis) {
 }
 
 static nl_grid as_one_row(const nl_grid *grid) {
-  return nl_dense_grid(grid->data, (nl_box){.size = {1, 1, nl_box_pixels(&grid->box)}}, grid->channels);
+  return nl_dense_grid(grid->data, grid->type, (nl_box){.size = {1, 1, nl_box_pixels(&grid->box)}}, grid->channels);
 }
 
 static nl_axis axis_of(const nl_window *w, int i, const nl_tensor *x, const nl_tensor *y, bool backward) {
@@ -39,6 +39,16 @@ nl_plan nl_plan_of(const nl_tensor *x, const nl_tensor *y, const nl_tensor *weig
   skip_unread_pixels(&plan.rows, &plan.source, NL_ROWS);
   skip_unread_pixels(&plan.columns, &plan.source, NL_COLUMNS);
   return plan;
+}
+
+static bool has_dots(const nl_plan *plan) {
+  return plan->source.type == NL_BF16 && !plan->packing.rounds && vec_has_bfloat();
+}
+
+bool nl_plan_pairs_channels(const nl_plan *plan) { return has_dots(plan) && plan->packing.sources % 2 == 0; }
+
+bool nl_plan_pairs_pixels(const nl_plan *plan) {
+  return has_dots(plan) && is_pointwise(&plan->rows) && is_pointwise(&plan->columns);
 }
 
 static int64_t all_panels(const nl_plan *plan) { return plan->packing.bundles * plan->packing.panels; }

@@ -31,6 +31,10 @@ typedef struct {
 nl_plan nl_plan_of(const nl_tensor *x, const nl_tensor *y, const nl_tensor *weight, const nl_window *window,
                    bool backward) NL_PER_ISA(nl_plan_of);
 
+/* Whether the dot-product instruction can sum over the source's channels, or over pixels. */
+bool nl_plan_pairs_channels(const nl_plan *plan) NL_PER_ISA(nl_plan_pairs_channels);
+bool nl_plan_pairs_pixels(const nl_plan *plan) NL_PER_ISA(nl_plan_pairs_pixels);
+
 /* Whether there are too few tasks for the threads to finish together. */
 bool nl_plan_is_coarse(const nl_plan *plan) NL_PER_ISA(nl_plan_is_coarse);
 /* The most that it could have, with these boxes and slices. */

@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
   int64_t chunk, image, row;
   nl_range channels;
-  const float *sources[SIDE]; /* for each row of the window; going back, the rows as loaded, from column 0 */
+  const void *sources[SIDE]; /* for each row of the window; going back, the rows as loaded, from column 0 */
   int64_t pitch;
   nl_lookahead ahead;
 } line;
@@ -31,6 +31,7 @@ typedef struct {
   nl_store_work work;
   bool loads;  /* the input through a loader that changes it */
   bool is_odd; /* the row, going back through a stride of 2 */
+  nl_dtype type;
 } form;
 
 typedef vec window[SIDE][SIDE]; /* [row][column] */
@@ -39,8 +40,10 @@ NL_INLINE void read_window(window w, const float *taps, int64_t per_tap) {
   NL_UNROLL for (int tap = 0; tap < TAPS; tap++) w[tap / SIDE][tap % SIDE] = vec_load(taps + tap * per_tap, LANES);
 }
 
-NL_INLINE void read_column(vec *column, const float *const *rows, int64_t offset, const nl_vector_loader *loader) {
-  NL_UNROLL for (int r = 0; r < SIDE; r++) column[r] = nl_vector_loaded(loader, rows[r] + offset, LANES);
+NL_INLINE void read_column(vec *column, const void *const *rows, int64_t offset, const nl_vector_loader *loader,
+                           form f) {
+  NL_UNROLL for (int r = 0; r < SIDE; r++) column[r] =
+      nl_vector_loaded(loader, vec_read(rows[r], offset, LANES, f.type));
 }
 
 NL_INLINE vec add_column(vec sum, window w, int s, const vec *column) {
@@ -53,7 +56,7 @@ NL_INLINE void slide_forward(const pass *restrict p, line *restrict l, int64_t c
   const nl_grid *target = &p->plan.target;
   const int64_t pitch = l->pitch, end = channel + p->plan.columns.inputs * pitch, step = target->stride[NL_COLUMNS];
   const nl_vector_loader loader = nl_vector_loader_of(f.loads ? &p->source : NULL, channel, LANES);
-  const float *rows[SIDE];
+  const void *rows[SIDE];
   window w;
   read_window(w, p->weights + channel, target->channels);
   NL_UNROLL for (int r = 0; r < SIDE; r++) {
@@ -61,7 +64,7 @@ NL_INLINE void slide_forward(const pass *restrict p, line *restrict l, int64_t c
     NL_UNROLL for (int s = 0; s < SIDE; s++) w[r][s] = l->sources[r] ? w[r][s] : vec_all(0);
   }
   nl_strip strip;
-  nl_strip_open(&strip, &p->storer, l->chunk, channel, LANES, f.work);
+  nl_strip_open(&strip, &p->storer, l->chunk, channel, LANES, f.work, f.type);
   nl_lookahead ahead = l->ahead;
 
   vec column[SIDE] = {0}, y, next = vec_all(0);
@@ -69,13 +72,13 @@ NL_INLINE void slide_forward(const pass *restrict p, line *restrict l, int64_t c
   for (int64_t left = target->box.size[NL_COLUMNS]; left > 0; left--, pixel += step) {
     if (f.stride == 2 || left % 2 == 0) nl_fetch_next(&ahead);
     if (f.stride == 2 || at == channel) {
-      read_column(column, rows, at, &loader);
+      read_column(column, rows, at, &loader, f);
       at += pitch;
     }
     y = add_column(next, w, 1, column);
     if (f.stride == 1) next = add_column(vec_all(0), w, 0, column);
     if (at < end) {
-      read_column(column, rows, at, &loader);
+      read_column(column, rows, at, &loader, f);
       at += pitch;
       y = add_column(y, w, 2, column);
       if (f.stride == 2) next = add_column(vec_all(0), w, 0, column);
@@ -107,11 +110,12 @@ NL_INLINE void slide_backward(const pass *restrict p, line *restrict l, int64_t 
   const nl_grid *target = &p->plan.target;
   const int64_t pitch = l->pitch, step = target->stride[NL_COLUMNS], channels = target->channels;
   const nl_vector_loader loader = nl_vector_loader_of(&p->x, channel, LANES);
-  const float *const rows[SIDE] = {l->sources[0], l->sources[1], l->sources[2]}, *x = p->x.data + channel;
+  const float *const rows[SIDE] = {l->sources[0], l->sources[1], l->sources[2]};
+  const void *map = nl_element(p->x.data, channel, f.type);
   window w, sums = {0};
   read_window(w, p->weights + channel, channels);
   nl_strip strip;
-  nl_strip_open(&strip, &p->storer, l->chunk, channel, LANES, NL_GATES);
+  nl_strip_open(&strip, &p->storer, l->chunk, channel, LANES, NL_GATES, f.type);
   nl_lookahead ahead = l->ahead;
 
   int64_t pixel = nl_grid_offset(target, l->image, l->row, 0), end = pixel + target->box.size[NL_COLUMNS] * step;
@@ -119,7 +123,8 @@ NL_INLINE void slide_backward(const pass *restrict p, line *restrict l, int64_t 
     nl_fetch_next(&ahead);
     NL_UNROLL for (int is_odd = 0; is_odd < f.stride; is_odd++, pixel += step) {
       if (is_odd && pixel == end) break;
-      vec dx = gather_gradients(sums, w, rows, at, pitch, nl_vector_loaded(&loader, x + pixel, LANES), is_odd, f);
+      vec x = nl_vector_loaded(&loader, vec_read(map, pixel, LANES, f.type));
+      vec dx = gather_gradients(sums, w, rows, at, pitch, x, is_odd, f);
       nl_strip_put(&strip, &p->storer, &dx, pixel);
     }
   }
@@ -131,9 +136,14 @@ NL_INLINE void slide_backward(const pass *restrict p, line *restrict l, int64_t 
   }
 }
 
-NL_INLINE void slide_vectors(const pass *p, line *l, form f) {
+NL_INLINE void slide_vectors_of(const pass *p, line *l, form f, nl_dtype type) {
+  f.type = type;
   for (int64_t c = l->channels.start; c < l->channels.end; c += LANES)
     (f.work == NL_GATES ? slide_backward : slide_forward)(p, l, c, f);
+}
+
+NL_INLINE void slide_vectors(const pass *p, line *l, form f) {
+  NL_WITH_TYPE(p->storer.type, slide_vectors_of, p, l, f);
 }
 
 NL_INLINE void forward_with_stride(const pass *p, line *l, int stride) {
@@ -193,7 +203,7 @@ static void forward_task(void *context, int64_t task, int thread) {
     for (int r = 0; r < SIDE; r++) {
       int64_t met = l.row * p->plan.rows.stride + r - 1;
       bool exists = met >= 0 && met < source->box.size[NL_ROWS];
-      l.sources[r] = exists ? source->data + nl_grid_offset(source, l.image, met, 0) : NULL;
+      l.sources[r] = exists ? nl_element(source->data, nl_grid_offset(source, l.image, met, 0), source->type) : NULL;
     }
     (p->plan.rows.stride == 1 ? forward_by_one : forward_by_two)(p, &l);
     nl_fetch_rest(&l.ahead);

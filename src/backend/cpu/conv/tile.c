@@ -11,6 +11,7 @@ typedef struct {
   bool by_lane;
   int a_step, b_step;    /* or 0 for the tile's own */
   bool has_single_steps; /* in its runs */
+  bool dots;
 } form;
 
 NL_INLINE void add_step(tile_sums sums, const float *const *a, int64_t i, const float *b, form f) {
@@ -19,7 +20,8 @@ NL_INLINE void add_step(tile_sums sums, const float *const *a, int64_t i, const 
     if (f.by_lane) __asm__("" : "+r"(row)); /* Intel's cores split a multiply-add whose address has an index */
     NL_UNROLL for (int v = 0; v < f.vectors; v++) {
       vec factor = f.by_lane ? vec_load(row + v * LANES, LANES) : vec_all(*row);
-      sums[m][v] = vec_fma_in_place(factor, vec_load(b + v * LANES, LANES), sums[m][v]);
+      vec other = vec_load(b + v * LANES, LANES);
+      sums[m][v] = f.dots ? vec_dot_in_place(factor, other, sums[m][v]) : vec_fma_in_place(factor, other, sums[m][v]);
     }
   }
 }
@@ -42,7 +44,8 @@ NL_INLINE void add_run(tile_sums sums, const nl_tile *t, const float *const *a, 
   }
 }
 
-NL_INLINE void multiply(nl_tile *t, const float *const *a, form f) {
+NL_INLINE void multiply_by(nl_tile *t, const float *const *a, form f, bool dots) {
+  f.dots = dots;
   tile_sums sums;
   NL_UNROLL for (int m = 0; m < f.rows; m++) { NL_UNROLL for (int v = 0; v < f.vectors; v++) sums[m][v] = vec_all(0); }
   nl_lookahead ahead = t->ahead;
@@ -60,6 +63,13 @@ NL_INLINE void multiply(nl_tile *t, const float *const *a, form f) {
   NL_UNROLL for (int m = 0; m < f.rows; m++, c += pitch) {
     NL_UNROLL for (int v = 0; v < f.vectors; v++) vec_store(c + v * LANES, sums[m][v], LANES);
   }
+}
+
+NL_INLINE void multiply(nl_tile *t, const float *const *a, form f) {
+  if (!f.by_lane && t->dots && vec_has_bfloat())
+    multiply_by(t, a, f, true);
+  else
+    multiply_by(t, a, f, false);
 }
 
 static bool is_packed(const nl_tile *t, int vectors) { return t->vectors == vectors && t->b_step == vectors * LANES; }

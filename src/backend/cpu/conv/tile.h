@@ -20,6 +20,7 @@ typedef struct {
   float *c;
   int64_t c_pitch;
   bool adds; /* to what c holds */
+  bool dots; /* a and b hold pairs, as nl_pairing says */
   nl_lookahead ahead;
 } nl_tile;
 

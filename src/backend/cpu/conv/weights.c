@@ -100,13 +100,24 @@ typedef struct {
   const nl_packing *packing;
   const nl_tensor *weight;
   float *packed;
-  int64_t copies; /* when unpacking */
+  int64_t copies;       /* when unpacking */
+  nl_per_thread blocks; /* before their channels are paired */
 } exchange;
 
 static void pack(void *context, int64_t index, int thread) {
-  (void)thread;
   const exchange *e = context;
-  nl_pack_block(e->packed + index * nl_packed_block_floats(e->packing), e->weight, e->packing, index);
+  const nl_packing *p = e->packing;
+  float *to = e->packed + nl_in_weights(p, index * nl_packed_block_floats(p));
+  if (!p->in_pairs || !vec_has_bfloat()) {
+    nl_pack_block(to, e->weight, p, index);
+    return;
+  }
+  float *from = nl_of_thread(e->blocks, thread);
+  nl_pack_block(from, e->weight, p, index);
+  for (int64_t row = 0, width = p->panel_width; row < p->taps * p->slice_depth;
+       row += 2, from += 2 * width, to += width)
+    for (int64_t c = 0; c < width; c += LANES)
+      vec_store(to + c, vec_pairs(vec_load(from + c, LANES), vec_load(from + width + c, LANES)), LANES);
 }
 
 static void add_and_unpack(void *context, int64_t index, int thread) {
@@ -125,17 +136,14 @@ static void add_and_unpack(void *context, int64_t index, int thread) {
   nl_unpack_block(e->weight, b.packed, p, index);
 }
 
-void nl_pack_weights(float *packed, const nl_tensor *weight, const nl_packing *packing) {
-  nl_parallel_for(nl_packed_blocks(packing), pack, &(exchange){packing, weight, packed, 0});
-}
-
 void nl_unpack_weights(const nl_tensor *weight, float *packed, int64_t copies, const nl_packing *packing) {
-  nl_parallel_for(nl_packed_blocks(packing), add_and_unpack, &(exchange){packing, weight, packed, copies});
+  nl_parallel_for(nl_packed_blocks(packing), add_and_unpack, &(exchange){packing, weight, packed, .copies = copies});
 }
 
 float *nl_weights_in_form(nl_scratch *scratch, const nl_tensor *weight, const nl_packing *p, nl_weight_form form) {
   const int64_t *size = weight->shape.size;
-  nl_memo_key key = {{size[0], size[1], size[2], size[3], p->groups, p->slice_depth, p->panel_width, form.side, LANES}};
+  nl_memo_key key = {{size[0], size[1], size[2], size[3], p->groups, p->slice_depth, p->panel_width,
+                      p->in_pairs ? -1 : form.side, LANES}};
   if (scratch->failed) return NULL;
   if (p->backward) nl_memo_forget(weight);
   nl_memo_state state = p->backward ? NL_MEMO_NEW : nl_memo_find(&scratch->weights, weight, key);
@@ -148,9 +156,16 @@ float *nl_weights_in_form(nl_scratch *scratch, const nl_tensor *weight, const nl
   return nl_floats(&scratch->weights);
 }
 
-static void write_packed(float *to, const nl_tensor *weight, void *packing) { nl_pack_weights(to, weight, packing); }
+static void write_packed(float *to, const nl_tensor *weight, void *context) {
+  exchange *e = context;
+  e->packed = to;
+  e->weight = weight;
+  nl_parallel_for(nl_packed_blocks(e->packing), pack, e);
+}
 
-float *nl_packed_weights(nl_scratch *scratch, const nl_tensor *weight, nl_packing *packing) {
-  return nl_weights_in_form(scratch, weight, packing,
-                            (nl_weight_form){0, nl_packed_floats(packing), write_packed, packing});
+float *nl_packed_weights(nl_scratch *scratch, const nl_tensor *weight, const nl_packing *p) {
+  exchange e = {.packing = p};
+  if (p->in_pairs) e.blocks = nl_scratch_per_thread(scratch, nl_packed_block_floats(p), sizeof(float));
+  return nl_weights_in_form(scratch, weight, p,
+                            (nl_weight_form){0, nl_in_weights(p, nl_packed_floats(p)), write_packed, &e});
 }

@@ -17,6 +17,7 @@ typedef struct {
   int64_t groups;
   int64_t rounds; /* of depthwise.h; 0 unless it is a depthwise packing */
   bool backward;  /* the source's channels are the filters */
+  bool in_pairs;  /* of neighbouring source channels, as bfloat16, in the weights though not in their gradient */
 } nl_packing;
 
 /* With a single slice. */
@@ -51,6 +52,9 @@ static inline int64_t nl_packed_offset(const nl_packing *p, int64_t bundle, int6
 
 static inline int64_t nl_packed_floats(const nl_packing *p) { return nl_packed_offset(p, p->bundles, 0, 0); }
 
+/* An offset or a size in the packed weights themselves. */
+static inline int64_t nl_in_weights(const nl_packing *p, int64_t floats) { return p->in_pairs ? floats / 2 : floats; }
+
 /* These two count the channels of the whole map. */
 static inline nl_range nl_slice_channels(const nl_packing *p, int64_t bundle, int64_t slice) {
   int64_t first = bundle * p->sources, end = nl_min(first + p->sources, p->groups * p->group_sources);
@@ -75,7 +79,7 @@ typedef struct {
 float *nl_weights_in_form(nl_scratch *scratch, const nl_tensor *weight, const nl_packing *packing, nl_weight_form form)
     NL_PER_ISA(nl_weights_in_form);
 /* In the form of the packing itself. */
-float *nl_packed_weights(nl_scratch *scratch, const nl_tensor *weight, nl_packing *packing)
+float *nl_packed_weights(nl_scratch *scratch, const nl_tensor *weight, const nl_packing *packing)
     NL_PER_ISA(nl_packed_weights);
 
 /* A block is one panel of one slice. */
@@ -86,7 +90,6 @@ void nl_pack_block(float *packed, const nl_tensor *weight, const nl_packing *pac
     NL_PER_ISA(nl_pack_block);
 void nl_unpack_block(const nl_tensor *weight, float *packed, const nl_packing *packing, int64_t block)
     NL_PER_ISA(nl_unpack_block);
-void nl_pack_weights(float *packed, const nl_tensor *weight, const nl_packing *packing) NL_PER_ISA(nl_pack_weights);
 /* Writes the sum, in order, of `copies` packed arrays that follow one another. The first of them is overwritten. */
 void nl_unpack_weights(const nl_tensor *weight, float *packed, int64_t copies, const nl_packing *packing)
     NL_PER_ISA(nl_unpack_weights);

@@ -92,6 +92,7 @@ typedef struct {
   line_transform *transform;
   int side;
   const nl_loader *loader; /* or NULL */
+  nl_dtype type;
 } kind;
 
 NL_INLINE void transform_vector(float *to, int64_t per_point, const nl_patch *s, int64_t channel, int64_t lanes, kind k,
@@ -105,10 +106,11 @@ NL_INLINE void transform_vector(float *to, int64_t per_point, const nl_patch *s,
     nl_fetch_next(ahead);
     if (nl_holds(s->rows, row) && is_whole) {
       NL_UNROLL for (int i = 0; i < k.side; i++) line[i] =
-          nl_vector_loaded(&own, s->data + (first + i * s->per_column), lanes);
+          nl_vector_loaded(&own, vec_read(s->data, first + i * s->per_column, lanes, k.type));
     } else if (nl_holds(s->rows, row)) {
       NL_UNROLL for (int i = 0; i < k.side; i++) {
-        if (nl_holds(s->columns, i)) line[i] = nl_vector_loaded(&own, s->data + (first + i * s->per_column), lanes);
+        if (nl_holds(s->columns, i))
+          line[i] = nl_vector_loaded(&own, vec_read(s->data, first + i * s->per_column, lanes, k.type));
       }
     }
     transform_row(half, row, k.transform, line, NL_SIDE);
@@ -140,6 +142,16 @@ static void look_ahead(nl_lookahead *ahead, const nl_transform *t, const nl_patc
   }
 }
 
+NL_INLINE void transform_any_patch(const nl_transform *t, int64_t row, nl_patch patch, nl_range channels,
+                                   nl_lookahead *ahead, nl_dtype type) {
+  if (!t->loader)
+    transform_patch(t->to, row, patch, channels, (kind){of_gradients, NL_PATCH, NULL, type}, ahead);
+  else if (t->loader->changes)
+    transform_patch(t->to, row, patch, channels, (kind){of_sources, NL_SIDE, t->loader, type}, ahead);
+  else
+    transform_patch(t->to, row, patch, channels, (kind){of_sources, NL_SIDE, NULL, type}, ahead);
+}
+
 /* With more tasks than patches, each takes some of a patch's channels. */
 void nl_winograd_patches(const nl_transform *t, nl_range patches, int64_t tasks, int64_t task, nl_lookahead room) {
   const nl_plan *plan = t->plan;
@@ -151,15 +163,8 @@ void nl_winograd_patches(const nl_transform *t, nl_range patches, int64_t tasks,
     int64_t i = patches.start + row;
     nl_lookahead ahead = room;
     if (t->fetches && row + 1 < share.items.end) look_ahead(&ahead, t, &patching, i + 1, row + 1, channels);
-    if (!t->loader)
-      transform_patch(t->to, row, nl_patch_targets(plan, &patching, i), channels, (kind){of_gradients, NL_PATCH, NULL},
-                      &ahead);
-    else if (t->loader->changes)
-      transform_patch(t->to, row, nl_patch_sources(plan, &patching, i), channels,
-                      (kind){of_sources, NL_SIDE, t->loader}, &ahead);
-    else
-      transform_patch(t->to, row, nl_patch_sources(plan, &patching, i), channels, (kind){of_sources, NL_SIDE, NULL},
-                      &ahead);
+    nl_patch patch = t->loader ? nl_patch_sources(plan, &patching, i) : nl_patch_targets(plan, &patching, i);
+    NL_WITH_TYPE(plan->source.type, transform_any_patch, t, row, patch, channels, &ahead);
   }
 }
 

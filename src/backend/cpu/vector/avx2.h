@@ -5,6 +5,8 @@ enum { LANES = 8, TILE_ROWS = 6, TILE_VECTORS = 2 };
 typedef float vec __attribute__((vector_size(32)));
 typedef uint64_t vec_wide __attribute__((vector_size(32)));
 typedef int32_t vec_int __attribute__((vector_size(32)));
+typedef uint32_t vec_bits __attribute__((vector_size(32)));
+typedef uint16_t vec_short __attribute__((vector_size(16)));
 
 #define VEC_ZIP_LOW 0, 8, 1, 9, 2, 10, 3, 11
 #define VEC_ZIP_HIGH 4, 12, 5, 13, 6, 14, 7, 15
@@ -38,3 +40,10 @@ NL_INLINE void vec_add_to_doubles(double *to, vec x) {
   _mm256_storeu_pd(to, _mm256_loadu_pd(to) + _mm256_cvtps_pd(_mm256_castps256_ps128(x)));
   _mm256_storeu_pd(to + 4, _mm256_loadu_pd(to + 4) + _mm256_cvtps_pd(_mm256_extractf128_ps(x, 1)));
 }
+
+NL_INLINE vec_bits vec_widen(vec_short x) { return (vec_bits)_mm256_cvtepu16_epi32((__m128i)x); }
+NL_INLINE vec_short vec_narrow(vec_bits x) {
+  return (vec_short)_mm_packus_epi32(_mm256_castsi256_si128((__m256i)x), _mm256_extracti128_si256((__m256i)x, 1));
+}
+NL_INLINE vec vec_from_halves(vec_short x) { return _mm256_cvtph_ps((__m128i)x); }
+NL_INLINE vec_short vec_to_halves(vec x) { return (vec_short)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
