@@ -114,7 +114,9 @@ void trial_run_in(nl_dtype dtype, trial_case *run, const void *parameters, int n
     tensor_list alone = results_of(run, parameters, kernels, 1);
     for (int r = 0; r < wanted.count; r++) {
       double error = relative_error(&alone.tensor[r], &wanted.tensor[r]);
-      if (!(error <= tolerance))
+      /* Sums may be taken before or after rounding, and their terms cancel while the terms' errors do not. */
+      bool is_rounded_sum = dtype != NL_F32 && wanted.tensor[r].dtype == NL_F64;
+      if (!(error <= (is_rounded_sum ? 4 : 1) * tolerance))
         fail_msg("%s case %d, result %d: %s is off by %g", type, number, r, kernels->name, error);
     }
     for (int t = first_count; t < NL_COUNT_OF(thread_counts); t++) {
