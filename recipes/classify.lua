@@ -29,7 +29,7 @@ if not options.training then
   local model, outputs = network.trained(run)
   local classes = input.knownClasses(run, outputs)
   if flags.export then run:export(model, classes and { table.unpack(classes) }, transforms.signature(cfg)) end
-  if flags.predict then predict(run, model, classes) end
+  if flags.predict then predict(run, model, classes, outputs) end
   if flags.evaluate then score.evaluate(run, model, input.validation(run, classes, outputs)) end
   return run:finish()
 end

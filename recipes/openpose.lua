@@ -10,6 +10,7 @@ local evaluation = require "pose.evaluation"
 local input = require "pose.input"
 local network = require "pose.network"
 local original = require "pose.original"
+local predict = require "pose.predict"
 local solver = require "pose.solver"
 local torch = require "torch"
 local train = require "train"
@@ -29,7 +30,7 @@ if not options.training then
   local scored = flags.evaluate and input.scored(run, input.skeleton(cfg).keypoints)
   local model = network.trained(run)
   if flags.export then network.export(run, model) end
-  if flags.predict then evaluation.predict(run, model, flags.predict) end
+  if flags.predict then predict(run, model) end
   if scored then evaluation.network(run, model, scored) end
   return run:finish()
 end

@@ -30,7 +30,7 @@ if not options.training then
   local model = network.trained(run)
   if flags.evaluate then evaluation.network(run, model, assert(input.scored(run, input.dataset(run)))) end
   if flags.export then network.export(run, model) end
-  if flags.predict then detect.predict(run, model, flags.predict) end
+  if flags.predict then detect.predict(run, model) end
   return run:finish()
 end
 

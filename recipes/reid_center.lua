@@ -10,6 +10,7 @@ local loss = require "reid.loss"
 local network = require "reid.network"
 local optim = require "optim"
 local original = require "reid.original"
+local predict = require "reid.predict"
 local solver = require "reid.solver"
 local torch = require "torch"
 local train = require "train"
@@ -23,7 +24,7 @@ torch.manualSeed(cfg.seed)
 if not options.training then
   local model = network.trained(run)
   if flags.export then run:export(model, options.weights.about.classes, network.signature(cfg)) end
-  if flags.predict then features.predict(run, model, flags.predict) end
+  if flags.predict then predict(run, model) end
   if flags.evaluate then
     local set = input.dataset(run)
     run:open()

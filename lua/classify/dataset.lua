@@ -1,6 +1,7 @@
 -- A dataset in ImageNet's layout: train/<class>/..., and val/<class>/... or a flat val with a file of labels.
 local data = require "data"
 local image = require "image"
+local images = require "train.images"
 local labels = require "classify.labels"
 local mistake = require "nnlua.mistake"
 local samples = require "classify.samples"
@@ -61,13 +62,6 @@ local function labels_by_name(classes)
   return by_name
 end
 
----@param folder string
----@return any never
-local function refuse_empty(folder)
-  local endings = table.concat(image.endings, ", ")
-  return mistake.raise("there are no images in %s; their names must end in %s", folder, endings)
-end
-
 ---The images in a folder of class folders, each of which must be named in `classes`.
 ---@param folder string
 ---@param classes string[]
@@ -90,7 +84,7 @@ function dataset.fromFolders(folder, classes, log)
       if count == 0 then log:notice("There are no images in %s/%s", folder, class) end
     end
   end)
-  return #set.rows > 0 and set or refuse_empty(folder)
+  return #set.rows > 0 and set or images.refuseEmpty(folder)
 end
 
 ---@param lines table<integer, classify.LabelLine>
@@ -133,7 +127,7 @@ function dataset.fromLabels(folder, file, classes, log)
   data.walk(folder, function(prefix, name)
     paths[#paths + 1] = image.isImageName(name) and prefix:sub(#folder + 2) .. name or nil
   end)
-  if #paths == 0 then refuse_empty(folder) end
+  if #paths == 0 then images.refuseEmpty(folder) end
   local lines = labels.read(file, paths, folder)
   if not next(lines) then mistake.raise("%s labels none of the images in %s", file, folder) end
   local names = type(classes) == "table" and classes or classes_in(lines, classes --[[@as integer]])

@@ -60,6 +60,7 @@ local flags = {
   { "--device_id", "ignored on the CPU", takes = "N", key = { "--device_id", 0, min = 0 } },
   { "--device-list", "ignored on the CPU", takes = "LIST" },
   { "--val-labels", "a text or CSV file of labels for a flat val folder", takes = "FILE" },
+  { "--top", "classes that --predict names for each image (default: 5)", takes = "K", key = { "--top", 1, min = 1 } },
   { "--classes", "a file of class names, one on each line, in the order of the outputs", takes = "FILE" },
 }
 

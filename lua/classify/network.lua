@@ -35,6 +35,15 @@ local function outputs_in(cfg, file)
   return usual and usual:isSameSizeAs(assert(head)) and named or rows
 end
 
+---The same of a file that must have one.
+---@param cfg table
+---@param file train.Weights
+---@return integer
+function network.outputs(cfg, file)
+  return outputs_in(cfg, file)
+    or mistake.raise("%s has no head for %s; name its architecture with --arch", file.path, cfg.arch)
+end
+
 ---@param run train.Run
 ---@param outputs integer
 ---@return nn.Module
@@ -57,8 +66,7 @@ end
 ---@return integer outputs
 function network.trained(run)
   local cfg, file = run.options.config, assert(run.options.weights)
-  local outputs = outputs_in(cfg, file)
-  if not outputs then mistake.raise("%s has no head for %s; name its architecture with --arch", file.path, cfg.arch) end
+  local outputs = network.outputs(cfg, file)
   local model, resumed = build(run, outputs), run.options.flags.resume
   if resumed then run.log:info("=> loading checkpoint '%s'", file.path) end
   train.weights.load(model, file, run.log, { complete = true })

@@ -52,21 +52,29 @@ function transforms.training(cfg)
   end
 end
 
----Resizes the shorter side, cuts out the centre and normalises it.
+---Resizes the shorter side of RGB bytes, cuts out the centre and normalises it.
 ---@param cfg classify.Preprocessing
----@return fun(path: string): torch.Tensor
-function transforms.evaluation(cfg)
+---@return fun(pixels: torch.Tensor, path: string?): torch.Tensor
+function transforms.fromPixels(cfg)
   local size, side, mean, std = cfg.input_size, transforms.shorterSide(cfg), cfg.mean, cfg.std
-  local decoding = { exif = cfg.exif }
-  return function(path)
-    local x = image.load(path, 3, "byte", decoding)
+  return function(x, path)
     local shorter = math.min(x:size(2), x:size(3))
     local height, width = side * x:size(2) // shorter, side * x:size(3) // shorter
-    if height * width > image.maxPixels then mistake.raise("cannot resize image '%s': it is too narrow", path) end
+    if height * width > image.maxPixels then
+      mistake.raise("cannot resize image%s: it is too narrow", path and " '" .. path .. "'" or "")
+    end
     x = image.scale(x, width, height)
     x = x:narrow(2, round((height - size) / 2) + 1, size):narrow(3, round((width - size) / 2) + 1, size)
     return image.normalize(x, mean, std)
   end
+end
+
+---The same from a file.
+---@param cfg classify.Preprocessing
+---@return fun(path: string): torch.Tensor
+function transforms.evaluation(cfg)
+  local prepare, decoding = transforms.fromPixels(cfg), { exif = cfg.exif }
+  return function(path) return prepare(image.load(path, 3, "byte", decoding), path) end
 end
 
 ---@param cfg classify.Preprocessing

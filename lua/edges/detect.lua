@@ -1,7 +1,6 @@
 -- Finding edges with a trained network, and writing them for --predict.
 local benchmark = require "edges.benchmark"
-local data = require "data"
-local dist = require "dist"
+local csv = require "sys.csv"
 local image = require "image"
 local sys = require "sys"
 local torch = require "torch"
@@ -12,6 +11,15 @@ local detect = {}
 
 local SCALES, ONE_SCALE = { 0.5, 1, 1.5 }, { 1 }
 local FALLBACK_THRESHOLD = 0.5
+
+---@type train.Table
+local TABLE = {
+  columns = { "width", "height", "edge_pixels", "soft", "thin", "binary" },
+  rows = function(maps)
+    local soft, thin, binary = csv.path(maps.soft), csv.path(maps.thin), csv.path(maps.binary)
+    return { { maps.width, maps.height, maps.edge_pixels, soft, thin, binary } }
+  end,
+}
 
 ---The probabilities of an edge, at the image's own size, averaged over the scales.
 ---@param model edges.RCF
@@ -38,29 +46,31 @@ function detect.save(path, map)
   image.save(path, map:dtype() == "byte" and map or (map * 255):byte())
 end
 
----Writes the fused map of each image three ways: soft, thinned by suppression, and binary. Each rank takes a part.
+---Writes the fused map of each image three ways: soft, thinned by suppression, and binary.
 ---@param run train.Run
 ---@param model edges.RCF
----@param source string an image or a folder
-function detect.predict(run, model, source)
-  local cfg, world, paths = run.options.config, dist.world, train.images.find(source)
-  local folder, names, threshold = run:open() .. "/edges", train.images.outputNames(source, paths), cfg.threshold
+function detect.predict(run, model)
+  local cfg, inputs = run.options.config, train.bulk.inputs(run)
+  local folder, name_of, threshold = run:open() .. "/edges", train.images.namer(inputs.source), cfg.threshold
   if threshold == 0 then
     threshold = FALLBACK_THRESHOLD
     run.log:notice("These weights have no best threshold; --evaluate finds one, and --threshold sets it")
   end
 
-  local function load(sample) return image.load(sample.path, 3, "byte") end
-  local pass = { samples = data.List { path = paths }, transform = load, batchSize = 1, title = "Image" }
-  for place, pixels in run:infer(pass) do
+  local function load(path) return image.load(path, 3, "byte") end
+  local function infer(pixels, paths)
     local fused = table.remove(detect.maps(model, cfg, pixels[1]))
     local thin = benchmark.suppress(fused)
-    for kind, map in pairs { soft = fused, thin = thin, binary = benchmark.thin(thin, threshold):mul(255) } do
-      detect.save(("%s/%s/%s.png"):format(folder, kind, names[place.first]), map)
+    local binary = benchmark.thin(thin, threshold)
+    local record = { width = fused:size(2), height = fused:size(1), edge_pixels = math.tointeger(binary:sum()) }
+    for kind, map in pairs { soft = fused, thin = thin, binary = binary:mul(255) } do
+      record[kind] = ("%s/%s/%s.png"):format(folder, kind, name_of(paths[1]))
+      detect.save(record[kind], map)
     end
+    return { record }
   end
-  dist.patiently(world.barrier, world)
-  run.log:info("Wrote the edges of %d image%s to %s: soft, thin, and binary at %.3f", #paths, #paths == 1 and "" or "s",
+  local count = train.bulk.predict(run, inputs, { load = load, infer = infer, table = TABLE })
+  run.log:info("Wrote the edges of %d image%s to %s: soft, thin, and binary at %.3f", count, count == 1 and "" or "s",
     folder, threshold)
 end
 

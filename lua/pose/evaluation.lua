@@ -1,5 +1,4 @@
--- Finding people with a trained network, to score them or for --predict; and scoring anyone's results.
-local data = require "data"
+-- Finding people with a trained network to score them, and scoring anyone's results.
 local dataset = require "pose.dataset"
 local decode = require "pose.decode"
 local dist = require "dist"
@@ -10,7 +9,6 @@ local mistake = require "nnlua.mistake"
 local score = require "pose.score"
 local sys = require "sys"
 local torch = require "torch"
-local train = require "train"
 
 local evaluation = {}
 
@@ -56,7 +54,7 @@ end
 ---@param run train.Run
 ---@param name string
 ---@return string
-local function output_folder(run, name)
+function evaluation.outputFolder(run, name)
   local named, own = run.options.config.output_img_path:gsub("(.)/+$", "%1"), run.path or run:open()
   return not run.options.training and named ~= "" and named or own .. "/" .. name
 end
@@ -73,7 +71,7 @@ end
 ---@param model pose.OpenPose
 ---@param set pose.Set
 function evaluation.network(run, model, set)
-  local folder, skeleton = output_folder(run, "results"), input.skeleton(run.options.config)
+  local folder, skeleton = evaluation.outputFolder(run, "results"), input.skeleton(run.options.config)
   local function by_id(sample) return ("%s/%s.png"):format(folder, sample.id) end
   skeleton.category = set.skeleton.category
   local search = { samples = set.samples, load = dataset.image, drawing = not run.options.training and by_id or nil }
@@ -81,37 +79,6 @@ function evaluation.network(run, model, set)
   write(folder .. "/eval_result.json", results)
   run.log:info("Wrote %d people to %s/eval_result.json", #results, folder)
   record(run, dist.world:onFirst(score.evaluate, set, results))
-end
-
----Images that are all named by different numbers, as COCO's are, have those as their ids. Others count from 1.
----@param paths string[]
----@return integer[]
-local function ids_of(paths)
-  local numbers, places, seen, are_numbered = {}, {}, {}, true
-  for i, path in ipairs(paths) do
-    numbers[i], places[i] = math.tointeger(tonumber(path:match("%f[^/_\0](%d+)%.%w+$") or "")) or 0, i
-    are_numbered = are_numbered and numbers[i] > 0 and numbers[i] < 2 ^ 53 and not seen[numbers[i]]
-    seen[numbers[i]] = true
-  end
-  return are_numbered and numbers or places
-end
-
----Writes the people in each image as COCO's results, and draws them.
----@param run train.Run
----@param model pose.OpenPose
----@param source string an image or a folder
-function evaluation.predict(run, model, source)
-  local paths, folder = train.images.find(source), output_folder(run, "poses")
-  local names, results_path = train.images.outputNames(source, paths), folder .. "/results.json"
-  local function by_name(sample) return ("%s/%s.pose.png"):format(folder, sample.name) end
-  local results = find_people(run, model, {
-    samples = data.List { id = ids_of(paths), file_name = paths, name = names },
-    load = function(sample) return image.load(sample.file_name, 3, "byte") end,
-    drawing = by_name,
-  }, input.skeleton(run.options.config))
-  write(results_path, results)
-  run.log:info("Found %d people in %d image%s; wrote %s, and drawings beside it", #results, #paths,
-    #paths == 1 and "" or "s", results_path)
 end
 
 ---Scores a results file.

@@ -1,17 +1,23 @@
--- What is done with a network's features: scoring a dataset, and writing them for --predict.
-local data = require "data"
+-- A network's features of images, and a dataset's score by them.
 local dist = require "dist"
-local json = require "sys.json"
 local score = require "reid.score"
-local sys = require "sys"
 local torch = require "torch"
-local train = require "train"
 local transforms = require "reid.transforms"
 
 local features = {}
 
 -- An image's feature does not depend on the rest of its batch, and on a CPU a larger batch only costs memory.
 local BATCH_PIXELS = 16 * 256 * 128
+
+---@param cfg table
+---@return fun(sample: {path: string}): torch.Tensor transform
+---@return {size: integer, shape: integer[]} batch
+local function prepare(cfg)
+  local size = cfg.INPUT.SIZE_TEST
+  local count = math.max(1, math.min(cfg.TEST.IMS_PER_BATCH, BATCH_PIXELS // (size[1] * size[2])))
+  local transform = transforms.evaluation { size = size, mean = cfg.INPUT.PIXEL_MEAN, std = cfg.INPUT.PIXEL_STD }
+  return transform, { size = count, shape = { 3, size[1], size[2] } }
+end
 
 ---Each rank takes a part of the samples.
 ---@param run train.Run
@@ -20,10 +26,8 @@ local BATCH_PIXELS = 16 * 256 * 128
 ---@param title string
 ---@return torch.Tensor features a row for each sample; none on any rank but the first
 function features.extract(run, model, samples, title)
-  local cfg = run.options.config
-  local size, ranks = cfg.INPUT.SIZE_TEST, dist.world:size()
-  local batch = math.max(1, math.min(cfg.TEST.IMS_PER_BATCH, BATCH_PIXELS // (size[1] * size[2])))
-  local transform = transforms.evaluation { size = size, mean = cfg.INPUT.PIXEL_MEAN, std = cfg.INPUT.PIXEL_STD }
+  local transform, plan = prepare(run.options.config)
+  local batch, ranks = plan.size, dist.world:size()
   local rows, done = torch.Tensor(0, model.width), 0
   model:evaluate()
   for place, images in run:infer { samples = samples, transform = transform, batchSize = batch, title = title } do
@@ -57,30 +61,20 @@ function features.evaluate(run, model, set, epoch)
   run:recordScores({ mAP = scores.mAP, rank1 = scores.rank1, rank5 = scores.rank5, rank10 = scores.rank10 }, "mAP")
 end
 
----Writes features.safetensors, with a row for each image, and features.json, with each row's path.
----@param run train.Run
----@param rows torch.Tensor
----@param paths string[]
-local function write_features(run, rows, paths)
-  if run.options.config.TEST.FEAT_NORM then rows:div(rows:norm(2, 2):clamp(1e-12, math.huge)) end
-  local stem, copy = run.path .. "/features", 1
-  while sys.isFile(stem .. ".safetensors") or sys.isFile(stem .. ".json") do
-    copy = copy + 1
-    stem = ("%s/features-%d"):format(run.path, copy)
-  end
-  torch.save(stem .. ".safetensors", { features = rows })
-  sys.replace(stem .. ".json", json.encode { paths = paths } .. "\n")
-  run.log:info("Wrote %d x %d features to %s.safetensors, and their paths to %s.json", #paths, rows:size(2), stem, stem)
-end
-
+---A job for `train.bulk`, whose records each have a `feature`.
 ---@param run train.Run
 ---@param model reid.Baseline
----@param path string an image or a folder
-function features.predict(run, model, path)
-  local paths = train.images.find(path)
-  local rows = features.extract(run, model, data.List { path = paths }, "Image")
-  run:open()
-  dist.world:onFirst(function() write_features(run, rows, paths) end)
+---@param normalize boolean whether to scale them to unit length
+---@return train.Job
+function features.job(run, model, normalize)
+  local transform, batch = prepare(run.options.config)
+  local function infer(images)
+    local rows, records = model:evaluate():forward(images), {}
+    if normalize then rows = torch.div(rows, rows:norm(2, 2):clamp(1e-12, math.huge)) end
+    for i = 1, rows:size(1) do records[i] = { feature = rows[i] } end
+    return records
+  end
+  return { load = function(path) return transform { path = path } end, batch = batch, infer = infer }
 end
 
 return features

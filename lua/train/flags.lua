@@ -38,6 +38,7 @@ flags.COMMON = {
   { "--weights", "whole-model weights, to use or fine-tune: FILE or hf:OWNER/NAME", takes = "FILE" },
   { "--evaluate", "score the weights" },
   { "--predict", "run the weights on an image or folder", takes = "PATH" },
+  { "--results", "write --predict's results to a .csv, .json or .jsonl file", takes = "FILE" },
   { "--export", "write the weights to a .safetensors, .pth or .onnx file", takes = "FILE" },
   { "--profile", "write a Chrome trace of one warm step, print a table of its ops, and stop", takes = "FILE" },
   { "--run-prof", "the same as --profile output.prof" },

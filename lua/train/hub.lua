@@ -15,8 +15,9 @@ local function environment(...)
   end
 end
 
+---The folder for what can be fetched or computed again.
 ---@return string
-local function cache()
+function hub.cache()
   local shared = environment("XDG_CACHE_HOME") or (environment("HOME") or ".") .. "/.cache"
   return environment("NNLUA_CACHE") or shared .. "/nnlua"
 end
@@ -45,7 +46,7 @@ end
 ---@return string
 function hub.fetch(name, log, remedy)
   if not name:find("^%w[%w_.-]*/%w[%w_.-]*$") then mistake.raise("hf:%s is not of the form hf:OWNER/NAME", name) end
-  local folder = ("%s/hub/%s"):format(cache(), name)
+  local folder = ("%s/hub/%s"):format(hub.cache(), name)
   local path = folder .. "/model.safetensors"
   if sys.isFile(path) then return path end
 

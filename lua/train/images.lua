@@ -1,6 +1,5 @@
--- The images that --predict names.
+-- The images that a path names, listed without holding their names.
 local data = require "data"
-local dist = require "dist"
 local image = require "image"
 local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
@@ -8,47 +7,80 @@ local sys = require "sys"
 
 local images = {}
 
----Calls `visit` for a file, or for each image in a folder and those within it. There must be one, and all ranks must
----find as many.
+---Calls `visit` for a file, or for each image in a folder and those within it.
 ---@param path string
 ---@param visit fun(prefix: string, name: string) which together are a path
-function images.each(path, visit)
+---@param others {file: fun(path: string)?, folder: fun(path: string, problem: string)?}? are told of the files that
+---are not images, and of inner folders that cannot be listed, which are otherwise a mistake
+function images.each(path, visit, others)
+  others = others or {}
   if not lfs.attributes(path) then mistake.raise("there is no image or folder %s", path) end
   if not sys.isFolder(path) then return visit(path:match("^(.-)([^/]*)$")) end
-  local count = 0
   data.walk(path, function(prefix, name)
-    if not image.isImageName(name) then return end
-    count = count + 1
-    visit(prefix, name)
-  end)
-  if count == 0 then mistake.raise("there are no images in %s", path) end
-  dist.world:agree("the images", { count = count })
+    if image.isImageName(name) then return visit(prefix, name) end
+    if others.file then others.file(prefix .. name) end
+  end, others.folder)
 end
 
----Their paths, sorted.
+---Their paths, sorted. There must be one.
 ---@param path string an image or a folder
 ---@return string[]
 function images.find(path)
   local paths = {}
   images.each(path, function(prefix, name) paths[#paths + 1] = prefix .. name end)
+  if #paths == 0 then images.refuseEmpty(path) end
   table.sort(paths)
   return paths
 end
 
----Each image's path below the folder, without its ending, unless two images differ in nothing else.
----@param source string
----@param paths string[]
----@return string[]
-function images.outputNames(source, paths)
-  if not sys.isFolder(source) then return { (source:match("[^/]*$"):gsub("%.[^.]*$", "")) } end
-  local names, stems, uses = {}, {}, {}
-  for i, path in ipairs(paths) do
-    names[i] = path:sub(#source:gsub("/+$", "") + 1):gsub("^/+", "")
-    stems[i] = names[i]:gsub("%.[^./]*$", "")
-    uses[stems[i]], uses[names[i]] = (uses[stems[i]] or 0) + 1, (uses[names[i]] or 0) + 1
+---@param folder string
+---@return any never
+function images.refuseEmpty(folder)
+  local endings = table.concat(image.endings, ", ")
+  return mistake.raise("there are no images in %s; their names must end in %s", folder, endings)
+end
+
+---@class train.Others counts the files that are not images, so that none is passed over in silence
+---@field file fun(path: string)
+---@field report fun(log: train.Log)
+
+---@return train.Others
+function images.others()
+  local count, example, is_heic = 0, nil, false
+  local function file(path)
+    count = count + 1
+    if is_heic then return end
+    is_heic = path:lower():find("%.hei[cf]$") ~= nil
+    example = is_heic and path or example or path
   end
-  for i, stem in ipairs(stems) do names[i] = uses[stem] == 1 and stem or names[i] end
-  return names
+  local function report(log)
+    if count == 0 then return end
+    log:notice("Passing over %s without an image's ending%s %s%s", count == 1 and "a file" or count .. " files",
+      count == 1 and ":" or ", such as", example, is_heic and "; convert HEIC photos to JPEG first" or "")
+  end
+  return { file = file, report = report }
+end
+
+---@param path string
+---@return string
+local function stem_of(path) return (path:gsub("%.[^./]*$", "")) end
+
+---Names for what is made of each image: its path below the folder, without its ending unless two images differ in
+---nothing else.
+---@param source string an image or a folder
+---@return fun(path: string): string
+function images.namer(source)
+  if not sys.isFolder(source) then return function(path) return stem_of(path:match("[^/]*$")) end end
+  -- Paths come sorted, so a name can clash only with those that it starts with, which came just before it.
+  local recent, clashes = {}, {}
+  images.each(source, function(prefix, name)
+    local path = prefix .. name
+    for earlier in pairs(recent) do recent[earlier] = path:sub(1, #earlier) == earlier or nil end
+    clashes[stem_of(path)] = recent[stem_of(path)]
+    recent[stem_of(path)], recent[path] = true, true
+  end, { folder = function() end })
+  local top = #source:gsub("/+$", "")
+  return function(path) return (clashes[stem_of(path)] and path or stem_of(path)):sub(top + 2) end
 end
 
 return images

@@ -5,6 +5,8 @@ return {
   Meter = require "train.meter",
   Progress = require "train.progress",
   adopt = require "train.adopt",
+  bulk = require "train.bulk",
   images = require "train.images",
+  results = require "train.results",
   weights = require "train.weights",
 }

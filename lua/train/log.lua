@@ -48,6 +48,15 @@ function Log:info(format, ...) self:print(self:prefix("INFO") .. format:format(.
 ---@param ... any
 function Log:notice(format, ...) self:print(self:prefix("WARNING") .. format:format(...)) end
 
+---Says on standard error that something has failed, though the run goes on.
+---@param text string
+function Log:problem(text)
+  if self.silent then return end
+  self:status(nil)
+  io.stderr:write("nnlua: ", text, "\n")
+  if self.file then sys.append(self.file, self.path, text .. "\n") end
+end
+
 ---Adds everything logged, so far and from now on, to a file.
 ---@param path string
 function Log:attach(path)

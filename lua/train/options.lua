@@ -7,6 +7,7 @@ local files = require "torch.files"
 local flags = require "train.flags"
 local launch = require "train.launch"
 local mistake = require "nnlua.mistake"
+local results = require "train.results"
 local sys = require "sys"
 local values = require "train.values"
 local weights = require "train.weights"
@@ -156,6 +157,7 @@ end
 local function check_outputs(options)
   local given = options.flags
   given.profile = given.profile or given.run_prof and "output.prof" or nil
+  results.check(given)
   if given.export then export.check(given.export) end
   if not given.profile then return end
   if not options.training then mistake.raise("--profile records a step of training, so it cannot go with this task") end

@@ -48,6 +48,8 @@ local WARM_STEPS = 5 -- before the one that is profiled
 ---@field samples integer in the latest update, over all ranks
 ---@field saved string? the latest checkpoint
 ---@field loss_scale number for `criterion:backward` in this update; 1 without --loss-scale
+---@field failure string? what `finish` raises, if some of the work could not be done
+---@field bad_files {count: integer, [integer]: string}? how many there were, and the first few
 ---@field guard train.Guard
 ---@field package progress train.Progress
 ---@field private parallel dist.Parallel
@@ -347,6 +349,7 @@ function Run:finish()
   end
   self.log:close()
   if self.folder then self.folder:close() end
+  if self.failure then mistake.raise("%s", self.failure) end
 end
 
 ---@param options train.Options

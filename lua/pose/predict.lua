@@ -1,0 +1,98 @@
+-- --predict: the people in each image, as COCO's results and as drawings.
+local decode = require "pose.decode"
+local drawing = require "pose.drawing"
+local evaluation = require "pose.evaluation"
+local image = require "image"
+local input = require "pose.input"
+local mistake = require "nnlua.mistake"
+local score = require "pose.score"
+local sys = require "sys"
+local torch = require "torch"
+local train = require "train"
+
+local NARROWEST = 32 -- the shorter side is enlarged to the network's size, so a thinner strip would take gigabytes
+
+---@param path string
+---@return integer?
+local function number_in(path) return math.tointeger(tonumber(path:match("%f[^/_\0](%d+)%.%w+$") or "")) end
+
+---Whether all the images are named by different numbers, as COCO's are.
+---@param source string
+---@return boolean
+local function are_numbered(source)
+  local seen = {} ---@type table<integer, true>?
+  train.images.each(source, function(_, name)
+    local number = seen and number_in(name) or 0
+    if seen and number > 0 and number < 2 ^ 53 and not seen[number] then seen[number] = true else seen = nil end
+  end, { folder = function() end })
+  return seen ~= nil
+end
+
+---@param path string
+---@return torch.Tensor
+local function load(path)
+  local pixels = image.load(path, 3, "byte")
+  if pixels:size(2) > NARROWEST * pixels:size(3) or pixels:size(3) > NARROWEST * pixels:size(2) then
+    mistake.raise("cannot resize image '%s': it is too narrow", path)
+  end
+  return pixels
+end
+
+---A row for each person.
+---@param skeleton pose.Skeleton
+---@return train.Table
+local function people_table(skeleton)
+  local columns = { "person", "score" }
+  for _, name in ipairs(skeleton.keypoints) do
+    table.move({ name .. "_x", name .. "_y" }, 1, 2, #columns + 1, columns)
+  end
+  local function rows(record)
+    local all = {}
+    for i, person in ipairs(record.people) do
+      all[i] = { i, person.score }
+      for k = 1, #skeleton.keypoints do
+        if person.keypoints[3 * k] > 0 then table.move(person.keypoints, 3 * k - 2, 3 * k - 1, 2 * k + 1, all[i]) end
+      end
+    end
+    return all
+  end
+  return { columns = columns, rows = rows }
+end
+
+---@param run train.Run
+---@param model pose.OpenPose
+return function(run, model)
+  local cfg, source = run.options.config, run.options.flags.predict
+  local settings, skeleton, people = input.settings(cfg), input.skeleton(cfg), 0
+  local name_of, numbered = train.images.namer(source), are_numbered(source)
+  local inputs, folder = train.bulk.inputs(run), evaluation.outputFolder(run, "poses")
+  local coco <close> = run.folder and train.results.list(folder .. "/results.json")
+  local function last_stage(images) return table.unpack(model:forward(images)[model.stages]) end
+
+  local function infer(pixels, paths)
+    local found, record = decode.people(settings, skeleton, pixels[1], last_stage), { people = {} }
+    for i, person in ipairs(found) do
+      local keypoints = score.result(skeleton, 0, torch.DoubleTensor(person.joints), person.score).keypoints
+      record.people[i] = { score = person.score, keypoints = keypoints }
+    end
+    local picture = ("%s/%s.pose.png"):format(folder, name_of(paths[1]))
+    sys.makeFolder(sys.parent(picture))
+    image.save(picture, drawing.people(pixels[1], skeleton, found))
+    return { record }
+  end
+
+  local function deliver(record)
+    local result = { file_name = record.path, category_id = skeleton.category }
+    result.image_id = numbered and number_in(record.path) or record.number
+    for _, person in ipairs(record.people) do
+      result.score, result.keypoints, people = person.score, person.keypoints, people + 1
+      assert(coco):add(result)
+    end
+  end
+
+  model:evaluate()
+  local job = { load = load, infer = infer, deliver = deliver, table = people_table(skeleton) }
+  local count = train.bulk.predict(run, inputs, job)
+  run.log:info("Found %d people in %d image%s; wrote %s/results.json, and drawings beside it", people, count,
+    count == 1 and "" or "s", folder)
+end
