@@ -12,6 +12,7 @@ local input = require "classify.input"
 local mixup = require "classify.mixup"
 local network = require "classify.network"
 local optim = require "optim"
+local pictures = require "classify.pictures"
 local predict = require "classify.predict"
 local score = require "classify.score"
 local solver = require "classify.solver"
@@ -36,6 +37,7 @@ end
 
 -- The folders in train name the classes, for validation too. Nothing needs the gradient of the images.
 local loader, classes, validation = input.training(run)
+if flags.preview then return run:preview(loader, pictures.preview(cfg, classes)) end
 local model, outputs = network.fresh(run, classes)
 model.gradInput = nil
 

@@ -10,6 +10,7 @@ local evaluation = require "pose.evaluation"
 local input = require "pose.input"
 local network = require "pose.network"
 local original = require "pose.original"
+local pictures = require "pose.pictures"
 local predict = require "pose.predict"
 local solver = require "pose.solver"
 local torch = require "torch"
@@ -46,6 +47,7 @@ model.gradInput = nil
 
 -- The loader comes after the network, as a pretrained VGG decides how images are normalised.
 local loader = set and input.loader(run, set) or input.synthetic(run)
+if flags.preview then return run:preview(loader, pictures.preview(cfg)) end
 local steps_per_epoch = #loader // run.batching.division.parts
 run.log:info("steps_per_epoch:  %d", steps_per_epoch)
 

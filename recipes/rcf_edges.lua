@@ -10,6 +10,7 @@ local evaluation = require "edges.evaluation"
 local input = require "edges.input"
 local network = require "edges.network"
 local nn = require "nn"
+local pictures = require "edges.pictures"
 local solver = require "edges.solver"
 local sys = require "sys"
 local torch = require "torch"
@@ -42,6 +43,7 @@ else
   local set = input.dataset(run)
   loader, scored = input.loader(run, set), input.scored(run, set)
 end
+if flags.preview then return run:preview(loader, pictures.preview(cfg)) end
 
 -- The network gives logits: a map for each side, and last their fusion. Nothing needs the gradient of the images.
 local model = network.fresh(run)

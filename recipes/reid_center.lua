@@ -10,6 +10,7 @@ local loss = require "reid.loss"
 local network = require "reid.network"
 local optim = require "optim"
 local original = require "reid.original"
+local pictures = require "reid.pictures"
 local predict = require "reid.predict"
 local solver = require "reid.solver"
 local torch = require "torch"
@@ -41,6 +42,7 @@ else
   set = input.dataset(run)
   loader, classes = input.loader(run, set), set.classes
 end
+if flags.preview then return run:preview(loader, pictures.preview(cfg, classes)) end
 
 -- In training the network gives {logits, features}. Nothing needs the gradient of the images.
 local model = network.fresh(run, classes)

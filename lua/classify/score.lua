@@ -4,6 +4,7 @@ local dist = require "dist"
 local mistake = require "nnlua.mistake"
 local nested = require "nn.nested"
 local nn = require "nn"
+local pictures = require "classify.pictures"
 local samples = require "classify.samples"
 local sys = require "sys"
 local torch = require "torch"
@@ -55,6 +56,7 @@ end
 ---@field images torch.Tensor for each class
 ---@field top1 torch.Tensor
 ---@field top5 torch.Tensor
+---@field verdicts classify.Verdicts
 
 ---@param run train.Run
 ---@param model nn.Module
@@ -64,12 +66,14 @@ end
 local function count_hits(run, model, set, classes)
   local cfg, criterion, meters, seconds = run.options.config, nn.CrossEntropyCriterion(), Meters(), train.Meter()
   local sums, loss_sum, began = torch.DoubleTensor(3, classes), 0.0, sys.clock()
+  local verdicts = pictures.verdicts(#set.rows)
   local transform = samples.transform(set, transforms.evaluation(cfg))
   model:evaluate()
   for place, images, labels in run:infer { samples = set.rows, transform = transform, batchSize = cfg.batch_size } do
     local logits, count = score.forward(model, images, classes), images:size(1)
     local loss, top1, top5 = criterion:forward(logits, labels), score.hits(logits, labels)
     for row, values in ipairs { torch.fullLike(top1, 1), top1, top5 } do sums[row]:indexAdd(1, labels, values) end
+    pictures.judge(verdicts, place.first, logits)
     loss_sum = loss_sum + loss * count
     meters:add({ loss = loss, accuracy = top1:mean(), accuracy5 = top5:mean() }, count)
     seconds:add(sys.clock() - began)
@@ -81,7 +85,8 @@ local function count_hits(run, model, set, classes)
   end
   loss_sum = dist.patiently(dist.world.allreduce, dist.world, loss_sum)
   dist.world:allreduce(sums)
-  return { loss = loss_sum, images = sums[1], top1 = sums[2], top5 = sums[3] }
+  dist.world:allreduce(verdicts)
+  return { loss = loss_sum, images = sums[1], top1 = sums[2], top5 = sums[3], verdicts = verdicts }
 end
 
 ---Scores a model and logs the original's closing line.
@@ -106,7 +111,8 @@ end
 ---@param set classify.Samples
 ---@param average optim.Average?
 function score.validate(run, model, set, average)
-  local scores = measure(run, model, set, #run.classes)
+  local scores, tally = measure(run, model, set, #run.classes)
+  run:show(function() return pictures.results(run.options.config, set, run.classes, tally.verdicts) end)
   if not average then return run:recordScores(scores, "top1") end
   local weights = average:weights()
   for _, name in ipairs(nested.keys(weights)) do dist.world:broadcast(weights[name]) end -- statistics differ by rank
@@ -126,6 +132,7 @@ end
 function score.evaluate(run, model, set, classes)
   run:open()
   local scores, tally = measure(run, model, set, #classes)
+  run:show(function() return pictures.results(run.options.config, set, classes, tally.verdicts) end)
   scores.per_class = {}
   run.log:info("Per-class accuracy:\n   top-1    top-5   images  class")
   for label, name in ipairs(classes) do

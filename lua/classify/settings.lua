@@ -82,6 +82,7 @@ end
 ---@type train.Recipe
 return {
   name = "classify",
+  scores = { "top1", "top5", "ema_top1", "ema_top5" },
   summary = "Trains and scores image classifiers: MobileNetV1, the torchvision models, or your own.\n"
     .. "With no data or weights, it runs a demo.",
   keys = keys.keys,

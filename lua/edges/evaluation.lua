@@ -11,6 +11,7 @@ local maps = require "edges.maps"
 local matfile = require "matfile"
 local mistake = require "nnlua.mistake"
 local nested = require "nn.nested"
+local pictures = require "edges.pictures"
 local sys = require "sys"
 
 local evaluation = {}
@@ -32,15 +33,18 @@ local function score(run, scored, load, map_of)
   local cfg, names = run.options.config, {}
   for i, pair in ipairs(scored.pairs) do names[i] = pair.name end
   local settings = { names = names, thresholds = cfg.thresholds, maxDistance = cfg.max_dist, nms = cfg.nms }
-  local tally = benchmark.Tally(settings)
+  local tally, examples = benchmark.Tally(settings), pictures.Examples(#names)
   local function read(pair) return load(pair.image), labels.boundaries(pair.label) end
   local pass = { samples = check.samples(scored.pairs), transform = read, batchSize = 1, title = "Scoring image" }
   for place, loaded, truths in run:infer(pass) do
-    tally:add(place.first, map_of and map_of(loaded[1], names[place.first]) or loaded[1], truths[1])
+    local map = map_of and map_of(loaded[1], names[place.first]) or loaded[1]
+    tally:add(place.first, map, truths[1])
+    examples:add(place.first, names[place.first], map_of and loaded[1], map, truths[1])
   end
 
   local scores, folder = tally:scores(), results_folder(run, scored)
   dist.world:onFirst(function() benchmark.write(scores, folder) end)
+  examples:show(run, scores)
   run.log:info("%s", benchmark.summary(scores))
   run.log:info("The best threshold is %.3f; the details are in %s", scores.threshold, folder)
   return scores

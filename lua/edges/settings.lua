@@ -144,6 +144,7 @@ end
 ---@type train.Recipe
 return {
   name = "rcf_edges",
+  scores = { "ods", "ois", "ap" },
   summary = "Trains RCF to detect edges, and scores edge maps by the BSDS benchmark.\n"
     .. "With no data, config file or weights, it runs a demo.",
   keys = KEYS,

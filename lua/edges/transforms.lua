@@ -42,6 +42,15 @@ local function to_floats(pixels, normalize)
   return pixels:index(1, torch.tensor({ 3, 2, 1 }, "long")):float()
 end
 
+---What an input looks like.
+---@param cfg edges.Preprocessing
+---@param x torch.Tensor 3 x H x W
+---@return torch.Tensor # RGB from 0 to 1
+function transforms.pixels(cfg, x)
+  if cfg.normalize == "imagenet" then return image.denormalize(x, MEAN, STD) end
+  return x:index(1, torch.tensor({ 3, 2, 1 }, "long")):div(255)
+end
+
 ---Scales the distance between the first and the last pixel, so that 321 halves to 161 and stays on the strides' grid.
 ---@param length number
 ---@param factor number

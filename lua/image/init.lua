@@ -100,6 +100,17 @@ end
 ---@return boolean
 function image.isImageName(name) return IS_ENDING[ending_of(name)] == true end
 
+---Undoes `image.normalize`, to look at a network's input.
+---@param x torch.Tensor CxHxW
+---@param mean number|number[] one for each channel, or one for all
+---@param std number|number[]
+---@return torch.Tensor # floats, which `image.save` takes to run from 0 to 1
+function image.denormalize(x, mean, std)
+  check_image(x)
+  local function by_channel(value) return type(value) == "table" and torch.Tensor(value):view(-1, 1, 1) or value end
+  return torch.cmul(x:float(), by_channel(std)):add(by_channel(mean))
+end
+
 ---@alias image.Crop fun(width: integer, height: integer): integer, integer, integer, integer
 
 ---@class image.Decoding

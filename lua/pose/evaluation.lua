@@ -6,6 +6,7 @@ local drawing = require "pose.drawing"
 local image = require "image"
 local input = require "pose.input"
 local mistake = require "nnlua.mistake"
+local pictures = require "pose.pictures"
 local score = require "pose.score"
 local sys = require "sys"
 local torch = require "torch"
@@ -78,6 +79,7 @@ function evaluation.network(run, model, set)
   local results = find_people(run, model, search, skeleton)
   write(folder .. "/eval_result.json", results)
   run.log:info("Wrote %d people to %s/eval_result.json", #results, folder)
+  run:show(function() return pictures.results(set, skeleton, results) end)
   record(run, dist.world:onFirst(score.evaluate, set, results))
 end
 

@@ -104,6 +104,7 @@ end
 ---@type train.Recipe
 return {
   name = "openpose",
+  scores = { "ap", "ap50", "ap75", "ar" },
   summary = "Trains OpenPose to find people's joints, and scores keypoints as COCO does.\n"
     .. "With no data, config file or weights, it runs a demo.",
   keys = keys.keys,

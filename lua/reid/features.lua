@@ -1,5 +1,6 @@
 -- A network's features of images, and a dataset's score by them.
 local dist = require "dist"
+local pictures = require "reid.pictures"
 local score = require "reid.score"
 local torch = require "torch"
 local transforms = require "reid.transforms"
@@ -51,9 +52,9 @@ function features.evaluate(run, model, set, epoch)
   local gallery = features.extract(run, model, set.gallery, "Gallery")
   local rerank = test.RE_RANKING and not epoch
   if rerank then run.log:info("Re-ranking %d images", #set.query + #set.gallery) end
-  local scores = dist.world:onFirst(function()
-    return score(query, gallery, set.query, set.gallery, { normalize = test.FEAT_NORM, rerank = rerank })
-  end)
+  local ranking = { normalize = test.FEAT_NORM, rerank = rerank }
+  local scores = dist.world:onFirst(score, query, gallery, set.query, set.gallery, ranking)
+  run:show(function() return pictures.results(set, query, gallery, scores, ranking) end)
 
   run.log:info("Validation Results%s", epoch and " - Epoch: " .. epoch or "")
   run.log:info("mAP: %.1f%%", scores.mAP)

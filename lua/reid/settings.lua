@@ -100,6 +100,7 @@ end
 ---@type train.Recipe
 return {
   name = "reid_center",
+  scores = { "mAP", "rank1", "rank5", "rank10" },
   summary = "Trains and scores person re-identification: the strong baseline, with center loss.\n"
     .. "With no data, config file or weights, it runs a demo.",
   logger = "reid_baseline.train",

@@ -42,6 +42,7 @@ flags.COMMON = {
   { "--export", "write the weights to a .safetensors, .pth or .onnx file", takes = "FILE" },
   { "--profile", "write a Chrome trace of one warm step, print a table of its ops, and stop", takes = "FILE" },
   { "--run-prof", "the same as --profile output.prof" },
+  { "--preview", "save a sheet of augmented training samples with their targets, and stop" },
   { "--synthetic", "train on random tensors of the real shapes, for timing" },
 }
 

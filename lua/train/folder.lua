@@ -13,6 +13,7 @@ local CONFIG_HEADING = "# The settings of this nnlua run. Resuming reads them fr
 ---@class train.Folder
 ---@field path string
 ---@field lines integer in metrics.jsonl
+---@field package trains boolean false for the tasks that only add to a folder
 ---@field private options train.Options
 ---@field private log train.Log
 ---@field package fresh boolean? whether the name was made up, and must be one that is not taken
@@ -41,7 +42,7 @@ end
 ---@package
 function Folder:checkFree()
   local path = self.path
-  if not self.options.training or is_continued_by(path, self.options.checkpoint) then return end
+  if not self.trains or is_continued_by(path, self.options.checkpoint) then return end
   if checkpoint.list(path)[1] then
     local later = self.options.checkpoint and " that this checkpoint is not the end of" or ""
     local problem = "%s already holds a run%s; continue that with --resume %s, or choose another --out"
@@ -90,9 +91,10 @@ function Folder:open()
   self.lock = sys.lock(self.path .. "/.lock") or mistake.raise("another run is using the folder %s", self.path)
   self:checkFree()
   for _, name in ipairs(sys.list(self.path)) do
-    if (name:match(sys.UNFINISHED) or ""):find("%.safetensors$") then os.remove(self.path .. "/" .. name) end
+    local meant = name:match(sys.UNFINISHED) or ""
+    if meant:find("%.safetensors$") or meant == "report.html" then os.remove(self.path .. "/" .. name) end
   end
-  if self.options.checkpoint then self:restoreMetrics(self.options.checkpoint) end
+  if self.trains and self.options.checkpoint then self:restoreMetrics(self.options.checkpoint) end
   self.metrics = sys.open(self.path .. METRICS, "ab")
   self.log:attach(self.path .. "/log.txt")
   self.log:info("Writing to %s", self.path)
@@ -102,7 +104,7 @@ end
 ---@param config table
 function Folder:saveConfig(config)
   local path = self:open() .. CONFIG
-  if self.options.training or not sys.isFile(path) then sys.replace(path, CONFIG_HEADING .. yaml.format(config)) end
+  if self.trains or not sys.isFile(path) then sys.replace(path, CONFIG_HEADING .. yaml.format(config)) end
 end
 
 ---@param fields table<string, any>
@@ -110,6 +112,16 @@ function Folder:addMetrics(fields)
   self:open()
   sys.append(self.metrics, self.path .. METRICS, json.encode(fields) .. "\n")
   self.lines = self.lines + 1
+end
+
+---Calls `visit` with each line so far. One that has been damaged is passed over.
+---@param visit fun(fields: table<string, any>)
+function Folder:readMetrics(visit)
+  local file <close> = sys.open(self:open() .. METRICS, "rb")
+  for line in file:lines() do
+    local fields = json.decode(line)
+    if type(fields) == "table" then visit(fields) end
+  end
 end
 
 ---Puts the metrics on the disk, so that no checkpoint is ever ahead of them.
@@ -128,6 +140,7 @@ end
 ---@return train.Folder
 return function(options, log)
   local self = setmetatable({ options = options, log = log, lines = 0 }, Folder)
+  self.trains = options.training and not options.flags.preview
   local origin = options.checkpoint and sys.parent(options.checkpoint.path)
   if options.flags.out then
     self.path = options.flags.out:gsub("(.)/+$", "%1")

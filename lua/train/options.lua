@@ -17,6 +17,7 @@ local yaml = require "train.yaml"
 ---@field name string
 ---@field summary string
 ---@field logger string? the name in each log line's prefix; without it, lines have no prefix
+---@field scores string[]? those that the report leads with, in one chart; the higher the better
 ---@field keys train.Key[]
 ---@field aliases table<string, string> the keys that common flags stand for, and under `parent` the run folder's parent
 ---@field flags train.Flag[]? its own flags. One that has a key's name, or an alias, sets that key
@@ -159,6 +160,9 @@ local function check_outputs(options)
   given.profile = given.profile or given.run_prof and "output.prof" or nil
   results.check(given)
   if given.export then export.check(given.export) end
+  if given.preview and (given.profile or not options.training) then
+    mistake.raise("--preview shows training samples and stops, so it cannot go with another task")
+  end
   if not given.profile then return end
   if not options.training then mistake.raise("--profile records a step of training, so it cannot go with this task") end
   if sys.isFolder(given.profile) then mistake.raise("cannot write the profile %s: it is a folder", given.profile) end

@@ -5,6 +5,7 @@ local Folder = require "train.folder"
 local Guard = require "train.guard"
 local Log = require "train.log"
 local Meter = require "train.meter"
+local Monitor = require "train.monitor"
 local Progress = require "train.progress"
 local checkpoint = require "train.checkpoint"
 local dist = require "dist"
@@ -13,6 +14,7 @@ local finite = require "train.finite"
 local inference = require "train.inference"
 local mistake = require "nnlua.mistake"
 local nested = require "nn.nested"
+local preview = require "train.preview"
 local profile = require "train.profile"
 local report = require "train.report"
 local resume = require "train.resume"
@@ -51,6 +53,8 @@ local WARM_STEPS = 5 -- before the one that is profiled
 ---@field failure string? what `finish` raises, if some of the work could not be done
 ---@field bad_files {count: integer, [integer]: string}? how many there were, and the first few
 ---@field guard train.Guard
+---@field last_epoch integer
+---@field package monitor train.Monitor? on the first rank
 ---@field package progress train.Progress
 ---@field private parallel dist.Parallel
 ---@field private share data.Share of the latest batch
@@ -59,7 +63,6 @@ local WARM_STEPS = 5 -- before the one that is profiled
 ---@field private overdue boolean whether it is time for a checkpoint, by the first rank's clock
 ---@field private profiled integer? the step that --profile records, and the run's last
 ---@field private waited number in this update
----@field private last_epoch integer
 ---@field private step_began number
 ---@field private saved_at number
 local Run = {}
@@ -96,6 +99,7 @@ function Run:demoFolder(write)
 end
 
 Run.infer = inference
+Run.preview = preview
 
 ---Opens the run folder, and records the settings there and in the log. `start` does this for training.
 ---@return string path
@@ -124,6 +128,7 @@ end
 function Run:start(parts, classes)
   if not (parts.model and parts.loader) or parts.run then error("parts need a model and a loader, and no run", 2) end
   if not self.batching then error("the loader's sampler must come from run:divide", 2) end
+  if self.options.flags.preview then mistake.raise("--preview needs a recipe that calls run:preview") end
   self.parts, self.classes, self.saved_at = parts, classes, sys.clock()
   if self.options.config.recompute then parts.model:recompute() end
   local modules, prefixes = { parts.model }, { "" }
@@ -143,6 +148,7 @@ function Run:start(parts, classes)
   dist.world:agree("the data", { classes = classes, batches = #parts.loader, step = self.step })
   local has_best, origin = sys.isFile(self:open() .. BEST), self.saved and sys.parent(self.saved)
   if not has_best and origin ~= self.path then self.best = nil end -- a run resumed in a new folder needs its own
+  if not self.profiled then dist.world:onFirst(function() self.monitor:begin() end) end
 end
 
 ---Makes a run that has just started go on from where another program stopped. Its steps still count from 0.
@@ -222,12 +228,15 @@ function Run:measure(means)
   for name, mean in pairs(means) do self.measured[name] = (self.measured[name] or 0) + mean * weight end
 end
 
+---On the first rank, which must have written its report before another ends the job.
 ---@private
 ---@param step integer
 ---@param what string
 function Run:stop(step, what)
   local kept = self.saved and "the last good checkpoint is " .. self.saved or "there is no checkpoint yet"
-  mistake.raise("training stopped at step %d because %s; %s. A lower --lr may help", step, what, kept)
+  local problem = ("training stopped at step %d because %s; %s. A lower --lr may help"):format(step, what, kept)
+  self.monitor:close(problem)
+  mistake.raise("%s", problem)
 end
 
 ---What was measured, as means over all the update's samples on all ranks. Without --loss-scale it stops the run
@@ -239,7 +248,7 @@ function Run:reduce()
   local all = dist.world:allreduce { means = self.measured, overdue = overdue and 1 or 0 }
   self.means, self.overdue = all.means, all.overdue > 0
   local fault = self.guard:check(all.means.loss or 0)
-  if fault then self:stop(self.step + 1, fault) end
+  if fault then dist.world:onFirst(self.stop, self, self.step + 1, fault) end
   return all.means
 end
 
@@ -248,8 +257,14 @@ end
 ---@return boolean updated
 function Run:update(...)
   local updated, fault = self.guard:update(self.step + 1, ...)
-  if fault then self:stop(self.step + 1, fault) end
+  if fault then dist.world:onFirst(self.stop, self, self.step + 1, fault) end
   return updated
+end
+
+---How many updates remain, if later epochs are as long as this one.
+---@return integer? # nil before the first epoch
+function Run:stepsLeft()
+  return self.length and math.max(0, (self.last_epoch - self.epoch + 1) * self.length - self.position)
 end
 
 ---Ends a step: adds its line to metrics.jsonl, shows progress, and saves a checkpoint if one is due.
@@ -265,10 +280,10 @@ function Run:record(fields)
   if self.profiled then return end
   fields.step, fields.epoch, fields.seconds = self.step, self.epoch, seconds
   if self.folder then self.folder:addMetrics(fields) end
+  if self.monitor then self.monitor:addStep(fields, self.waited) end
 
   local place = ("Epoch %d/%d, step %d/%d"):format(self.epoch, self.last_epoch, self.position, self.length)
-  local left = (self.last_epoch - self.epoch + 1) * self.length - self.position
-  self.progress:step(place, self.share.update, seconds, left)
+  self.progress:step(place, self.share.update, seconds, assert(self:stepsLeft()))
   local steps = assert(checkpoint.period(self.options.config.checkpoint_every)).steps
   if self.overdue or steps and self.step % steps == 0 then self:checkpoint() end
 end
@@ -287,7 +302,14 @@ function Run:recordScores(scores, key, scored)
       end
     end
     self.folder:addMetrics(scores)
+    self.monitor:addScores(scores)
   end)
+end
+
+---Replaces the pictures in the report, from the next `recordScores` on. Only the first rank calls `draw`.
+---@param draw fun(): report.Figure[]
+function Run:show(draw)
+  dist.world:onFirst(function() self.monitor:show(draw) end)
 end
 
 ---@private
@@ -347,6 +369,7 @@ function Run:finish()
     self.parts.loader:close()
     if not self.profiled then report.ending(self) end
   end
+  if self.monitor then self.monitor:close() end
   self.log:close()
   if self.folder then self.folder:close() end
   if self.failure then mistake.raise("%s", self.failure) end
@@ -359,7 +382,7 @@ return function(options)
   local log = Log(options.recipe.logger, not is_first)
   local self = setmetatable({ options = options, log = log, folder = is_first and Folder(options, log) or nil }, Run)
   self.step, self.epoch, self.paused, self.seconds, self.progress = 0, 1, false, Meter(), Progress(log)
-  self.waits = Meter()
+  self.waits, self.monitor = Meter(), is_first and Monitor(self) or nil
   report.opening(log, options)
   return self
 end
