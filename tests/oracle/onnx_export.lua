@@ -1,5 +1,5 @@
 -- The nnlua side of onnx_export.py: exports each named model, and saves its results for inputs of several sizes.
---   nnlua onnx_export.lua FOLDER [cases | reid:BACKBONE | rcf:BACKBONE | ARCHITECTURE]...
+--   nnlua onnx_export.lua FOLDER [cases | reid:BACKBONE | rcf:BACKBONE | openpose | ARCHITECTURE]...
 local models = require "models"
 local nested = require "nn.nested"
 local onnx = require "onnx"
@@ -63,6 +63,9 @@ for _, name in ipairs { table.unpack(arg, 2) } do
   elseif kind == "rcf" then
     local model = require "models.rcf" { backbone = backbone, init = "calm" }
     export(name, model, { 1, 3, 65, 49 }, { freeSize = true }, FEW)
+  elseif name == "openpose" then
+    local model = require "models.openpose" { width = 0.25, batch_norm = true, init = "he" }
+    export(name, model, { 1, 3, 64, 48 }, { freeSize = true }, FEW)
   else
     local about = models.describe(name)
     local side = math.max(96, about.smallest_training)

@@ -2,7 +2,7 @@
 
   python tests/oracle/onnx_export.py           checks tests/support/onnx_cases.lua, and records the graphs if all pass
   python tests/oracle/onnx_export.py --models  checks one model of each family
-  python tests/oracle/onnx_export.py NAME...   checks these: an architecture, reid:BACKBONE or rcf:BACKBONE
+  python tests/oracle/onnx_export.py NAME...   checks these: an architecture, reid:BACKBONE, rcf:BACKBONE or openpose
 """
 import pathlib
 import subprocess
@@ -19,7 +19,7 @@ ROOT = HERE.parent.parent
 TOLERANCE = 1e-4
 MODELS = """reid:resnet50 reid:se_resnext50 reid:resnet50_ibn_a rcf:resnet101 mobilenet_v1 mobilenet_v2 resnet18
     resnext50_32x4d wide_resnet50_2 alexnet vgg11_bn squeezenet1_1 densenet121 inception_v3 googlenet
-    shufflenet_v2_x1_0 mnasnet0_5""".split()
+    shufflenet_v2_x1_0 mnasnet0_5 openpose""".split()
 
 
 def text(value):
