@@ -15,6 +15,7 @@ image.endings = { "jpg", "jpeg", "png", "ppm", "bmp", "pgm", "tif", "tiff", "web
 local IS_ENDING = {}
 for _, ending in ipairs(image.endings) do IS_ENDING[ending] = true end
 
+local JPEG_START_BYTES = 1 << 14
 local SAVED_FORMATS = { jpg = "jpeg", jpeg = "jpeg", png = "png" }
 
 -- The options' defaults.
@@ -73,6 +74,13 @@ end
 local function content_of(path)
   local content, failure = read_file(path)
   return content or mistake.raise("cannot read image '%s': %s", path, reason(failure, path))
+end
+
+-- The start of a JPEG, which usually holds its whole header. Other formats may keep their orientation at the end.
+local function jpeg_start(path)
+  local file <close> = io.open(path, "rb")
+  local start = file and file:read(JPEG_START_BYTES)
+  return start and start:find("^\xFF\xD8") and start or ""
 end
 
 local function undecodable(path, damage) return mistake.raise("cannot decode image '%s': %s", path, damage) end
@@ -136,7 +144,9 @@ end
 ---@return integer width, integer height
 function image.size(path, options)
   expect(type(path) == "string", "expected a path, got %s", type(path))
-  local width, height = core.size(content_of(path), with_defaults("image.size", options, DECODING).exif)
+  local upright = with_defaults("image.size", options, DECODING).exif
+  local width, height = core.size(jpeg_start(path), upright)
+  if not width then width, height = core.size(content_of(path), upright) end
   return width or undecodable(path, height), height --[[@as integer]]
 end
 

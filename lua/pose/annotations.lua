@@ -29,7 +29,6 @@ local PERSON = "Bdddddds4"
 local POINT = "I4dd"
 local POINT_BYTES = POINT:packsize()
 local MAX_SIDE = 0xFFFF
-local COLLECTOR_PAUSE = 400 -- percent: at the usual 200, collecting takes a third of the time
 local NONE = {}
 local BOX_FILL = 0.53 -- the share of its box that a person is taken to cover, as CrowdPose's scorer takes it
 
@@ -153,17 +152,13 @@ local function image_from(fields)
   return { id = id, name = name, width = width, height = height, people = NONE, regions = NONE }
 end
 
----@param percent integer
----@return any previous which only this older option tells
-local function set_pause(percent) return collectgarbage("setpause" --[[@as any]], percent) end
-
 ---@param path string
 ---@return table<integer, pose.Image> images
 ---@return table<integer, pose.Group> groups
 ---@return table[] categories
 local function read_lists(path)
-  local pause = set_pause(COLLECTOR_PAUSE)
-  local _ <close> = setmetatable({}, { __close = function() set_pause(pause) end })
+  local mode = collectgarbage "generational" -- each entry dies young, and what is kept need not be marked again
+  local _ <close> = setmetatable({}, { __close = function() collectgarbage(mode) end })
   local images, groups, categories, read = {}, {}, {}, {}
   function read.images(fields, label)
     local picture, reason = image_from(fields)

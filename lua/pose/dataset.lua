@@ -80,12 +80,34 @@ local function path_of(source, picture)
 end
 
 ---@param set pose.Set
-local function check_files(set)
+local function check_presence(set)
   local missing, paths = {}, set.samples:column "path"
   for row, path in ipairs(paths) do missing[#missing + 1] = not sys.isFile(path) and row or nil end
   if #missing == 0 then return end
   mistake.raise("%s: image %d is missing: there is no file %s%s", set.annotations, set.samples[missing[1]].id,
     paths[missing[1]], #missing > 1 and (" (%d of the %d images are missing)"):format(#missing, #paths) or "")
+end
+
+---Whether a file has the annotated size once its EXIF orientation is applied. If not, it must have that size as it is
+---stored, which is how some labelling tools show a photograph.
+---@param sample pose.Sample
+---@param path string its image or its mask
+---@return boolean
+local function fits_upright(sample, path)
+  for _, exif in ipairs { true, false } do
+    local width, height = image.size(path, { exif = exif })
+    if width == sample.width and height == sample.height then return exif end
+  end
+  return mistake.raise("%s is %s, but image %d is annotated as %dx%d", path, ("%dx%d"):format(image.size(path)),
+    sample.id, sample.width, sample.height)
+end
+
+---@param set pose.Set
+local function check_sizes(set)
+  for _, sample in ipairs(set.samples) do
+    fits_upright(sample, sample.path)
+    if sample.mask ~= "" then fits_upright(sample, sample.mask) end
+  end
 end
 
 ---@param source pose.Source
@@ -150,7 +172,10 @@ function dataset.load(source)
     if folder and not sys.isFolder(folder) then mistake.raise("there is no folder of %s at %s", kind, folder) end
   end
   local set = read(source)
-  if source.images then check_files(set) end
+  if source.images then
+    check_presence(set)
+    check_sizes(set)
+  end
   sys.releaseMemory()
   return set
 end
@@ -161,17 +186,8 @@ end
 ---@param part integer[]? x1, y1, x2, y2
 ---@return torch.Tensor
 local function load_fitting(sample, path, depth, part)
-  local upright_size, fits
-  local function crop(width, height)
-    upright_size, fits = upright_size or width .. "x" .. height, width == sample.width and height == sample.height
-    return table.unpack(fits and part or { 0, 0, width, height })
-  end
-  for _, exif in ipairs { true, false } do -- some labelling tools show a photograph as it is stored
-    local pixels = image.load(path, depth, "byte", { exif = exif, crop = crop })
-    if fits then return pixels end
-  end
-  return mistake.raise("%s is %s, but image %d is annotated as %dx%d", path, upright_size, sample.id, sample.width,
-    sample.height)
+  local function crop(width, height) return table.unpack(part or { 0, 0, width, height }) end
+  return image.load(path, depth, "byte", { exif = fits_upright(sample, path), crop = crop })
 end
 
 ---The image, of which `crop` decodes only the part that it is asked for.

@@ -16,13 +16,15 @@ static double number_at(lua_State *L, size_t place) {
   return number;
 }
 
+static bool is_in_reach(double x, double y) { return fabs(x) <= NL_MAX_COORDINATE && fabs(y) <= NL_MAX_COORDINATE; }
+
 static int pack_polygon(lua_State *L) {
   if (!lua_istable(L, 1) || lua_rawlen(L, 1) % 2 != 0) return refuse(L, "is not a list of x, y pairs");
   size_t count = lua_rawlen(L, 1) / 2;
   nl_corner *corners = lua_newuserdatauv(L, count * sizeof *corners, 0);
   for (size_t i = 0; i < count; i++) {
     double x = number_at(L, 2 * i), y = number_at(L, 2 * i + 1);
-    if (!(fabs(x) <= NL_MAX_COORDINATE && fabs(y) <= NL_MAX_COORDINATE))
+    if (!is_in_reach(x, y))
       return refuse(L, lua_pushfstring(L, "has no place in an image as its corner %I", (lua_Integer)i + 1));
     corners[i] = nl_corner_at(x, y);
   }
@@ -61,6 +63,8 @@ static int pack_points(lua_State *L) {
     double place[] = {number_at(L, 3 * i), number_at(L, 3 * i + 1)};
     if (!isfinite(place[0]) || !isfinite(place[1]) || !isfinite(visibility))
       return refuse(L, lua_pushfstring(L, "keypoint %I is not three numbers", (lua_Integer)i + 1));
+    if (!is_in_reach(place[0], place[1]))
+      return refuse(L, lua_pushfstring(L, "keypoint %I has no place in an image", (lua_Integer)i + 1));
     uint32_t keypoint = (uint32_t)i + 1;
     luaL_addlstring(&points, (const char *)&keypoint, sizeof keypoint);
     luaL_addlstring(&points, (const char *)place, sizeof place);

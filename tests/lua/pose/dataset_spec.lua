@@ -117,26 +117,40 @@ describe("a keypoint set", function()
     image.save(folder .. "/000000000009.png", mask)
     set = load(own(), { masks = folder })
     assert.same({ 80, {} }, { dataset.ignored(set.samples[1]):sum(), set.notices })
+    image.save(folder .. "/000000000009.png", mask:narrow(2, 1, 30))
+    assert_mistake("9.png is 80x30, but image 9 is annotated as 80x60", load, own(), { masks = folder })
   end)
 
   it("decodes a part of an image", function()
     assert.same({ 3, 20, 30 }, dataset.picture(load(own()).samples[1]).crop(10, 5, 40, 25):size())
   end)
 
-  it("refuses an image of another size than annotated", function()
-    local content = own()
-    content.images[1].width = 90
-    assert_mistake("a.png is 80x60, but image 9 is annotated as 90x60", dataset.image, load(content).samples[1])
+  it("takes a photograph upright or as it is stored, whichever has the annotated size", function()
+    local exif = "Exif\0\0MM\0*" .. (">I4I2 I2I2I4I2I2 I4"):pack(8, 1, 0x112, 3, 1, 6, 0, 0)
+    local path, content = root .. "/train2017/turned.jpg", own()
+    image.save(path, torch.ByteTensor(3, 60, 80):fill(9))
+    local stored, entry = scratch.read(path), content.images[1]
+    entry.file_name = "turned.jpg"
+    for _, padding in ipairs { 0, 60000 } do -- a header that is longer than is read at first
+      scratch.write(path, "\xFF\xD8\xFF\xE1" .. (">I2"):pack(2 + #exif + padding) .. exif .. ("\0"):rep(padding)
+        .. stored:sub(3))
+      for _ = 1, 2 do
+        entry.width, entry.height = entry.height, entry.width
+        assert.same({ 3, entry.height, entry.width }, dataset.image(load(content).samples[1]):size())
+      end
+    end
   end)
 
   it("reports each fault by its id", function()
     for message, change in pairs {
       ["image 9 is missing: there is no file " .. root .. "/train2017/c.png"] = { "images", 1, "file_name", "c.png" },
       ["image 4: `width` is not a number of pixels"] = { "images", 2, "width", 0 },
+      ["a.png is 80x60, but image 9 is annotated as 90x60"] = { "images", 1, "width", 90 },
       ["two images have the id 9"] = { "images", 2, "id", 9 },
       ["annotation 22: there is no image 5"] = { "annotations", 2, "image_id", 5 },
       ["annotation 22: it has 1 keypoints, but its category has 3"] = { "annotations", 2, "keypoints", { 1, 1, 2 } },
       ["annotation 22: keypoint 1 is not three numbers"] = { "annotations", 2, "keypoints", { "1", 1, 2 } },
+      ["annotation 22: keypoint 1 has no place in an image"] = { "annotations", 2, "keypoints", { 1e300, 1, 2 } },
       ["annotation 22: `bbox`"] = { "annotations", 2, "bbox", { 1, 1, -2, 2 } },
       ["annotation 22: `area`"] = { "annotations", 2, "area", "big" },
       ["annotation 22: `iscrowd`"] = { "annotations", 2, "iscrowd", 2 },
