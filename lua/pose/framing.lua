@@ -7,6 +7,7 @@ local torch = require "torch"
 ---`grey` is what lies outside a picture.
 local framing = { grey = 128 }
 
+local MOST_ASPECT = 16 -- a thinner strip is enlarged less, or it could take any amount of memory
 local IDENTITY, PLAIN = { { 1, 0, 0 }, { 0, 1, 0 } }, { antialias = false }
 
 ---@class pose.Frame an input's size, and the size of the picture in its top left corner
@@ -36,12 +37,13 @@ end
 ---@param height integer
 ---@return pose.Frame
 function framing.inference(cfg, width, height)
-  local size, short = cfg.inference_img_size, math.min(width, height)
+  local size = cfg.inference_img_size
   if not cfg.augment then
     local frame = framing.square(size, width, height)
     frame.width, frame.height = whole_cells(size), whole_cells(size)
     return frame
   end
+  local short = math.max(math.min(width, height), math.max(width, height) / MOST_ASPECT)
   width, height = whole_cells(scaled(width, size, short)), whole_cells(scaled(height, size, short))
   return { width = width, height = height, pictureWidth = width, pictureHeight = height }
 end

@@ -74,6 +74,15 @@ function input.files(cfg, split)
     split, keys.annotations, keys.images)
 end
 
+---@param run train.Run
+---@param source pose.Source
+---@return pose.Set
+local function load(run, source)
+  local set = dataset.load(source)
+  for _, notice in ipairs(set.notices) do run.log:notice("%s", notice) end
+  return set
+end
+
 ---The images that have a person to learn from, checked.
 ---@param run train.Run
 ---@return pose.Set
@@ -83,14 +92,15 @@ function input.training(run)
   local files, reason = input.files(cfg, "train")
   if not files then return mistake.raise("%s", reason) end
   run.log:info("start create dataset\ncleaning imgids")
-  local set = dataset.load {
+  local set = load(run, {
     annotations = files.annotations,
     images = files.images,
     masks = cfg.maskpath_train ~= "" and cfg.maskpath_train or nil,
     training = true,
     minKeypoints = cfg.min_keypoints,
     minArea = cfg.min_area,
-  }
+  })
+  if not set.skeleton.neck then run.log:info("%s", skeletons.describe(set.skeleton)) end
   run.log:info("train images: %d", #set.samples)
   return set
 end
@@ -106,7 +116,7 @@ function input.scored(run, keypoints)
     return run.log:notice("Nothing will be scored: %s", reason)
   end
   if not files then return mistake.raise("%s", reason) end
-  local set = dataset.load { annotations = files.annotations, images = files.images }
+  local set = load(run, files)
   local theirs, ours = table.concat(set.skeleton.keypoints, ", "), table.concat(keypoints, ", ")
   if theirs:lower() ~= ours:lower() then
     mistake.raise("the keypoints of %s (%s) are not the network's (%s)", files.annotations, theirs, ours)
@@ -126,7 +136,7 @@ function input.loader(run, set)
   end
   local function transform(sample)
     local people = dataset.people(sample, skeleton)
-    return transforms.sample(settings, skeleton, dataset.image(sample), people, dataset.ignored(sample))
+    return transforms.sample(settings, skeleton, dataset.picture(sample), people, dataset.ignored(sample))
   end
   return data.Loader {
     samples = set.samples,

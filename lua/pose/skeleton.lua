@@ -205,4 +205,16 @@ function skeleton.fromCategory(category, source)
   return result
 end
 
+---For the log, so that a pair of names that was not recognised is seen before it spoils the training.
+---@param body pose.Skeleton
+---@return string
+function skeleton.describe(body)
+  local swaps = {}
+  for joint, other in ipairs(body.mirror) do
+    if joint < other then swaps[#swaps + 1] = body.joints[joint] .. " with " .. body.joints[other] end
+  end
+  local swapped = swaps[1] and table.concat(swaps, ", ") or "none, as no two names differ only in left and right"
+  return ("Of the skeleton's %d joints, mirroring swaps %s"):format(#body.joints, swapped)
+end
+
 return skeleton

@@ -6,7 +6,7 @@ local round = require "data.round"
 local targets = require "pose.targets"
 local torch = require "torch"
 
-local transforms = { defaults = map_settings.defaults, check = map_settings.from }
+local transforms = {}
 
 local MOST_HUE, MOST_SATURATION, MOST_VALUE = 10, 40, 30
 

@@ -149,6 +149,8 @@ describe("pose decoding", function()
   it("runs the network at each scale, in whole cells", function()
     assert.same({ width = 496, height = 368, pictureWidth = 496, pictureHeight = 368 },
       framing.inference(defaults, 640, 480))
+    assert.same({ width = 16 * 368, height = 8, pictureWidth = 16 * 368, pictureHeight = 8 },
+      framing.inference(defaults, 3000, 2))
     local sizes = {}
     local people = decode.people({ inference_img_size = 32, multi_scale = true }, stick, recorded.picture, function(x)
       sizes[#sizes + 1] = x:size(4) .. "x" .. x:size(3)

@@ -161,13 +161,19 @@ describe("the pose recipe", function()
   it("fine-tunes to another skeleton, which travels with the weights", function()
     local own = scratch.write(top .. "/own.json", json.encode {
       images = { { id = 5, file_name = "000000200001.jpg", width = 128, height = 128 } },
-      annotations = { { id = 1, image_id = 5, category_id = 3, keypoints = { 60, 20, 2, 90, 90, 2, 30, 90, 2 } } },
+      annotations = {
+        { id = 1, image_id = 5, category_id = 3, keypoints = { 60, 20, 2, 90, 90, 2, 30, 90, 2 } },
+        { id = 2, image_id = 5, category_id = 4 },
+      },
       categories = { { id = 3, keypoints = { "head", "left_paw", "right_paw" }, skeleton = { { 2, 1 }, { 1, 3 } } } },
     })
-    has(succeed {
+    local said = succeed {
       "--weights", weights, "--jsonpath_train", own, "--imgpath_train", val_images, "--out", out, "--epochs", 1,
       "--batch-size", 1, "--insize", 48, "--min_keypoints", 3, "--min_area", 0,
-    }, "its heads are replaced")
+    }
+    has(said, "its heads are replaced")
+    has(said, "only category 3 is used")
+    has(said, "mirroring swaps left_paw with right_paw\n")
     local tuned = out .. "/model.safetensors"
     assert.same({ 8, 4 + 4 + 8, 7, 7 }, torch.load(tuned)["stage_2.conv1_L1.weight"]:size())
     assert.same({ "head", "left_paw", "right_paw" }, json.decode(settings_in(tuned).skeleton).keypoints)
