@@ -28,6 +28,7 @@ torch.manualSeed(cfg.seed)
 -- Using trained weights takes no loss, optimizer or training images.
 if not options.training then
   local model, outputs = network.trained(run)
+  model:autocast(cfg.amp)
   local classes = input.knownClasses(run, outputs)
   if flags.export then run:export(model, classes and { table.unpack(classes) }, transforms.signature(cfg)) end
   if flags.predict then predict(run, model, classes, outputs) end

@@ -23,7 +23,7 @@ torch.manualSeed(cfg.seed)
 
 -- Using trained weights takes no loss, optimizer or training images.
 if not options.training then
-  local model = network.trained(run)
+  local model = network.trained(run):autocast(cfg.amp)
   if flags.export then run:export(model, options.weights.about.classes, network.signature(cfg)) end
   if flags.predict then predict(run, model) end
   if flags.evaluate then

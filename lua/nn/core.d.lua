@@ -10,6 +10,7 @@
 ---@field fields fun(module: nn.Module): table
 ---@field getter fun(computed: table<string, fun(module: nn.Module): any>): fun(module: nn.Module, key: any): any
 ---@field nodeCount fun(): integer
+---@field autocast fun(dtype: torch.dtype): torch.dtype
 ---@field recompute fun(count: integer, results: torch.Tensor[]?)
 ---@field isRecording fun(): boolean
 ---@field forward fun(module: nn.Module, inputs: table, body: function, wants: boolean, training: boolean): any, any

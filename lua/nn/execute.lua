@@ -1,4 +1,5 @@
 -- How forward and backward run. The outermost forward records; a child's forward only adds to that record.
+local autocast = require "nn.autocast"
 local core = require "nn.core"
 local members = require "nn.members"
 local nested = require "nn.nested"
@@ -10,6 +11,7 @@ local execute = {}
 
 local running, renew_output, set_output = members.running, members.renewOutput, members.setOutput
 local RECOMPUTES = {} -- the key, among a module's fields, of what Module:recompute sets
+local AUTOCAST = autocast.KEY
 local LATEST = {} -- the key, among a module's fields, of the arguments and result of its latest outermost forward
 
 ---The scale of the running backward; nil if it leaves parameters alone.
@@ -111,11 +113,15 @@ local function record(module, input, target, is_child)
   local output
   running[depth + 1] = module
   if hand_written then
-    output = record_hand_written(module, input, target)
+    output = record_hand_written(module, autocast.forHandWritten(input), target)
   else
     renew_output(fields)
-    output = checked_output(module, module:updateOutput(input, target))
-    set_output(fields, output)
+    if fields[AUTOCAST] then
+      output = autocast.record(fields[AUTOCAST], module, input, target)
+    else
+      output = module:updateOutput(input, target)
+    end
+    set_output(fields, checked_output(module, output))
   end
   if first_node then core.recompute(first_node) end
   -- An error leaves the stack standing, to say where it was. One that has been caught has left more above.

@@ -1,4 +1,5 @@
 -- nn.Module and nn.Criterion: forward, backward, modes and printing.
+local autocast = require "nn.autocast"
 local core = require "nn.core"
 local execute = require "nn.execute"
 local members = require "nn.members"
@@ -116,6 +117,14 @@ function Module:evaluate() return switch_mode(self, "evaluate") end
 ---@return self
 function Module:recompute(on)
   execute.setRecomputing(self, on ~= false)
+  return self
+end
+
+---Stores the activations from each convolution on, and their gradients, in 16 bits. Weights and outputs stay float.
+---@param mode "bf16"|"fp16"|"off"|false with "off", the module stays in float inside a model that does not
+---@return self
+function Module:autocast(mode)
+  autocast.set(self, mode)
   return self
 end
 

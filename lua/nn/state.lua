@@ -139,7 +139,9 @@ end
 ---@return self
 function Module:type(dtype)
   dtype = torch.empty(dtype, 0):dtype()
-  if dtype ~= "float" and dtype ~= "double" then torch.fail("a module is float or double, not %s", dtype) end
+  if dtype ~= "float" and dtype ~= "double" then
+    torch.fail("a module is float or double, not %s; autocast gives it 16-bit activations", dtype)
+  end
   for _, module in ipairs(self:listModules()) do
     members.renewOutput(core.fields(module), dtype)
     module.gradInput = nested.map(module.gradInput, function() return torch.empty(dtype, 0) end)

@@ -1,4 +1,5 @@
 -- Exports a model to ONNX: record its forward at several input sizes, simplify, merge, translate and write.
+local autocast = require "nn.autocast"
 local merge = require "onnx.merge"
 local nested = require "nn.nested"
 local options_over = require "torch.options"
@@ -97,6 +98,7 @@ end
 local function record_all(model, input, options)
   local trials = table.move(TRIALS, 1, (options.freeSize or not options.fixedBatch) and #TRIALS or 1, 1, {})
   if options.freeSize then table.move(MORE_TRIALS, 1, #MORE_TRIALS, #trials + 1, trials) end
+  local _ <close> = autocast.suspend()
   local recordings = {}
   for i, trial in ipairs(trials) do recordings[i] = record_trial(model, input, trial, options) end
   if not options.fixedBatch then

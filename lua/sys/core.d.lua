@@ -65,7 +65,7 @@ function core.elementBytes(encoding) end
 ---@return torch.dtype
 function core.elementType(encoding) end
 
----Reads elements into a tensor of the encoding's `elementType`.
+---Reads elements into a tensor of the encoding's `elementType`, or F16 and BF16 into a given one of their own type.
 ---@param source file*|string
 ---@param encoding string
 ---@param into integer[]|torch.Tensor the sizes of a new tensor, or a contiguous one to fill

@@ -9,6 +9,8 @@ local TORCH7_NAMES = {
   byte = "torch.ByteTensor",
   int = "torch.IntTensor",
   long = "torch.LongTensor",
+  half = "torch.HalfTensor",
+  bfloat16 = "torch.BFloat16Tensor",
   float = "torch.FloatTensor",
   double = "torch.DoubleTensor",
 }
@@ -30,6 +32,10 @@ end
 torch.ByteTensor = constructor "byte"
 torch.IntTensor = constructor "int"
 torch.LongTensor = constructor "long"
+---Makes tensors of IEEE 16-bit floats.
+torch.HalfTensor = constructor "half"
+---Makes tensors of 16-bit floats with the range of float.
+torch.BFloat16Tensor = constructor "bfloat16"
 torch.FloatTensor = constructor "float"
 torch.DoubleTensor = constructor "double"
 torch.Tensor = torch.FloatTensor
@@ -40,6 +46,12 @@ function Tensor:byte() return self:to "byte" end
 function Tensor:int() return self:to "int" end
 ---@return torch.Tensor
 function Tensor:long() return self:to "long" end
+---The tensor in IEEE 16-bit floats, rounded to the nearest and ties to even.
+---@return torch.Tensor
+function Tensor:half() return self:to "half" end
+---The tensor in bfloat16, rounded to the nearest and ties to even.
+---@return torch.Tensor
+function Tensor:bfloat16() return self:to "bfloat16" end
 ---@return torch.Tensor
 function Tensor:float() return self:to "float" end
 ---@return torch.Tensor

@@ -1,7 +1,7 @@
 ---@meta torch.core
 -- What C implements of torch. docs/torch.md is the manual.
 
----@alias torch.dtype "float"|"double"|"long"|"int"|"byte"
+---@alias torch.dtype "float"|"double"|"half"|"bfloat16"|"long"|"int"|"byte"
 ---@alias torch.Operand torch.Tensor|number
 
 ---@class torch: torch.Maths

@@ -12,6 +12,7 @@ local files = {}
 ---@field file file*
 ---@field size integer
 ---@field fail torch.Fail
+---@field keep_types boolean?
 
 ---@type table<string, {format: torch.Format, reader: string?}>
 local LAYOUTS = {
@@ -34,19 +35,21 @@ end
 
 ---@param path string
 ---@param wanted? fun(name: string, about: any): boolean as for `safetensors.read`; other formats are read whole
+---@param keep_types boolean? as for `torch.load`
 ---@return any value
 ---@return any about the description in a file that we wrote
 ---@return torch.Format
-function files.read(path, wanted)
+function files.read(path, wanted, keep_types)
   local opened, size, fail = stored.open(path)
   local file <close> = opened
   local name, description = signature(file)
   local layout = LAYOUTS[name] or fail("it is %s", description)
   local value, about
   if layout.reader then
-    value, about = require(layout.reader) { path = path, file = file, size = size, fail = fail }
+    local input = { path = path, file = file, size = size, fail = fail, keep_types = keep_types }
+    value, about = require(layout.reader)(input)
   else
-    value, about = require("torch.safetensors").read(path, wanted)
+    value, about = require("torch.safetensors").read(path, wanted, keep_types)
   end
   return value, about, layout.format
 end

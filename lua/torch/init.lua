@@ -28,10 +28,12 @@ function torch.save(path, value) require("torch.safetensors").save(path, value) 
 
 ---Reads a safetensors, PyTorch or MindSpore file, whatever its name. No code is run from it.
 ---@param path string
+---@param options {keepTypes: boolean?}? without it, half and bfloat16 become float unless `torch.save` wrote them
 ---@return any
-function torch.load(path)
+function torch.load(path, options)
   if type(path) ~= "string" then torch.fail("the path to load must be a string, not " .. type(path)) end
-  return (require("torch.files").read(path))
+  options = require "torch.options"("torch.load", options, { keepTypes = false })
+  return (require("torch.files").read(path, nil, options.keepTypes))
 end
 
 ---A table's keys: in the file's order if `torch.load` made it from a PyTorch or MindSpore file, and otherwise sorted.

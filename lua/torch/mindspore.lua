@@ -4,7 +4,6 @@ local core = require "sys.core"
 local order = require "torch.order"
 local protobuf = require "sys.protobuf"
 local stored = require "torch.stored"
-local torch = require "torch"
 
 local RECORD = 1 -- the numbers of the fields: of the file, of a record, and of a tensor
 local NAME, TENSOR = 1, 2
@@ -80,7 +79,7 @@ local function read_tensor(input, record)
   if #sizes == 1 and sizes[1] == 0 and count == 1 then sizes = {} end -- how MindSpore writes a single number
   if count ~= stored.count(sizes) then fail("the bytes of tensor %s do not match its shape", label) end
 
-  local elements, done = torch.empty(core.elementType(encoding), count), 0
+  local elements, done = stored.destination(encoding, { count }, input.keep_types), 0
   for _, slice in ipairs(record.slices) do
     local length = slice.size // width
     input.file:seek("set", slice.offset)

@@ -174,9 +174,10 @@ end
 ---What `save` wrote, or another program's file as a table from names to tensors, and the description given to `write`.
 ---@param path string
 ---@param wanted? fun(name: string, about: any): boolean tensors that it turns down take no memory and read as false
+---@param keep_types boolean? as for `torch.load`
 ---@return any value
 ---@return any about
-function safetensors.read(path, wanted)
+function safetensors.read(path, wanted, keep_types)
   local opened, size, fail = stored.open(path)
   local file <close> = opened
   local header = read_header(file, size, fail)
@@ -186,7 +187,8 @@ function safetensors.read(path, wanted)
   local tensors, crc = {}, core.crc32((header:gsub(CHECKSUM_FIELD, '%100000000"', 1)))
   for _, entry in ipairs(entries) do
     if not wanted or wanted(entry.name, about) then
-      tensors[entry.name], crc = core.readTensor(file, entry.dtype, entry.shape, crc)
+      local tensor = stored.destination(entry.dtype, entry.shape, keep_types or metadata[CHECKSUM] ~= nil)
+      tensors[entry.name], crc = core.readTensor(file, entry.dtype, tensor, crc)
       if not tensors[entry.name] then fail("%s", crc) end
     else
       tensors[entry.name], crc = false, stored.checksum(file, entry.bytes, crc)

@@ -3,6 +3,7 @@ local core = require "sys.core"
 local json = require "sys.json"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
+local torch = require "torch"
 
 local stored = {}
 
@@ -10,7 +11,20 @@ local MAX_RANK, MAX_ELEMENTS = 8, 2 ^ 48
 local CHUNK, MAX_QUOTED = 1 << 16, 100
 
 ---How each type of tensor is written.
-stored.ENCODINGS = { byte = "U8", int = "I32", long = "I64", float = "F32", double = "F64" }
+stored.ENCODINGS = {
+  byte = "U8", int = "I32", long = "I64", half = "F16", bfloat16 = "BF16", float = "F32", double = "F64",
+}
+
+local NARROW = { F16 = "half", BF16 = "bfloat16" }
+
+---A tensor to read elements into.
+---@param encoding string
+---@param sizes integer[]
+---@param keep_types boolean? or 16-bit floats become float
+---@return torch.Tensor
+function stored.destination(encoding, sizes, keep_types)
+  return torch.empty(keep_types and NARROW[encoding] or core.elementType(encoding), sizes)
+end
 
 ---@alias torch.Fail fun(format: string, ...: any): any raises a mistake that names the file being read
 

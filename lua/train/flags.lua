@@ -27,6 +27,7 @@ flags.COMMON = {
   { "--global-batch", "samples in one update, over all ranks; sets the shares and --accumulate", takes = "N" },
   { "--sync-bn", "batch statistics, triplet mining and the edge loss's class balance span all ranks" },
   { "--lr", "learning rate", takes = "RATE" },
+  { "--amp", "bf16, fp16 or off: store activations and their gradients in 16 bits", takes = "TYPE" },
   { "--loss-scale", "dynamic, a number or off; skips updates that overflow", takes = "SCALE", sets = "loss_scaling" },
   { "--recompute", "keep few activations and compute the rest again in backward: less memory, more time" },
   { "--workers", "loader threads; 0 loads in the main one", takes = "N" },

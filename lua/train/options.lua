@@ -63,6 +63,7 @@ local COMMON_KEYS = {
   { "global_batch", 0, min = 0 },
   { "sync_bn", false },
   { "recompute", false },
+  { "amp", "off", choices = { "off", "bf16", "fp16" } },
   {
     "loss_scaling",
     "off",
@@ -206,6 +207,9 @@ return function(recipe, words)
   local settings = schema:defaults()
   if not given_flags.config_file then schema:merge(settings, recipe.preset or {}) end
   schema:merge(settings, inherit(options))
+  if given.amp == "fp16" and settings.amp ~= "fp16" and settings.loss_scaling == "off" then
+    settings.loss_scaling = "dynamic" -- small gradients would vanish in half
+  end
   options.demo = is_demo(options)
   if options.demo then schema:merge(settings, recipe.demo or {}) end
   if options.checkpoint then check_unchanged(options) end

@@ -122,7 +122,7 @@ function Run:divide(grain)
 end
 
 ---Names what checkpoints must hold, and restores all of it if the run is being resumed. The modules among the parts
----become data-parallel, and the model follows --recompute.
+---become data-parallel, and the model follows --amp and --recompute.
 ---@param parts train.Parts
 ---@param classes string[]? the name of each label
 function Run:start(parts, classes)
@@ -130,6 +130,7 @@ function Run:start(parts, classes)
   if not self.batching then error("the loader's sampler must come from run:divide", 2) end
   if self.options.flags.preview then mistake.raise("--preview needs a recipe that calls run:preview") end
   self.parts, self.classes, self.saved_at = parts, classes, sys.clock()
+  if self.options.config.amp ~= "off" then parts.model:autocast(self.options.config.amp) end
   if self.options.config.recompute then parts.model:recompute() end
   local modules, prefixes = { parts.model }, { "" }
   for _, name in ipairs(nested.keys(parts)) do

@@ -58,15 +58,15 @@ typedef struct {
   const char *name;
 
   /* Element by element: one shape, any strides (0 broadcasts an input). `out` may be the very same view as an input.
-   * Only `copy` converts; elsewhere the operands have one type. `mask` is byte. */
+   * Only `copy` converts, except that `binary` may mix float with the 16-bit types. `mask` is byte. */
   nl_status (*copy)(const nl_tensor *out, const nl_tensor *x);
   nl_status (*unary)(nl_unary_op op, const nl_tensor *out, const nl_tensor *x);
   nl_status (*binary)(nl_binary_op op, const nl_tensor *out, const nl_tensor *a, const nl_tensor *b);
   nl_status (*where)(const nl_tensor *out, const nl_tensor *mask, const nl_tensor *a, const nl_tensor *b);
   nl_status (*random)(const nl_tensor *out, const nl_distribution *distribution);
 
-  /* `out` has x's rank, with size 1 where it reduces; it has x's type, or is long where x holds integers. Any strides.
-   */
+  /* `out` has x's rank, with size 1 where it reduces; it has x's type or its wide one, or is long for integers.
+   * Any strides. */
   nl_status (*reduce)(nl_reduce_op op, const nl_tensor *out, const nl_tensor *x);
 
   /* Along one dimension, at any strides. `rank` writes the indices of the out->size[dim] smallest or largest elements
@@ -77,7 +77,7 @@ typedef struct {
   nl_status (*gather)(const nl_tensor *out, const nl_tensor *x, int dim, const nl_tensor *index);
   nl_status (*scatter)(const nl_tensor *out, const nl_tensor *x, int dim, const nl_tensor *index, bool add);
 
-  /* out [M,N], contiguous, = a [M,K] times b [K,N], which have any strides. One floating type. */
+  /* out [M,N], contiguous, = a [M,K] times b [K,N], which have any strides. All float or all double. */
   nl_status (*matmul)(const nl_tensor *out, const nl_tensor *a, const nl_tensor *b);
 
   /* The logistic loss, on contiguous tensors of one length and floating type. `sums` is double

@@ -21,7 +21,7 @@ nl_status nl_comm_split(nl_comm *comm, int color, int key, nl_comm **part, nl_er
 
 typedef enum {
   NL_COMM_MEET,      /* no tensor */
-  NL_COMM_REDUCE,    /* in place, at any strides */
+  NL_COMM_REDUCE,    /* in place, at any strides; 16-bit types are reduced in float */
   NL_COMM_BROADCAST, /* in place, at any strides */
   NL_COMM_SEND,      /* all receive the root's bytes, however many */
   NL_COMM_GATHER,    /* the root receives every rank's bytes, however many, end to end */

@@ -185,12 +185,13 @@ static void describe(nl_request *request, nl_collective collective) {
 
 static nl_status hold_tensor(nl_request *request, const nl_tensor *tensor, nl_error *err) {
   request->header.bytes = nl_tensor_count(tensor) * (int64_t)nl_dtype_bytes(tensor->dtype);
-  if (request->comm->size == 1 || nl_tensor_has_layout(tensor, NL_CONTIGUOUS)) {
+  nl_dtype dtype = request->collective.kind == NL_COMM_REDUCE ? nl_dtype_wide(tensor->dtype) : tensor->dtype;
+  if (request->comm->size == 1 || (dtype == tensor->dtype && nl_tensor_has_layout(tensor, NL_CONTIGUOUS))) {
     request->buffer = nl_tensor_share(tensor);
     return NL_OK;
   }
   request->target = nl_tensor_share(tensor);
-  NL_TRY(nl_tensor_new(&request->buffer, tensor->dtype, tensor->shape, NL_CONTIGUOUS, err));
+  NL_TRY(nl_tensor_new(&request->buffer, dtype, tensor->shape, NL_CONTIGUOUS, err));
   return copy(&request->buffer, &request->target, err);
 }
 

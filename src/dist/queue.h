@@ -33,7 +33,7 @@ struct nl_request {
   nl_description description;
   enum { NL_MEETING, NL_MOVING, NL_DISAGREEING, NL_DONE } stage;
   bool released;
-  nl_tensor target;   /* the caller's tensor, if it is not contiguous */
+  nl_tensor target;   /* the caller's tensor, if the buffer is a copy */
   nl_tensor buffer;   /* contiguous */
   nl_tensor gathered; /* every rank's bytes or, when they disagree, every rank's description */
   int64_t posted;     /* elements of the buffer, or bytes of what is gathered */

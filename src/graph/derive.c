@@ -5,6 +5,8 @@
 
 void nl_add_gradient(nl_record *r, nl_node *input, nl_node *gradient) {
   if (!input || !input->needs_gradient) return;
+  if (!(input->op->sums_gradient && nl_dtype_wide(gradient->dtype) == input->dtype))
+    gradient = nl_cast(r, gradient, input->dtype);
   input->gradient = input->gradient ? nl_add(r, input->gradient, gradient) : gradient;
 }
 

@@ -43,8 +43,9 @@ struct nl_op {
   /* In place of `run`: the result as a view of the first operand. False asks again with a dense copy. */
   bool (*view)(nl_tensor *view, const nl_node *node, const nl_tensor *input);
   enum { NL_PLAIN_RESULT, NL_MAP_RESULT, NL_RESULT_LIKE_OPERANDS } layout;
-  bool elementwise; /* so it can write over an operand */
-  bool per_channel; /* its result is a few numbers for each channel, which are never recomputed to save memory */
+  bool elementwise;   /* so it can write over an operand */
+  bool sums_gradient; /* so a float node can take a 16-bit one as it is */
+  bool per_channel;   /* its result is a few numbers for each channel, which are never recomputed to save memory */
 
   /* Given the gradient `g` of the node, passes each input's to nl_add_gradient. An op without it stops gradients.
    * Nodes that no wanted gradient depends on are never computed, so a rule need not ask which are wanted. */
@@ -53,6 +54,7 @@ struct nl_op {
   nl_node *(*write_through)(nl_record *r, const nl_node *node, nl_node *value);
 };
 
+/* Converts `gradient` to the input's type. */
 void nl_add_gradient(nl_record *r, nl_node *input, nl_node *gradient);
 
 static inline const nl_tensor *nl_operand_value(const nl_step *step, int index) {

@@ -21,7 +21,9 @@ nl_node *nl_strided(nl_record *r, nl_node *flat, const nl_tensor *view);
 /* ops/copies.c */
 nl_node *nl_copy(nl_record *r, nl_node *x, nl_dtype dtype); /* always a new buffer */
 nl_node *nl_cast(nl_record *r, nl_node *x, nl_dtype dtype);
-nl_node *nl_as_float(nl_record *r, nl_node *x); /* integers become float */
+nl_node *nl_as_float(nl_record *r, nl_node *x);                 /* integers become float */
+nl_node *nl_widened(nl_record *r, nl_node *x);                  /* so do the 16-bit types */
+nl_node *nl_cast_map(nl_record *r, nl_node *x, nl_dtype dtype); /* and makes it channels-last in the same pass */
 nl_node *nl_zeros_like(nl_record *r, const nl_node *x);
 nl_node *nl_cat(nl_record *r, nl_node *const *parts, int count, int dim);
 /* A copy of `base` in which the part that the node `view` would view is `value`. */
@@ -37,8 +39,12 @@ nl_node *nl_binary(nl_record *r, nl_binary_op op, nl_node *a, nl_node *b);
 nl_node *nl_where(nl_record *r, nl_node *mask, nl_node *a, nl_node *b);
 nl_node *nl_clamp(nl_record *r, nl_node *x, nl_node *low, nl_node *high); /* either bound may be NULL */
 
+/* The type of a number beside `like`. It is not rounded to 16 bits, unless that would make the result float. */
+static inline nl_dtype nl_number_type(const nl_node *like) {
+  return like->shape.rank > 0 ? nl_dtype_wide(like->dtype) : like->dtype;
+}
 static inline nl_node *nl_number(nl_record *r, const nl_node *like, double value) {
-  return nl_constant(r, like->dtype, nl_real(value));
+  return nl_constant(r, nl_number_type(like), nl_real(value));
 }
 static inline nl_node *nl_add(nl_record *r, nl_node *a, nl_node *b) { return nl_binary(r, NL_ADD, a, b); }
 static inline nl_node *nl_sub(nl_record *r, nl_node *a, nl_node *b) { return nl_binary(r, NL_SUB, a, b); }
@@ -51,7 +57,8 @@ static inline nl_node *nl_masked(nl_record *r, nl_node *mask, nl_node *x) {
   return nl_where(r, mask, x, nl_number(r, x, 0));
 }
 
-/* ops/reduce.c: `dims` has a bit for each dimension to reduce, and those keep size 1. */
+/* ops/reduce.c: `dims` has a bit for each dimension to reduce, and those keep size 1. Of a 16-bit type, all
+ * but the extremes are float, as are nl_cumsum, nl_log_softmax and nl_matmul. */
 #define NL_DIM(dim) (1U << (dim))
 #define NL_ALL_DIMS (~0U)
 nl_node *nl_reduce(nl_record *r, nl_reduce_op op, nl_node *x, unsigned dims);

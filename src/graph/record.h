@@ -110,11 +110,16 @@ typedef struct {
   nl_node *newest;
   int64_t count;
   const char *label; /* given to new nodes; a static string */
+  nl_dtype autocast; /* if a 16-bit type, that of new convolutions' maps; see nl_autocasts */
   bool running;
   bool recomputes; /* some nodes are marked, and recompute.c has yet to act on it */
   nl_status status;
   nl_error error;
 } nl_record; /* zeroed, it is empty */
+
+/* Under autocast convolutions take 16-bit maps, the ops that follow keep that type, and those that need the range or
+ * the digits of float give it. Outside it, an op gives the type that PyTorch's would. */
+static inline bool nl_autocasts(const nl_record *r) { return nl_dtype_is_16_bit(r->autocast); }
 
 /* Frees the nodes newer than `mark`, or all if it is NULL. */
 void nl_record_truncate(nl_record *r, const nl_node *mark);

@@ -81,7 +81,9 @@ nl_node *nlua_operand(nlua_call *call, int index, const nl_node *other) {
   if (nlua_is_tensor(call->L, index)) return nlua_node(call, index);
   if (lua_type(call->L, index) != LUA_TNUMBER) luaL_typeerror(call->L, index, "tensor or number");
   nl_scalar number = nlua_check_scalar(call->L, index);
-  return nl_constant(call->r, nl_dtype_promote(other->dtype, narrowest_type(number)), number);
+  bool is_float = nl_dtype_is_float(other->dtype);
+  return nl_constant(call->r, is_float ? nl_number_type(other) : nl_dtype_promote(other->dtype, narrowest_type(number)),
+                     number);
 }
 
 /* Pushes the value of a node of a call that is not recorded. */

@@ -55,6 +55,7 @@ nl_node *nl_class_loss(nl_pass *pass, nl_node *log_probabilities, nl_node *label
     per_class.size[d] = 1;
     per_sample.size[per_sample.rank++] = shape.size[d];
   }
+  if (nl_dtype_is_16_bit(log_probabilities->dtype)) log_probabilities = nl_widened(r, log_probabilities);
   weights = weights ? nl_reshape(r, nl_cast(r, weights, log_probabilities->dtype), per_class)
                     : nl_number(r, log_probabilities, 1);
   nl_node *weighted = nl_mul(r, log_probabilities, weights);
@@ -93,7 +94,7 @@ nl_node *nl_triplet_loss(nl_record *r, nl_node *features, nl_node *labels, doubl
   if (features->shape.rank != 2)
     return nl_reject(r, "expected features of size NxD, but got size %s", nl_shape_text(features->shape).text);
   check_label_shape(r, labels, NL_SHAPE(features->shape.size[0]));
-  features = nl_as_float(r, features);
+  features = nl_widened(r, features);
   nl_node *distances = pairwise_distances(r, features, nl_rows_of_all_ranks(r, features, share));
   nl_node *anchors = nl_unsqueeze(r, labels, 1);
   labels = nl_rows_of_all_ranks(r, labels, share);
@@ -113,7 +114,7 @@ nl_node *nl_center_loss(nl_pass *pass, nl_node *features, nl_node *labels, nl_no
   int64_t classes = centers->shape.size[0];
   labels = checked_labels(pass, labels, NL_SHAPE(features->shape.size[0]), classes);
   nl_node *own = nl_gather(r, centers, 0, nl_slice_index(r, centers, 0, labels));
-  nl_node *squares = squared_lengths(r, nl_sub(r, features, own));
+  nl_node *squares = squared_lengths(r, nl_sub(r, nl_widened(r, features), own));
   squares = nl_clamp(r, squares, nl_number(r, squares, SMALLEST_SQUARE), nl_number(r, squares, LARGEST_SQUARE));
   /* The published loss masks the other classes' distances to 0 and then clamps those too. */
   return as_number(r, nl_offset(r, nl_mean(r, squares, NL_ALL_DIMS), (double)(classes - 1) * SMALLEST_SQUARE));

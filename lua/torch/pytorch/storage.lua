@@ -87,7 +87,8 @@ function storage.fetcher(input, places)
       input.fail("storage %s is missing or has the wrong size", stored.quote(wanted.key))
     end
     input.file:seek("set", place.offset)
-    local elements, reason = core.readTensor(input.file, encoding, { count })
+    local into = stored.destination(encoding, { count }, input.keep_types)
+    local elements, reason = core.readTensor(input.file, encoding, into)
     return elements or input.fail("%s", reason)
   end
 end

@@ -8,7 +8,9 @@ local sys = require "sys"
 local tree = require "torch.tree"
 
 local FOLDER = "archive/"
-local STORAGES = { byte = "Byte", int = "Int", long = "Long", float = "Float", double = "Double" }
+local STORAGES = {
+  byte = "Byte", int = "Int", long = "Long", half = "Half", bfloat16 = "BFloat16", float = "Float", double = "Double",
+}
 
 -- PyTorch's modules take a state without a version for an old one: MNASNet refuses it, and at version 1 changes its
 -- own shape. 2 is current for those that look, and the others ignore it.

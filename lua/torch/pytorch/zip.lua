@@ -80,8 +80,9 @@ function Folder:unpickle()
   return pickle.load(file, entry.size, self.fail, function(id) return storage.referredTo(id, self.fail) end)
 end
 
+---@param keep_types boolean?
 ---@return torch.pytorch.Fetch
-function Folder:fetcher()
+function Folder:fetcher(keep_types)
   local byte_order = self:record("byteorder") or "little"
   if byte_order ~= "little" and byte_order ~= "big" then self.fail("its byte order is %s", stored.quote(byte_order)) end
   return function(wanted, encoding, count)
@@ -90,7 +91,8 @@ function Folder:fetcher()
       self.fail("storage %s is missing or has the wrong size", stored.quote(wanted.key))
     end
     local file <close> = self:open(entry)
-    local elements, crc = core.readTensor(file, encoding, { count }, 0, byte_order == "big")
+    local into = stored.destination(encoding, { count }, keep_types)
+    local elements, crc = core.readTensor(file, encoding, into, 0, byte_order == "big")
     self:check(entry, elements and crc)
     return elements --[[@as torch.Tensor]]
   end
@@ -107,7 +109,7 @@ return function(input)
     input.fail("it is a TorchScript archive, which is not supported; save the model's state_dict() with torch.save")
   end
   local root, size = folder:unpickle()
-  local value = convert(root, size, folder:fetcher(), input.fail)
+  local value = convert(root, size, folder:fetcher(input.keep_types), input.fail)
   local about = folder:record("nnlua.about")
   return value, about and tree.decode(about, {})
 end

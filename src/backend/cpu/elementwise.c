@@ -121,7 +121,8 @@ static void binary_row(const nl_row *row, void *context) {
 
 static nl_status binary(nl_binary_op op, const nl_tensor *out, const nl_tensor *a, const nl_tensor *b) {
   bool is_fast = op == NL_ADD || op == NL_SUB || op == NL_MUL || op == NL_DIV || op == NL_MAXIMUM || op == NL_MINIMUM;
-  if (!is_fast || out->dtype != NL_F32) return nl_reference_kernels()->binary(op, out, a, b);
+  if (!is_fast || out->dtype != NL_F32 || a->dtype != NL_F32 || b->dtype != NL_F32)
+    return nl_reference_kernels()->binary(op, out, a, b);
   nl_each_row((const nl_tensor *[]){out, a, b}, 3, INT64_MAX, binary_row, &op);
   return NL_OK;
 }

@@ -10,7 +10,7 @@ enum { ROW = 256, DRAWS_PER_TASK = 4096 };
 
 typedef struct {
   int op;
-  nl_dtype out, in;
+  nl_dtype out, in, second;
 } operation;
 
 static void copy_row(const nl_row *row, void *context) {
@@ -66,7 +66,7 @@ static void unary_row(const nl_row *row, void *context) {
 }
 
 static nl_status unary(nl_unary_op op, const nl_tensor *out, const nl_tensor *x) {
-  nl_each_row((const nl_tensor *[]){out, x}, 2, ROW, unary_row, &(operation){op, out->dtype, x->dtype});
+  nl_each_row((const nl_tensor *[]){out, x}, 2, ROW, unary_row, &(operation){op, out->dtype, .in = x->dtype});
   return NL_OK;
 }
 
@@ -126,7 +126,7 @@ static void binary_row(const nl_row *row, void *context) {
   if (nl_dtype_is_float(o->in)) {
     double a[ROW], b[ROW];
     nl_read_doubles(a, row->data[1], o->in, row->stride[1], row->length);
-    nl_read_doubles(b, row->data[2], o->in, row->stride[2], row->length);
+    nl_read_doubles(b, row->data[2], o->second, row->stride[2], row->length);
     for (int64_t i = 0; i < row->length; i++) a[i] = binary_real(o->op, a[i], b[i]);
     nl_write_doubles(row->data[0], o->out, row->stride[0], a, row->length);
   } else {
@@ -139,7 +139,7 @@ static void binary_row(const nl_row *row, void *context) {
 }
 
 static nl_status binary(nl_binary_op op, const nl_tensor *out, const nl_tensor *a, const nl_tensor *b) {
-  nl_each_row((const nl_tensor *[]){out, a, b}, 3, ROW, binary_row, &(operation){op, out->dtype, a->dtype});
+  nl_each_row((const nl_tensor *[]){out, a, b}, 3, ROW, binary_row, &(operation){op, out->dtype, a->dtype, b->dtype});
   return NL_OK;
 }
 

@@ -53,6 +53,10 @@ nl_node *nl_activate(nl_record *r, nl_node *x, double low, double high) {
   x = nl_as_float(r, x);
   if (nl_shape_count(x->shape) == 0) return x;
   nl_node *map = x->shape.rank == 4 ? x : nl_reshape(r, x, NL_SHAPE(1, nl_shape_count(x->shape), 1, 1));
+  if (nl_dtype_is_16_bit(x->dtype)) { /* so that the gate knows a stored result that is at a bound */
+    low = nl_as_stored(low, x->dtype);
+    high = nl_as_stored(high, x->dtype);
+  }
   nl_attributes attr = {.activation = {true, low, high}};
   return nl_reshape(r, nl_add_node(r, &nl_activate_op, x->dtype, map->shape, attr, 1, &map), x->shape);
 }

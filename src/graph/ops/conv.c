@@ -72,7 +72,7 @@ static bool multiplies_little(const nl_node *weight) {
 static void derive_conv(nl_record *r, nl_node *node, nl_node *g) {
   nl_node *x = node->inputs[0], *weight = node->inputs[1], *bias = node->inputs[2];
   nl_node *dx = nl_add_node(r, &nl_conv_grad_input_op, x->dtype, x->shape, node->attr, NL_INPUTS(g, weight));
-  nl_node *dweight = nl_add_node(r, &grad_weight_op, x->dtype, weight->shape, node->attr, NL_INPUTS(g, x));
+  nl_node *dweight = nl_add_node(r, &grad_weight_op, weight->dtype, weight->shape, node->attr, NL_INPUTS(g, x));
   /* The gradient of a computed weight could lead back to x's, and each twin would wait for the other. */
   if (r->status == NL_OK && weight->given && weight != x && multiplies_little(weight)) {
     dx->twin = dweight;
@@ -99,11 +99,13 @@ nl_node *nl_conv(nl_record *r, nl_node *x, nl_node *weight, nl_node *bias, nl_wi
   if (x->shape.size[1] % window.groups != 0 || x->shape.size[1] / window.groups != filter[1])
     return nl_reject(r, "expected %.0f input channels, but got size %s", (double)filter[1] * window.groups,
                      nl_shape_text(x->shape).text);
-  if (x->dtype != weight->dtype)
+  if (nl_dtype_wide(x->dtype) != nl_dtype_wide(weight->dtype))
     return nl_reject(r, "the input is %s but the weight is %s", nl_dtype_name(x->dtype), nl_dtype_name(weight->dtype));
   if (bias && !nl_shape_equal(bias->shape, NL_SHAPE(filter[0])))
     return nl_reject(r, "a bias of size %s does not fit %" PRId64 " filters", nl_shape_text(bias->shape).text,
                      filter[0]);
-  if (bias) bias = nl_cast(r, bias, x->dtype);
+  weight = nl_widened(r, weight);
+  if (bias) bias = nl_cast(r, bias, weight->dtype);
+  if (nl_autocasts(r) && weight->dtype == NL_F32) x = nl_cast_map(r, x, r->autocast);
   return nl_add_node(r, &nl_conv_op, x->dtype, shape, (nl_attributes){.window = window}, NL_INPUTS(x, weight, bias));
 }

@@ -4,9 +4,7 @@
 
 static nl_status run_copy(const nl_step *s) { return s->kernels->copy(&s->out, nl_operand_value(s, 0)); }
 
-static void derive_copy(nl_record *r, nl_node *node, nl_node *g) {
-  nl_add_gradient(r, node->inputs[0], nl_cast(r, g, node->inputs[0]->dtype));
-}
+static void derive_copy(nl_record *r, nl_node *node, nl_node *g) { nl_add_gradient(r, node->inputs[0], g); }
 
 static const nl_op copy_op = {
     .name = "copy", .run = run_copy, .layout = NL_RESULT_LIKE_OPERANDS, .elementwise = true, .derive = derive_copy};
@@ -16,8 +14,18 @@ nl_node *nl_copy(nl_record *r, nl_node *x, nl_dtype dtype) {
 }
 
 nl_node *nl_cast(nl_record *r, nl_node *x, nl_dtype dtype) { return x->dtype == dtype ? x : nl_copy(r, x, dtype); }
-nl_node *nl_as_float(nl_record *r, nl_node *x) { return nl_cast(r, x, nl_dtype_promote(x->dtype, NL_F32)); }
-nl_node *nl_zeros_like(nl_record *r, const nl_node *x) { return nl_expand(r, nl_number(r, x, 0), x->shape); }
+nl_node *nl_widened(nl_record *r, nl_node *x) { return nl_cast(r, x, nl_dtype_promote(x->dtype, NL_F32)); }
+nl_node *nl_as_float(nl_record *r, nl_node *x) { return nl_dtype_is_float(x->dtype) ? x : nl_widened(r, x); }
+
+static const nl_op cast_map_op = {.name = "copy", .run = run_copy, .layout = NL_MAP_RESULT, .derive = derive_copy};
+
+nl_node *nl_cast_map(nl_record *r, nl_node *x, nl_dtype dtype) {
+  return x->dtype == dtype ? x : nl_add_node(r, &cast_map_op, dtype, x->shape, NL_NO_ATTRIBUTES, 1, &x);
+}
+
+nl_node *nl_zeros_like(nl_record *r, const nl_node *x) {
+  return nl_expand(r, nl_constant(r, x->dtype, nl_real(0)), x->shape);
+}
 
 static nl_status run_cat(const nl_step *s) {
   int dim = s->main->attr.along.dim;
@@ -36,7 +44,7 @@ static void derive_cat(nl_record *r, nl_node *node, nl_node *g) {
   int64_t start = 0;
   for (int i = 0; i < node->input_count; i++) {
     nl_node *part = node->inputs[i];
-    nl_add_gradient(r, part, nl_cast(r, nl_narrow(r, g, dim, start, part->shape.size[dim]), part->dtype));
+    nl_add_gradient(r, part, nl_narrow(r, g, dim, start, part->shape.size[dim]));
     start += part->shape.size[dim];
   }
 }

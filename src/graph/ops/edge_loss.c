@@ -54,7 +54,7 @@ nl_node *nl_edge_sums(nl_record *r, nl_node *logits, nl_node *classes) {
   if (!nl_shape_equal(without_ones(logits->shape), without_ones(classes->shape)))
     return nl_reject(r, "a target of size %s does not fit logits of size %s", nl_shape_text(classes->shape).text,
                      nl_shape_text(logits->shape).text);
-  logits = nl_as_float(r, logits);
+  logits = nl_widened(r, logits);
   classes = nl_cast(r, classes, logits->dtype);
   return nl_add_node(r, &sums_op, NL_F64, NL_SHAPE(2, NL_EDGE_CLASSES), NL_NO_ATTRIBUTES, NL_INPUTS(logits, classes));
 }

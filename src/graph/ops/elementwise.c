@@ -8,6 +8,8 @@ static nl_node *square(nl_record *r, nl_node *x) { return nl_mul(r, x, x); }
 static nl_node *one_minus(nl_record *r, nl_node *x) { return nl_sub(r, nl_number(r, x, 1), x); }
 static nl_node *is_zero(nl_record *r, nl_node *x) { return nl_binary(r, NL_EQ, x, nl_number(r, x, 0)); }
 
+static nl_node *typed_binary(nl_record *r, nl_binary_op op, nl_node *a, nl_node *b, nl_dtype dtype);
+
 static nl_status run_unary(const nl_step *s) {
   return s->kernels->unary(s->main->attr.kind, &s->out, nl_operand_value(s, 0));
 }
@@ -40,8 +42,11 @@ static const nl_op unary_op = {.name = "unary op",
                                .elementwise = true,
                                .derive = derive_unary};
 
+/* Their results, or their slopes, soon leave the range of half. */
+static bool needs_range(nl_unary_op op) { return op == NL_EXP || op == NL_LOG || op == NL_LOG1P || op == NL_RSQRT; }
+
 nl_node *nl_unary(nl_record *r, nl_unary_op op, nl_node *x) {
-  if (op >= NL_EXP) x = nl_as_float(r, x);
+  if (op >= NL_EXP) x = nl_autocasts(r) && needs_range(op) ? nl_widened(r, x) : nl_as_float(r, x);
   return nl_add_node(r, &unary_op, x->dtype, x->shape, (nl_attributes){.kind = op}, 1, &x);
 }
 
@@ -63,8 +68,8 @@ static nl_node *extreme_gradient(nl_record *r, nl_binary_op loses, nl_node *x, n
 
 static nl_node *first_gradient(nl_record *r, nl_binary_op op, nl_node *a, nl_node *b, nl_node *g) {
   switch (op) {
-  case NL_MUL: return nl_mul(r, g, b);
-  case NL_DIV: return nl_div(r, g, b);
+  case NL_MUL:
+  case NL_DIV: return typed_binary(r, op, g, b, g->dtype);
   case NL_MAXIMUM: return extreme_gradient(r, NL_LT, a, b, g);
   case NL_MINIMUM: return extreme_gradient(r, NL_GT, a, b, g);
   case NL_POW: {
@@ -99,7 +104,10 @@ static const nl_op binary_op = {.name = "binary op",
                                 .elementwise = true,
                                 .derive = derive_binary};
 
-bool nl_is_sum(const nl_node *node) { return node->op == &binary_op && node->attr.kind == NL_ADD; }
+bool nl_is_sum(const nl_node *node) {
+  return node->op == &binary_op && node->attr.kind == NL_ADD && node->inputs[0]->dtype == node->dtype &&
+         node->inputs[1]->dtype == node->dtype;
+}
 
 static nl_shape common_shape(nl_record *r, nl_shape a, nl_shape b) {
   nl_shape both;
@@ -108,8 +116,16 @@ static nl_shape common_shape(nl_record *r, nl_shape a, nl_shape b) {
   return both;
 }
 
-/* As in PyTorch, a single number does not widen a floating-point tensor. */
-static nl_dtype common_type(const nl_node *a, const nl_node *b) {
+static bool is_broadcast_over_16_bits(const nl_node *x, const nl_node *other) {
+  return x->dtype == NL_F32 && nl_dtype_is_16_bit(other->dtype) &&
+         nl_shape_count(x->shape) < nl_shape_count(other->shape);
+}
+
+/* As in PyTorch, a single number does not widen a floating-point tensor. Under autocast nor does any smaller float
+ * tensor, such as a scale for each channel. */
+static nl_dtype common_type(const nl_record *r, const nl_node *a, const nl_node *b) {
+  if (nl_autocasts(r) && is_broadcast_over_16_bits(a, b)) return b->dtype;
+  if (nl_autocasts(r) && is_broadcast_over_16_bits(b, a)) return a->dtype;
   const nl_node *sized = a->shape.rank > 0 ? a : b;
   bool one_is_single = (a->shape.rank == 0) != (b->shape.rank == 0);
   return one_is_single && nl_dtype_is_float(sized->dtype) ? sized->dtype : nl_dtype_promote(a->dtype, b->dtype);
@@ -119,12 +135,22 @@ static nl_node *conform(nl_record *r, nl_node *x, nl_dtype dtype, nl_shape shape
   return nl_expand(r, nl_cast(r, x, dtype), shape);
 }
 
-nl_node *nl_binary(nl_record *r, nl_binary_op op, nl_node *a, nl_node *b) {
+/* The kernel reads float and the 16-bit types as they are, so only a comparison rounds its operands first. */
+static nl_dtype operand_type(nl_binary_op op, const nl_node *x, nl_dtype dtype) {
+  if (op >= NL_EQ || nl_dtype_wide(dtype) != NL_F32 || !nl_dtype_is_float(x->dtype)) return dtype;
+  return x->dtype == NL_F64 ? NL_F32 : x->dtype;
+}
+
+static nl_node *typed_binary(nl_record *r, nl_binary_op op, nl_node *a, nl_node *b, nl_dtype dtype) {
   nl_shape shape = common_shape(r, a->shape, b->shape);
-  nl_dtype dtype = common_type(a, b);
-  a = conform(r, a, dtype, shape);
-  b = conform(r, b, dtype, shape);
+  a = conform(r, a, operand_type(op, a, dtype), shape);
+  b = conform(r, b, operand_type(op, b, dtype), shape);
   return nl_add_node(r, &binary_op, op >= NL_EQ ? NL_U8 : dtype, shape, (nl_attributes){.kind = op}, NL_INPUTS(a, b));
+}
+
+nl_node *nl_binary(nl_record *r, nl_binary_op op, nl_node *a, nl_node *b) {
+  nl_dtype dtype = common_type(r, a, b);
+  return typed_binary(r, op, a, b, op == NL_POW && nl_autocasts(r) ? nl_dtype_wide(dtype) : dtype);
 }
 
 static nl_status run_where(const nl_step *s) {
@@ -142,7 +168,7 @@ static const nl_op where_op = {
 nl_node *nl_where(nl_record *r, nl_node *mask, nl_node *a, nl_node *b) {
   if (mask->dtype != NL_U8) return nl_reject(r, "a mask must be a byte tensor, not %s", nl_dtype_name(mask->dtype));
   nl_shape shape = common_shape(r, mask->shape, common_shape(r, a->shape, b->shape));
-  nl_dtype dtype = common_type(a, b);
+  nl_dtype dtype = common_type(r, a, b);
   mask = nl_expand(r, mask, shape);
   a = conform(r, a, dtype, shape);
   b = conform(r, b, dtype, shape);

@@ -32,6 +32,7 @@ static void derive_cumsum(nl_record *r, nl_node *node, nl_node *g) {
 static const nl_op cumsum_op = {.name = "cumsum", .run = run_cumsum, .derive = derive_cumsum};
 
 nl_node *nl_cumsum(nl_record *r, nl_node *x, int dim) {
+  if (nl_dtype_is_16_bit(x->dtype)) x = nl_widened(r, x);
   return nl_add_node(r, &cumsum_op, nl_dtype_is_float(x->dtype) ? x->dtype : NL_I64, x->shape, along(dim, false), 1,
                      &x);
 }
@@ -53,7 +54,7 @@ static const nl_op log_softmax_op = {
     .name = "logSoftmax", .run = run_log_softmax, .layout = NL_RESULT_LIKE_OPERANDS, .derive = derive_log_softmax};
 
 nl_node *nl_log_softmax(nl_record *r, nl_node *x, int dim) {
-  x = nl_as_float(r, x);
+  x = nl_widened(r, x);
   return nl_add_node(r, &log_softmax_op, x->dtype, x->shape, along(dim, false), 1, &x);
 }
 

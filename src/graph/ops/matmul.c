@@ -18,7 +18,8 @@ nl_node *nl_matmul(nl_record *r, nl_node *a, nl_node *b) {
   if (a->shape.rank != 2 || b->shape.rank != 2 || a->shape.size[1] != b->shape.size[0])
     return nl_reject(r, "matrices of size %s and %s cannot be multiplied", nl_shape_text(a->shape).text,
                      nl_shape_text(b->shape).text);
-  nl_dtype dtype = nl_dtype_promote(a->dtype, b->dtype), computed = nl_dtype_is_float(dtype) ? dtype : NL_F64;
+  nl_dtype dtype = nl_dtype_wide(nl_dtype_promote(a->dtype, b->dtype)),
+           computed = nl_dtype_is_float(dtype) ? dtype : NL_F64;
   nl_shape shape = NL_SHAPE(a->shape.size[0], b->shape.size[1]);
   a = nl_cast(r, a, computed);
   b = nl_cast(r, b, computed);

@@ -100,8 +100,8 @@ static void derive_normalize(nl_record *r, nl_node *node, nl_node *g) {
 
   if (!settings->from_batch) sums = NULL;
   if (sums && settings->exchange.sum) sums = nl_average_over_ranks(r, sums, settings->exchange);
-  nl_node *terms =
-      nl_add_node(r, &gradient_terms_op, x->dtype, NL_SHAPE(4, channels), attr, NL_INPUTS(moments, weight, NULL, sums));
+  nl_node *terms = nl_add_node(r, &gradient_terms_op, nl_dtype_wide(x->dtype), NL_SHAPE(4, channels), attr,
+                               NL_INPUTS(moments, weight, NULL, sums));
   nl_add_gradient(r, x,
                   nl_add_node(r, &nl_normalize_grad_op, x->dtype, x->shape, NL_NO_ATTRIBUTES, NL_INPUTS(g, x, terms)));
 }
@@ -131,8 +131,8 @@ nl_node *nl_normalize(nl_record *r, nl_node *x, nl_node *moments, nl_node *weigh
   check_channels(r, x, bias, NL_SHAPE(x->shape.size[1]));
   check_channels(r, x, moments, NL_SHAPE(2, x->shape.size[1]));
   moments = nl_cast(r, moments, NL_F64);
-  nl_node *affine = nl_add_node(r, &affine_op, x->dtype, moments->shape, (nl_attributes){.terms.eps = settings.eps},
-                                NL_INPUTS(moments, weight, bias, NULL));
+  nl_node *affine = nl_add_node(r, &affine_op, nl_dtype_wide(x->dtype), moments->shape,
+                                (nl_attributes){.terms.eps = settings.eps}, NL_INPUTS(moments, weight, bias, NULL));
   return nl_add_node(r, &nl_normalize_op, x->dtype, x->shape, (nl_attributes){.norm = settings},
                      NL_INPUTS(x, affine, moments, weight, bias));
 }

@@ -31,7 +31,7 @@ static void derive_reduce(nl_record *r, nl_node *node, nl_node *g) {
     nl_node *ties = nl_binary(r, NL_EQ, x, node);
     g = nl_masked(r, ties, nl_div(r, g, nl_sum(r, ties, dims)));
   }
-  nl_add_gradient(r, x, nl_expand(r, g, x->shape));
+  nl_add_gradient(r, x, nl_expand(r, nl_cast(r, g, x->dtype), x->shape));
 }
 
 static const nl_op reduce_op = {.name = "reduce", .run = run_reduce, .derive = derive_reduce};
@@ -49,7 +49,7 @@ nl_node *nl_reduce(nl_record *r, nl_reduce_op op, nl_node *x, unsigned dims) {
   nl_shape shape = x->shape;
   for (int d = 0; d < shape.rank; d++)
     if (dims & NL_DIM(d)) shape.size[d] = 1;
-  nl_dtype dtype = extreme || nl_dtype_is_float(x->dtype) ? x->dtype : NL_I64;
+  nl_dtype dtype = extreme ? x->dtype : nl_dtype_is_float(x->dtype) ? nl_dtype_wide(x->dtype) : NL_I64;
   return nl_add_node(r, &reduce_op, dtype, shape, (nl_attributes){.kind = op}, 1, &x);
 }
 
@@ -63,6 +63,7 @@ static nl_node *sum_over(nl_record *r, nl_node *x, unsigned dims, double divisor
 nl_node *nl_mean(nl_record *r, nl_node *x, unsigned dims) { return sum_over(r, x, dims, reduced_count(x, dims)); }
 
 nl_node *nl_variance(nl_record *r, nl_node *x, unsigned dims, bool biased) {
+  if (nl_dtype_is_16_bit(x->dtype)) x = nl_widened(r, x);
   nl_node *deviation = nl_sub(r, x, nl_mean(r, x, dims));
   return sum_over(r, nl_mul(r, deviation, deviation), dims, fmax(0, reduced_count(x, dims) - !biased));
 }
@@ -77,7 +78,7 @@ nl_node *nl_root(nl_record *r, nl_node *x, double p) {
 }
 
 nl_node *nl_norm(nl_record *r, nl_node *x, double p, unsigned dims) {
-  x = nl_as_float(r, x);
+  x = nl_widened(r, x);
   if (p == 0) return nl_cast(r, nl_sum(r, is_nonzero(r, x), dims), x->dtype);
   if (p < 1) x = flat_at_zero(r, x);
   if (isinf(p)) return nl_reduce(r, p > 0 ? NL_LARGEST : NL_SMALLEST, nl_unary(r, NL_ABS, x), dims);

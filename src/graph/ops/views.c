@@ -104,8 +104,11 @@ static nl_node *write_expanded(nl_record *r, const nl_node *node, nl_node *value
   return nl_reshape(r, value, node->inputs[0]->shape);
 }
 
-static const nl_op expand_op = {
-    .name = "expand", .view = view_expand, .derive = derive_expand, .write_through = write_expanded};
+static const nl_op expand_op = {.name = "expand",
+                                .view = view_expand,
+                                .sums_gradient = true,
+                                .derive = derive_expand,
+                                .write_through = write_expanded};
 
 nl_node *nl_expand(nl_record *r, nl_node *x, nl_shape shape) {
   nl_shape both;

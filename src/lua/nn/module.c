@@ -116,6 +116,7 @@ static int record(lua_State *L, nlua_pass *pass) {
   context->recording = was_recording;
   context->innermost = pass->outer;
   pass->core.finished = true;
+  pass->core.record.autocast = NL_F32; /* gradients have their values' types */
 
   lua_pushvalue(L, outer_index);
   lua_setfield(L, LUA_REGISTRYINDEX, NLUA_RECORDING);
@@ -175,6 +176,15 @@ static int recompute(lua_State *L) {
   return 0;
 }
 
+/* autocast(dtype) -> the one before. It holds for what is recorded from now on; "float" turns it off. */
+static int autocast(lua_State *L) {
+  nl_dtype dtype = nlua_check_dtype(L, 1);
+  nl_record *r = nlua_begin_recorded(L, "autocast").r;
+  lua_pushstring(L, nl_dtype_name(nl_autocasts(r) ? r->autocast : NL_F32));
+  r->autocast = dtype;
+  return 1;
+}
+
 /* Whether there is a latest pass, none of whose inputs or parameters has been written since. */
 static int is_current(lua_State *L) {
   const nlua_pass *pass = push_latest_pass(L);
@@ -229,14 +239,7 @@ static int backward(lua_State *L) {
   return 1;
 }
 
-const luaL_Reg nlua_module_functions[] = {{"newModule", new_module},
-                                          {"isModule", is_module},
-                                          {"fields", fields},
-                                          {"getter", getter},
-                                          {"nodeCount", node_count},
-                                          {"recompute", recompute},
-                                          {"isRecording", is_recording},
-                                          {"forward", forward},
-                                          {"isCurrent", is_current},
-                                          {"backward", backward},
-                                          {NULL, NULL}};
+const luaL_Reg nlua_module_functions[] = {
+    {"newModule", new_module}, {"isModule", is_module},   {"fields", fields},     {"getter", getter},
+    {"nodeCount", node_count}, {"recompute", recompute},  {"autocast", autocast}, {"isRecording", is_recording},
+    {"forward", forward},      {"isCurrent", is_current}, {"backward", backward}, {NULL, NULL}};

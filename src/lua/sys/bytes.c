@@ -2,7 +2,6 @@
 #include "lua/binding.h"
 #include "lua/sys/sys.h"
 
-#include <math.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -13,20 +12,8 @@ static double from_i8(const void *element) { return *(const int8_t *)element; }
 static double from_i16(const void *element) { return *(const int16_t *)element; }
 static double from_u16(const void *element) { return *(const uint16_t *)element; }
 static double from_u32(const void *element) { return *(const uint32_t *)element; }
-
-static double from_bf16(const void *element) {
-  uint32_t bits = (uint32_t)from_u16(element) << 16;
-  float value;
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
-static double from_f16(const void *element) {
-  int bits = *(const uint16_t *)element, exponent = bits >> 10 & 31, fraction = bits & 1023;
-  double size = exponent == 0 ? ldexp(fraction, -24) : ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 31) size = fraction ? NAN : INFINITY;
-  return bits >> 15 ? -size : size;
-}
+static double from_f16(const void *element) { return nl_widen(*(const uint16_t *)element, NL_F16); }
+static double from_bf16(const void *element) { return nl_widen(*(const uint16_t *)element, NL_BF16); }
 
 /* How a file may store elements, under safetensors' names, and the type that holds them. */
 typedef struct {
@@ -117,11 +104,19 @@ static bool read_widened(source *from, const nl_tensor *tensor, const encoding *
   return true;
 }
 
+/* 16-bit floats are widened, unless they are read into a tensor of their own type. */
+static bool is_own_type(const encoding *stored, nl_dtype dtype) {
+  return !stored->widen
+             ? dtype == stored->dtype
+             : (dtype == NL_F16 && stored->widen == from_f16) || (dtype == NL_BF16 && stored->widen == from_bf16);
+}
+
 /* Pushes the tensor at `index`, or a new one if sizes are there. */
-static const nl_tensor *push_destination(lua_State *L, int index, nl_dtype dtype) {
-  if (!nlua_is_tensor(L, index)) return nlua_push_tensor(L, dtype, check_shape(L, index));
+static const nl_tensor *push_destination(lua_State *L, int index, const encoding *stored) {
+  if (!nlua_is_tensor(L, index)) return nlua_push_tensor(L, stored->dtype, check_shape(L, index));
   const nl_tensor *tensor = nlua_check_writable(L, index);
-  luaL_argcheck(L, tensor->dtype == dtype && nl_tensor_has_layout(tensor, NL_CONTIGUOUS), index,
+  bool fits = tensor->dtype == stored->dtype || is_own_type(stored, tensor->dtype);
+  luaL_argcheck(L, fits && nl_tensor_has_layout(tensor, NL_CONTIGUOUS), index,
                 "the tensor must be contiguous and of the encoding's type");
   lua_pushvalue(L, index);
   return tensor;
@@ -131,13 +126,13 @@ static int sys_read_tensor(lua_State *L) {
   const encoding *stored = find_encoding(luaL_checkstring(L, 2));
   luaL_argcheck(L, stored, 2, "unknown element encoding");
   source from = {.crc = (uint32_t)luaL_optinteger(L, 4, 0), .big_endian = lua_toboolean(L, 5)};
-  const nl_tensor *tensor = push_destination(L, 3, stored->dtype);
+  const nl_tensor *tensor = push_destination(L, 3, stored);
   if (lua_type(L, 1) == LUA_TSTRING)
     from.text = lua_tolstring(L, 1, &from.left);
   else
     from.file = nlua_check_file(L, 1); /* last, because allocating can run a finalizer that closes it */
 
-  bool complete = stored->widen
+  bool complete = !is_own_type(stored, tensor->dtype)
                       ? read_widened(&from, tensor, stored)
                       : read_elements(&from, nl_tensor_data(tensor), (size_t)nl_tensor_count(tensor), stored->bytes);
   if (complete) {

@@ -110,26 +110,35 @@ static unsigned dims_at(invocation *in, int offset, const nl_node *x) {
   return dims;
 }
 
+/* What is worked out in float from a 16-bit type is rounded to it, except for a number or under autocast. */
+static nl_node *rounded(invocation *in, nl_node *result, nl_dtype dtype) {
+  bool rounds = nl_dtype_is_16_bit(dtype) && !in->gives_number && !nl_autocasts(in->call.r);
+  return rounds ? nl_cast(in->call.r, result, dtype) : result;
+}
+
 static nl_node *reduce(invocation *in) {
   nl_node *x = tensor_at(in, 0);
-  return nl_reduce(in->call.r, in->function->kind, x, dims_at(in, 1, x));
+  return rounded(in, nl_reduce(in->call.r, in->function->kind, x, dims_at(in, 1, x)), x->dtype);
 }
 
 static nl_node *mean(invocation *in) {
   nl_node *x = tensor_at(in, 0);
-  return nl_mean(in->call.r, x, dims_at(in, 1, x));
+  return rounded(in, nl_mean(in->call.r, x, dims_at(in, 1, x)), x->dtype);
 }
 
 static nl_node *variance(invocation *in) {
   nl_node *x = tensor_at(in, 0);
-  return nl_variance(in->call.r, x, dims_at(in, 1, x), flag_at(in, 2));
+  return rounded(in, nl_variance(in->call.r, x, dims_at(in, 1, x), flag_at(in, 2)), x->dtype);
 }
 
-static nl_node *deviation(invocation *in) { return nl_root(in->call.r, variance(in), 2); }
+static nl_node *deviation(invocation *in) {
+  nl_node *x = tensor_at(in, 0);
+  return rounded(in, nl_root(in->call.r, nl_variance(in->call.r, x, dims_at(in, 1, x), flag_at(in, 2)), 2), x->dtype);
+}
 
 static nl_node *norm(invocation *in) {
   nl_node *x = tensor_at(in, 0);
-  return nl_norm(in->call.r, x, luaL_optnumber(in->call.L, in->first + 1, 2), dims_at(in, 2, x));
+  return rounded(in, nl_norm(in->call.r, x, luaL_optnumber(in->call.L, in->first + 1, 2), dims_at(in, 2, x)), x->dtype);
 }
 
 static nl_node *ranked(invocation *in, nl_node *x, int dim, int64_t count, bool descending) {
@@ -161,15 +170,19 @@ static nl_node *topk(invocation *in) {
 
 static nl_node *cumsum(invocation *in) {
   nl_node *x = tensor_at(in, 0);
-  return nl_cumsum(in->call.r, x, is_absent(in, 1) && x->shape.rank > 0 ? 0 : dim_or_last(in, 1, x));
+  return rounded(in, nl_cumsum(in->call.r, x, is_absent(in, 1) && x->shape.rank > 0 ? 0 : dim_or_last(in, 1, x)),
+                 x->dtype);
 }
 
 static nl_node *log_softmax(invocation *in) {
   nl_node *x = tensor_at(in, 0);
-  return nl_log_softmax(in->call.r, x, dim_or_last(in, 1, x));
+  return rounded(in, nl_log_softmax(in->call.r, x, dim_or_last(in, 1, x)), x->dtype);
 }
 
-static nl_node *softmax(invocation *in) { return nl_unary(in->call.r, NL_EXP, log_softmax(in)); }
+static nl_node *softmax(invocation *in) {
+  nl_node *x = tensor_at(in, 0);
+  return rounded(in, nl_unary(in->call.r, NL_EXP, nl_log_softmax(in->call.r, x, dim_or_last(in, 1, x))), x->dtype);
+}
 
 /* The `kind` of the next two. */
 enum { BY_SLICES = 1, ADDING = 2 };
@@ -193,8 +206,8 @@ static nl_node *scatter(invocation *in) {
 }
 
 static nl_node *matmul(invocation *in) {
-  nl_node *a = tensor_at(in, 0);
-  return nl_matmul(in->call.r, a, tensor_at(in, 1));
+  nl_node *a = tensor_at(in, 0), *b = tensor_at(in, 1);
+  return rounded(in, nl_matmul(in->call.r, a, b), nl_dtype_promote(a->dtype, b->dtype));
 }
 
 // clang-format off
