@@ -12,6 +12,7 @@ local SPLITS = { "train", "val" }
 
 ---Each joint on a figure's left: its parent, its distance in pixels, and the least and greatest angle in degrees, from
 ---straight down towards that side. The right is its mirror image.
+---@type [string, string, number, number, number][]
 local BONES = {
   { "eye", "nose", 9, 130, 140 }, { "ear", "eye", 9, 45, 55 }, { "shoulder", "neck", 11, 85, 95 },
   { "elbow", "shoulder", 16, 5, 60 }, { "wrist", "elbow", 15, 0, 150 },
@@ -31,7 +32,7 @@ local function pose(random, x)
   joints.nose = reach(joints.neck, 16, random:uniform(170, 190))
   for sign, side in ipairs { "left_", "right_" } do
     for _, bone in ipairs(BONES) do
-      local name, parent, length, least, most = table.unpack(bone)
+      local name, parent, length, least, most = bone[1], bone[2], bone[3], bone[4], bone[5]
       local angle = (sign == 1 and 1 or -1) * random:uniform(least, most)
       joints[side .. name] = reach(joints[side .. parent] or joints[parent], length, angle)
     end

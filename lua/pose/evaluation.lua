@@ -13,43 +13,26 @@ local torch = require "torch"
 
 local evaluation = {}
 
----@class pose.Search
----@field samples data.List
----@field load fun(sample: table): torch.Tensor gives its RGB bytes, in a loader's worker
----@field drawing (fun(sample: table): string)? the file to draw its people in
-
----COCO's results for every image, on every rank. Each rank looks at a part.
----@param run train.Run
+---Makes a function from an image's RGB bytes to its results. Given a path, that also draws the people there.
+---@param cfg table
 ---@param model pose.OpenPose
----@param search pose.Search
 ---@param skeleton pose.Skeleton
----@return table[]
-local function find_people(run, model, search, skeleton)
-  local settings, results = input.settings(run.options.config), {}
+---@return fun(pixels: torch.Tensor, image_id: integer, path: string?): pose.Result[]
+function evaluation.finder(cfg, model, skeleton)
+  local settings = input.settings(cfg)
   local function last_stage(images) return table.unpack(model:forward(images)[model.stages]) end
   model:evaluate()
-  local pass = { samples = search.samples, transform = search.load, batchSize = 1, title = "Image" }
-  for place, pixels in run:infer(pass) do
-    local sample, people = search.samples[place.first], decode.people(settings, skeleton, pixels[1], last_stage)
-    for _, person in ipairs(people) do
-      local result = score.result(skeleton, sample.id, torch.DoubleTensor(person.joints), person.score)
-      results[#results + 1], result.file_name = result, sample.file_name
+  return function(pixels, image_id, path)
+    local people, results = decode.people(settings, skeleton, pixels, last_stage), {}
+    for i, person in ipairs(people) do
+      results[i] = score.result(skeleton, image_id, torch.tensor(person.joints, "double"), person.score)
     end
-    if search.drawing then
-      sys.makeFolder(sys.parent(search.drawing(sample)))
-      image.save(search.drawing(sample), drawing.people(pixels[1], skeleton, people))
+    if path then
+      sys.makeFolder(sys.parent(path))
+      image.save(path, drawing.people(pixels, skeleton, people))
     end
+    return results
   end
-  return score.gather(results)
-end
-
----@param path string
----@param results table[]
-local function write(path, results)
-  dist.world:onFirst(function()
-    sys.makeFolder(sys.parent(path))
-    score.write(path, results)
-  end)
 end
 
 ---@param run train.Run
@@ -67,17 +50,21 @@ local function record(run, scores)
   run:recordScores(scores, "ap")
 end
 
----Scores a network, and writes its results. Outside training the people are drawn too.
+---Scores a network, and writes its results. Each rank looks at a part. Outside training the people are drawn too.
 ---@param run train.Run
 ---@param model pose.OpenPose
 ---@param set pose.Set
 function evaluation.network(run, model, set)
   local folder, skeleton = evaluation.outputFolder(run, "results"), input.skeleton(run.options.config)
-  local function by_id(sample) return ("%s/%s.png"):format(folder, sample.id) end
   skeleton.category = set.skeleton.category
-  local search = { samples = set.samples, load = dataset.image, drawing = not run.options.training and by_id or nil }
-  local results = find_people(run, model, search, skeleton)
-  write(folder .. "/eval_result.json", results)
+  local find, own = evaluation.finder(run.options.config, model, skeleton), {}
+  for place, pixels in run:infer { samples = set.samples, transform = dataset.image, batchSize = 1, title = "Image" } do
+    local id = set.samples[place.first].id
+    local found = find(pixels[1], id, not run.options.training and ("%s/%s.png"):format(folder, id) or nil)
+    table.move(found, 1, #found, #own + 1, own)
+  end
+  local results = score.gather(own)
+  dist.world:onFirst(score.write, folder .. "/eval_result.json", results)
   run.log:info("Wrote %d people to %s/eval_result.json", #results, folder)
   run:show(function() return pictures.results(set, skeleton, results) end)
   record(run, dist.world:onFirst(score.evaluate, set, results))

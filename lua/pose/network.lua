@@ -48,7 +48,8 @@ end
 ---@param run train.Run
 ---@return pose.OpenPose
 local function with_vgg(run)
-  local cfg, file = run.options.config, nil
+  local cfg = run.options.config
+  local file ---@type train.Weights
   local theirs = dist.world:onFirst(function()
     local settings
     file, settings = read_vgg(run)

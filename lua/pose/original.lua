@@ -30,7 +30,7 @@ end
 ---@param file train.Weights
 ---@param slots table
 ---@param scale number
----@return table<string, table<string, torch.Tensor>> # what the optimizer kept for each parameter, for true gradients
+---@return table<string, table> # what the optimizer kept for each parameter, for true gradients
 local function kept_by_name(file, slots, scale)
   local kept = {}
   for key, tensor in pairs(file.extras) do

@@ -82,7 +82,7 @@ function pictures.preview(cfg)
   local settings = input.settings(cfg)
   local function tile(x, fields, heatmaps, weights)
     local pixels = image.denormalize(x, settings.mean, settings.std)
-    if settings.bgr then pixels = pixels:index(1, torch.LongTensor { 3, 2, 1 }) end
+    if settings.bgr then pixels = pixels:index(1, torch.tensor({ 3, 2, 1 }, "long")) end
     local limbs = fields:reshape(fields:size(1) // 2, 2, fields:size(2), fields:size(3)):norm(2, 2):max(1)[1]
     local joints = heatmaps:narrow(1, 1, heatmaps:size(1) - 1):max(1)
     local ground = tinted(pixels * 0.4, IGNORED, (1 - weights) * 0.6)

@@ -1,16 +1,8 @@
 -- --predict: the people in each image, as COCO's results and as drawings.
-local decode = require "pose.decode"
-local drawing = require "pose.drawing"
 local evaluation = require "pose.evaluation"
 local image = require "image"
 local input = require "pose.input"
-local mistake = require "nnlua.mistake"
-local score = require "pose.score"
-local sys = require "sys"
-local torch = require "torch"
 local train = require "train"
-
-local NARROWEST = 32 -- the shorter side is enlarged to the network's size, so a thinner strip would take gigabytes
 
 ---@param path string
 ---@return integer?
@@ -30,13 +22,7 @@ end
 
 ---@param path string
 ---@return torch.Tensor
-local function load(path)
-  local pixels = image.load(path, 3, "byte")
-  if pixels:size(2) > NARROWEST * pixels:size(3) or pixels:size(3) > NARROWEST * pixels:size(2) then
-    mistake.raise("cannot resize image '%s': it is too narrow", path)
-  end
-  return pixels
-end
+local function load(path) return image.load(path, 3, "byte") end
 
 ---A row for each person.
 ---@param skeleton pose.Skeleton
@@ -63,21 +49,17 @@ end
 ---@param model pose.OpenPose
 return function(run, model)
   local cfg, source = run.options.config, run.options.flags.predict
-  local settings, skeleton, people = input.settings(cfg), input.skeleton(cfg), 0
+  local skeleton, people = input.skeleton(cfg), 0
   local name_of, numbered = train.images.namer(source), are_numbered(source)
   local inputs, folder = train.bulk.inputs(run), evaluation.outputFolder(run, "poses")
   local coco <close> = run.folder and train.results.list(folder .. "/results.json")
-  local function last_stage(images) return table.unpack(model:forward(images)[model.stages]) end
+  local find = evaluation.finder(cfg, model, skeleton)
 
   local function infer(pixels, paths)
-    local found, record = decode.people(settings, skeleton, pixels[1], last_stage), { people = {} }
-    for i, person in ipairs(found) do
-      local keypoints = score.result(skeleton, 0, torch.DoubleTensor(person.joints), person.score).keypoints
-      record.people[i] = { score = person.score, keypoints = keypoints }
+    local record = { people = {} }
+    for i, result in ipairs(find(pixels[1], 0, ("%s/%s.pose.png"):format(folder, name_of(paths[1])))) do
+      record.people[i] = { score = result.score, keypoints = result.keypoints }
     end
-    local picture = ("%s/%s.pose.png"):format(folder, name_of(paths[1]))
-    sys.makeFolder(sys.parent(picture))
-    image.save(picture, drawing.people(pixels[1], skeleton, found))
     return { record }
   end
 
@@ -90,7 +72,6 @@ return function(run, model)
     end
   end
 
-  model:evaluate()
   local job = { load = load, infer = infer, deliver = deliver, table = people_table(skeleton) }
   local count = train.bulk.predict(run, inputs, job)
   run.log:info("Found %d people in %d image%s; wrote %s/results.json, and drawings beside it", people, count,
