@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(nnlua VERSION 0.1.0 LANGUAGES C)
+project(nnlua VERSION 0.1.0 LANGUAGES C DESCRIPTION "Trains and runs convolutional networks on CPUs, scripted in Lua")
 
 option(NNLUA_WERROR "Treat warnings as errors" OFF)
 option(NNLUA_KERNELS_ONLY "Build only the kernels and their tests, which need just OpenBLAS and cmocka" OFF)
@@ -13,6 +13,9 @@ set(CMAKE_C_FLAGS_RELEASE "-O2 -g1")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # a site's own libraries are found again without LD_LIBRARY_PATH
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "The folder of libraries, below the prefix")
 
 # Without contraction, a value that is computed again has the bits it had the first time.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno $<$<BOOL:${NNLUA_WERROR}>:-Werror>)
@@ -38,6 +41,18 @@ if(NNLUA_KERNELS_ONLY)
   return()
 endif()
 
+# add_loadable_module(FOLDER/NAME SOURCE...) makes the target nnlua_NAME, which is opened when it is first needed.
+add_custom_target(nnlua_modules)
+function(add_loadable_module place)
+  get_filename_component(name ${place} NAME)
+  get_filename_component(folder ${place} DIRECTORY)
+  add_library(nnlua_${name} MODULE ${ARGN})
+  set_target_properties(nnlua_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+                                                 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/nnlua/${folder})
+  add_dependencies(nnlua_modules nnlua_${name})
+  install(TARGETS nnlua_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/nnlua/${folder})
+endfunction()
+
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libtiff-4>=4.5 libwebp libwebpdemux zlib)
 file(GLOB core_sources CONFIGURE_DEPENDS src/graph/*.c src/graph/ops/*.c src/nn/*.c src/optim/*.c src/dist/*.c
      src/image/*.c src/vision/*.c)
@@ -60,14 +75,15 @@ list(JOIN cores " " cores)
 file(CONFIGURE OUTPUT generated/cores.h CONTENT "#define NLUA_EACH_CORE(X) ${cores}\n")
 add_library(nnlua_lua STATIC ${binding_sources})
 target_include_directories(nnlua_lua PRIVATE ${PROJECT_BINARY_DIR}/generated)
-target_compile_definitions(nnlua_lua PUBLIC NNLUA_VERSION="${PROJECT_VERSION}" PRIVATE NNLUA_HOME="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(nnlua_lua PUBLIC NNLUA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nnlua_lua PUBLIC nnlua_core PkgConfig::LUA)
-target_compile_definitions(nnlua_lua PRIVATE NNLUA_MODULES="${PROJECT_BINARY_DIR}/modules")
 foreach(folder ${loadable})
   add_subdirectory(${folder})
 endforeach()
 
+add_subdirectory(src/embed)
 add_subdirectory(src/cli)
+add_subdirectory(packaging)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -1,5 +1,5 @@
 -- Finds scripts and recipes.
-local core = require "nnlua.core"
+local core = require "runtime.core"
 local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
 
@@ -40,9 +40,22 @@ function script.searchBeside(path)
   local folder = path:match("^(.*)/") or "."
   if path:sub(1, 1) ~= "/" then folder = (lfs.currentdir() or ".") .. "/" .. folder end
   if folder:find("[;?]") then return end -- a search path cannot hold these
+  if package.path:find(";" .. folder .. "/?.lua;", 1, true) then return end
   local at = package.path:find(";./?.lua", 1, true) or #package.path + 1
   local before, after = package.path:sub(1, at - 1), package.path:sub(at)
   package.path = ("%s;%s/?.lua;%s/?/init.lua%s"):format(before, folder, folder, after)
+end
+
+---Runs a script or a recipe, with `arg` and `...` as the program would set them.
+---@param name string
+---@param arguments string[]
+function script.run(name, arguments)
+  local path = script.find(name)
+  local chunk, problem = loadfile(path)
+  if not chunk then return mistake.raise("%s", problem) end
+  script.searchBeside(path)
+  _G.arg = table.move(arguments, 1, #arguments, 1, { [0] = name })
+  chunk(table.unpack(arguments))
 end
 
 return script

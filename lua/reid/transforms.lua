@@ -63,13 +63,21 @@ local function erase_rectangle(x, mean, height, width)
   end
 end
 
----Resizes and normalises.
+---Resizes and normalises RGB bytes.
+---@param opts reid.Preprocessing
+---@return fun(pixels: torch.Tensor): torch.Tensor
+function transforms.fromPixels(opts)
+  check_settings(opts.size, opts.mean, opts.std, 0)
+  local height, width, mean, std = opts.size[1], opts.size[2], opts.mean, opts.std
+  return function(pixels) return image.normalize(image.scale(pixels, width, height), mean, std) end
+end
+
+---The same from a sample's file.
 ---@param opts reid.Preprocessing
 ---@return fun(sample: {path: string, label: integer?}): torch.Tensor, integer?
 function transforms.evaluation(opts)
-  check_settings(opts.size, opts.mean, opts.std, 0)
-  local height, width, mean, std = opts.size[1], opts.size[2], opts.mean, opts.std
-  return function(sample) return with_label(image.normalize(load_resized(sample, height, width), mean, std), sample) end
+  local prepare = transforms.fromPixels(opts)
+  return function(sample) return with_label(prepare(image.load(sample.path, 3, "byte")), sample) end
 end
 
 ---Resizes, mirrors, shifts, normalises and erases.

@@ -182,8 +182,9 @@ end
 
 ---@param recipe train.Recipe
 ---@param words string[] the command line, as Lua's `arg`
+---@param alone boolean? the other ranks of a job take no part
 ---@return train.Options
-return function(recipe, words)
+return function(recipe, words, alone)
   local keys = table.move(recipe.keys, 1, #recipe.keys, 1, {})
   local schema = Schema(table.move(COMMON_KEYS, 1, #COMMON_KEYS, #keys + 1, keys))
   local given_flags, given_pairs = flags.parse(words, recipe, schema)
@@ -214,7 +215,7 @@ return function(recipe, words)
   if options.demo then schema:merge(settings, recipe.demo or {}) end
   if options.checkpoint then check_unchanged(options) end
   options.config = schema:nest(schema:merge(settings, options.given))
-  launch.check(options)
+  if not alone then launch.check(options) end
   if recipe.check then recipe.check(options) end
   return options
 end

@@ -24,14 +24,30 @@ local MAX_PREFIX = 200
 ---@return boolean
 local function is_checkpoint(about) return type(about) == "table" and about.kind == "checkpoint" end
 
+---The file that a run folder or hf:OWNER/NAME stands for.
+---@param source string
+---@param log train.Log? is told of a download, in place of standard error
+---@return string
+function weights.locate(source, log)
+  if source:find("^hf:") then return hub.fetch(source:sub(4), log) end
+  return sys.isFile(source .. "/model.safetensors") and source .. "/model.safetensors" or source
+end
+
+---The recipe that wrote a file, if it is one of ours.
+---@param path string
+---@return string?
+function weights.recipeOf(path)
+  local _, about = files.read(path, function() return false end)
+  return type(about) == "table" and about.kind and about.recipe or nil
+end
+
 ---Reads a weights file, the model in a checkpoint, or the latest weights in a run folder.
 ---@param path string or hf:OWNER/NAME
 ---@param recipe string? the recipe that must have written it, if it is one of ours
 ---@param log train.Log? is told of a download, in place of standard error
 ---@return train.Weights
 function weights.read(path, recipe, log)
-  if path:find("^hf:") then path = hub.fetch(path:sub(4), log) end
-  if sys.isFile(path .. "/model.safetensors") then path = path .. "/model.safetensors" end
+  path = weights.locate(path, log)
   local value, about, format = files.read(path, function(name, about)
     return not is_checkpoint(about) or name:find("^model%.") ~= nil
   end)

@@ -71,6 +71,18 @@ static void *serve(void *unused) {
   return NULL;
 }
 
+/* A child has none of its parent's threads, and starts its own. */
+static void forget_workers(void) {
+  pthread_mutex_init(&pool.owner, NULL);
+  pthread_mutex_init(&pool.lock, NULL);
+  pthread_cond_init(&pool.started, NULL);
+  pthread_cond_init(&pool.finished, NULL);
+  pool.current = NULL;
+  pool.workers = pool.named = pool.helping = 0;
+}
+
+__attribute__((constructor)) static void prepare_for_forks(void) { pthread_atfork(NULL, NULL, forget_workers); }
+
 /* If the system refuses a thread, the others take its share. */
 static void start_workers(int count) {
   if (pool.workers >= count) return;
@@ -120,3 +132,4 @@ void nl_pool_set_threads(int count) {
 }
 
 void nl_pool_work_alone(void) { works_alone = true; }
+bool nl_pool_works_alone(void) { return works_alone; }

@@ -1,6 +1,7 @@
 /* pool.h: the one thread pool that all computation runs in. */
 #ifndef NL_POOL_H
 #define NL_POOL_H
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { NL_MAX_THREADS = 1024 };
@@ -19,5 +20,6 @@ int nl_pool_threads(void);
 void nl_pool_set_threads(int count);
 /* From now on the calling thread runs its loops itself. Loader workers do, to leave the pool to the model. */
 void nl_pool_work_alone(void);
+bool nl_pool_works_alone(void);
 
 #endif

@@ -1,3 +1,3 @@
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 add_executable(nnlua main.c editor.c)
-target_link_libraries(nnlua PRIVATE nnlua_lua PkgConfig::EDIT)
+target_link_libraries(nnlua PRIVATE nnlua_private PkgConfig::EDIT)

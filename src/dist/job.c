@@ -1,5 +1,6 @@
 #include "dist/job.h"
 
+#include "dist/cores.h"
 #include "dist/launcher.h"
 #include "dist/queue.h"
 #include "dist/text.h"
@@ -139,4 +140,10 @@ nl_status nl_job_start(nl_error *err) {
   rank_process = getpid();
   on_exit(leave, NULL);
   return read_timeout(err);
+}
+
+nl_status nl_job_join(nl_error *err) {
+  if (rank_process) return NL_OK;
+  NL_TRY(nl_job_start(err));
+  return nl_share_cores(0, err);
 }

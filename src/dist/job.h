@@ -6,6 +6,8 @@
 /* Starts MPI under a launcher, and nothing otherwise. Call it before any thread starts. From then on, exit(0) waits for
  * the other ranks and fails if they are waiting for this one, and any other exit ends them all. */
 nl_status nl_job_start(nl_error *err);
+/* The same, with this rank's usual share of the cores. It does nothing if MPI has been started. */
+nl_status nl_job_join(nl_error *err);
 
 /* In a job of several ranks: prints `message` and ends them all with `status`. If they all fail alike within a moment,
  * it is printed once. */

@@ -158,10 +158,11 @@ static nl_status advance_comm(nl_comm *comm, nl_error *err) {
 
 nl_status nl_advance(nl_error *err) {
   NL_TRY(nl_comm_check_thread(err));
+  if (!nl_mpi) return NL_OK;
   /* Allocating can run the collector, and the collector can run any code. */
   if (advancing) return nl_fail(err, NL_INVALID, "a finalizer cannot use dist");
   advancing = true;
-  for (nl_comm *comm = nl_mpi ? nl_world() : NULL; comm && failure_status == NL_OK; comm = comm->next)
+  for (nl_comm *comm = nl_world(); comm && failure_status == NL_OK; comm = comm->next)
     nl_break_off(advance_comm(comm, err), err);
   advancing = false;
   if (failure_status != NL_OK) *err = failure;

@@ -1,6 +1,9 @@
 #include "dist/transport.h"
 
+#include "base/folders.h"
 #include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 const nl_transport *nl_mpi;
@@ -10,7 +13,9 @@ nl_status nl_transport_load(nl_error *err) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   setenv("UCX_MEM_EVENTS", "no", false); /* it would patch the functions that sanitizers replace */
 #endif
-  void *module = dlopen(NNLUA_MPI_MODULE, RTLD_NOW | RTLD_GLOBAL);
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s/nnlua/dist/mpich.so", nl_library_folder());
+  void *module = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
   nl_mpi = module ? dlsym(module, "nl_mpich") : NULL;
   return nl_mpi ? NL_OK : nl_fail(err, NL_BAD_FILE, "cannot load MPI: %s", dlerror());
 }

@@ -1,7 +1,11 @@
 #include "lua/state.h"
 
+#include "base/folders.h"
 #include "cores.h"
 #include <lauxlib.h>
+#include <lualib.h>
+#include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define DECLARE(name) int luaopen_##name##_core(lua_State *L);
@@ -11,24 +15,61 @@ static const luaL_Reg cores[] = {NLUA_EACH_CORE(LIST){NULL, NULL}};
 
 static const char *const libraries[] = {"torch", "nn", "optim", "image", "data", "dist", "train", NULL};
 
-const char *nlua_home(void) { return NNLUA_HOME; }
+const char *nlua_home(void) { return nl_home_folder(); }
+
+/* A search path has no way to quote these. */
+static bool is_searchable(const char *folder) { return folder && *folder == '/' && !strpbrk(folder, ";?"); }
+
+/* Adds the string on top of the stack to the start of a search path in the table `package`, which is beneath it. */
+static void prepend(lua_State *L, const char *field) {
+  lua_getfield(L, -2, field);
+  lua_concat(L, 2);
+  lua_setfield(L, -2, field);
+}
+
+static void search_lua(lua_State *L, const char *folder, const char *below) {
+  lua_pushfstring(L, "%s%s/?.lua;%s%s/?/init.lua;", folder, below, folder, below);
+  prepend(L, "path");
+}
+
+static void search_c(lua_State *L, const char *folder, const char *below) {
+  lua_pushfstring(L, "%s%s/?.so;", folder, below);
+  prepend(L, "cpath");
+}
+
+/* Each goes before the last, so the order of search is: nnlua's own, the LuaRocks tree at its prefix, the user's tree,
+ * and Lua's usual places. */
+static void extend_search_paths(lua_State *L) {
+  static const char installed[] = "/share/nnlua";
+  const char *home = nlua_home(), *user = secure_getenv("HOME");
+  if (!*home) luaL_error(L, "the installation is incomplete: %s/nnlua/lua leads nowhere", nl_library_folder());
+  if (!is_searchable(home) || !is_searchable(nl_library_folder()))
+    luaL_error(L, "Lua cannot load modules from %s or %s; move nnlua to a path without ; or ?", home,
+               nl_library_folder());
+  if (is_searchable(user)) {
+    search_lua(L, user, "/.luarocks/share/lua/5.4");
+    search_c(L, user, "/.luarocks/lib/lua/5.4");
+  }
+  const char *end = home + strlen(home) - strlen(installed);
+  if (strlen(home) > strlen(installed) && strcmp(end, installed) == 0 && strcmp(home, "/usr/share/nnlua") != 0) {
+    search_lua(L, home, "/../lua/5.4");
+    search_c(L, home, "/../../lib/lua/5.4");
+  }
+  search_lua(L, home, "");
+  search_lua(L, home, "/lua");
+  search_c(L, nl_library_folder(), "/nnlua");
+}
 
 void nlua_open(lua_State *L) {
+  int top = lua_gettop(L);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-  luaL_setfuncs(L, cores, 0);
-  lua_pop(L, 1);
-
-  const char *home = nlua_home();
-  lua_getglobal(L, "package");
-  lua_pushfstring(L, "%s/lua/?.lua;%s/lua/?/init.lua;%s/?.lua;%s/?/init.lua;", home, home, home, home);
-  lua_getfield(L, -2, "path");
-  lua_concat(L, 2);
-  lua_setfield(L, -2, "path");
-  lua_pushliteral(L, NNLUA_MODULES "/?.so;");
-  lua_getfield(L, -2, "cpath");
-  lua_concat(L, 2);
-  lua_setfield(L, -2, "cpath");
-  lua_pop(L, 1);
+  if (lua_getfield(L, top + 1, cores[0].name) == LUA_TNIL) {
+    luaL_requiref(L, LUA_LOADLIBNAME, luaopen_package, false);
+    extend_search_paths(L);
+    lua_pushvalue(L, top + 1);
+    luaL_setfuncs(L, cores, 0);
+  }
+  lua_settop(L, top);
 }
 
 static int load_missing_global(lua_State *L) {

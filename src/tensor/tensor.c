@@ -36,7 +36,10 @@ nl_tensor nl_tensor_share(const nl_tensor *view) {
 void nl_tensor_release(nl_tensor *tensor) {
   if (tensor->storage && --tensor->storage->references == 0) {
     nl_memo_free_all(tensor->storage);
-    nl_free(tensor->storage->data);
+    if (tensor->storage->release)
+      tensor->storage->release(tensor->storage->owner);
+    else
+      nl_free(tensor->storage->data);
     free(tensor->storage);
   }
   *tensor = (nl_tensor){0};

@@ -17,6 +17,8 @@ typedef struct {
   atomic_int references;
   atomic_uint_fast64_t version; /* counts writes in place, so that a record can tell that its input has changed */
   struct nl_memo *memos;        /* memo.h */
+  void (*release)(void *owner); /* if set, `data` is borrowed, and this gives it back */
+  void *owner;
 } nl_storage;
 
 typedef struct {

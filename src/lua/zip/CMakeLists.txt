@@ -1,9 +1,6 @@
 # A loadable module, because libzip brings a cryptography library that would slow the start of every run.
 pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip)
-add_library(nnlua_zip MODULE zip.c)
+add_loadable_module(sys/zip zip.c)
 target_include_directories(nnlua_zip PRIVATE ${LUA_INCLUDE_DIRS})
 target_link_libraries(nnlua_zip PRIVATE PkgConfig::ZIP)
 target_link_options(nnlua_zip PRIVATE LINKER:-z,nodelete) # which does not survive being unloaded
-set_target_properties(nnlua_zip PROPERTIES PREFIX "" OUTPUT_NAME zip
-                                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/modules/sys)
-add_dependencies(nnlua_lua nnlua_zip)

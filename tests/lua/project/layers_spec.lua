@@ -3,7 +3,7 @@ local lfs = require "lfs"
 local program = require "tests.support.program"
 local scratch = require "tests.support.scratch"
 
-local layers = { "base", "tensor", "backend", "graph", "nn", "optim", "dist", "image", "vision", "lua", "cli" }
+local layers = { "base", "tensor", "backend", "graph", "nn", "optim", "dist", "image", "vision", "lua", "embed", "cli" }
 local level = {}
 for i, folder in ipairs(layers) do level[folder] = i end
 local lua_headers = { ["lua.h"] = true, ["lauxlib.h"] = true, ["lualib.h"] = true, ["luaconf.h"] = true }

@@ -1,0 +1,100 @@
+-- Trained weights in service: one image at a time, with no run folder, log or other ranks.
+local Log = require "train.log"
+local image = require "image"
+local mistake = require "nnlua.mistake"
+local parcel = require "data.parcel"
+local read_options = require "train.options"
+local tasks = require "train.tasks"
+local torch = require "torch"
+local weights = require "train.weights"
+
+local predictor = {}
+
+---@class train.Predictor
+---@field recipe string
+---@field model nn.Module in evaluation mode
+---@field classes string[]? the name of each of a classifier's outputs
+---@field private answer train.Answer
+---@field private options train.Options
+local Predictor = {}
+Predictor.__index = Predictor
+
+---Each class's probability, a person's feature, a map of edges, or a row of keypoints and a score for each person.
+---@param source string|torch.Tensor an image's path, or 3xHxW bytes of RGB
+---@return torch.Tensor
+function Predictor:predict(source)
+  if type(source) == "string" then source = image.load(source, 3, "byte", { exif = self.options.config.exif }) end
+  if not torch.isTensor(source) then mistake.raise("expected a path or pixels, got %s", type(source)) end
+  if source:dtype() ~= "byte" or source:dim() ~= 3 or source:size(1) ~= 3 or source:nElement() == 0 then
+    mistake.raise("pixels must be 3xHxW bytes, not %s of size %s", source:dtype(), table.concat(source:size(), "x"))
+  end
+  return self.answer(source):float():contiguous()
+end
+
+---The same from the content of an image file.
+---@param content string|torch.Tensor
+---@return torch.Tensor
+function Predictor:predictContent(content)
+  return self:predict(image.decompress(content, 3, "byte", { exif = self.options.config.exif }))
+end
+
+---What `predictor.unpack` needs to make the same predictor in another Lua state, without the file.
+---@return string packed
+---@return torch.Tensor[] shared
+function Predictor:pack()
+  local file = assert(self.options.weights)
+  local copy = { path = file.path, format = "safetensors", about = file.about, state = self.model:state(), extras = {} }
+  local options = { config = self.options.config, flags = {}, given = {}, weights = copy }
+  return parcel.pack { { name = "the recipe", value = self.recipe }, { name = "the settings", value = options } }
+end
+
+---@param recipe string
+---@param options train.Options
+---@return train.Predictor
+local function open(recipe, options)
+  local model, answer, classes = tasks[recipe].open { options = options, log = Log(nil, true) }
+  model:evaluate():autocast(options.config.amp)
+  local fields = { recipe = recipe, model = model, classes = classes, answer = answer, options = options }
+  return setmetatable(fields, Predictor)
+end
+
+---The result holds the shared weights themselves, not copies.
+---@param packed string
+---@param shared torch.Tensor[]
+---@return train.Predictor
+function predictor.unpack(packed, shared)
+  local recipe, options = table.unpack((parcel.unpack(packed, shared)))
+  local common = {}
+  for name, tensor in pairs(options.weights.state) do common[name] = tensor end -- loading empties it
+  local opened = open(recipe, options)
+  for name, tensor in pairs(opened.model:state()) do tensor:set(common[name]) end
+  return opened
+end
+
+---Our own files name their recipe. Another program's is a classifier's, unless the flags have --recipe NAME.
+---@param source string what --weights takes
+---@param flags string[]? the recipe's flags and settings
+---@return train.Predictor
+function predictor.load(source, flags)
+  if type(source) ~= "string" then mistake.raise("the weights must be a path, not a %s value", type(source)) end
+  local path = weights.locate(source, Log(nil, true))
+  local words, recipe = { "--weights", path, "--predict", "." }, nil
+  flags = flags or {}
+  for i, word in ipairs(flags) do
+    if word == "--help" or word == "-h" or word == "--download" then
+      mistake.raise("%s is for the command line, not for loading weights", word)
+    elseif flags[i - 1] == "--recipe" then
+      recipe = word
+    elseif word ~= "--recipe" or i == #flags then
+      words[#words + 1] = word
+    end
+  end
+  recipe = recipe or weights.recipeOf(path) or "classify"
+  if not tasks[recipe] then
+    mistake.raise("cannot predict with %s: its recipe '%s' is not one of %s", path, recipe,
+      table.concat(torch.keys(tasks), ", "))
+  end
+  return open(recipe, read_options(require(tasks[recipe].settings), words, true))
+end
+
+return predictor

@@ -1,0 +1,25 @@
+/* The Lua module "runtime.core", described in lua/runtime/core.d.lua. */
+#include "dist/job.h"
+#include "lua/binding.h"
+#include "lua/state.h"
+
+static int provide_globals(lua_State *L) {
+  nlua_provide_globals(L);
+  return 0;
+}
+
+static int start_mpi(lua_State *L) {
+  nl_error err;
+  nlua_check(L, nl_job_join(&err), &err);
+  return 0;
+}
+
+int luaopen_runtime_core(lua_State *L) {
+  static const luaL_Reg functions[] = {{"provideGlobals", provide_globals}, {"startMPI", start_mpi}, {NULL, NULL}};
+  luaL_newlib(L, functions);
+  lua_pushliteral(L, NNLUA_VERSION);
+  lua_setfield(L, -2, "version");
+  lua_pushstring(L, nlua_home());
+  lua_setfield(L, -2, "home");
+  return 1;
+}
