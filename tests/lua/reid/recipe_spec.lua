@@ -116,12 +116,12 @@ describe("the re-identification recipe", function()
     succeed { "--weights", weights, "--predict", folder, "--out", out }
     succeed { "--weights", weights, "--predict", plain, "--out", out }
 
-    assert.same({ odd, plain }, json.decode(scratch.read(out .. "/features.json")).paths)
+    assert.same({ plain, odd }, json.decode(scratch.read(out .. "/features.json")).paths)
     local both = torch.load(out .. "/features.safetensors").features
     local one = torch.load(out .. "/features-2.safetensors").features
     assert.near(1, both[1]:norm(), 1e-5)
-    assert.near(0, (both[2] - one[1]):norm(), 1e-5)
-    assert.not_near(0, (both[1] - one[1]):norm(), 1e-3)
+    assert.near(0, (both[1] - one[1]):norm(), 1e-5)
+    assert.not_near(0, (both[2] - one[1]):norm(), 1e-3)
   end)
 
   it("resumes the original's files, whose optimizer has a group for each parameter that it trains", function()
