@@ -9,7 +9,7 @@ local torch = require "torch"
 local pictures = {}
 
 local IMAGES, SIDE, DIMMED = 6, 320, 0.55
-local HEAT, LIMBS, IGNORED = { 1, 0.9, 0.1 }, { 0.1, 0.8, 1 }, { 0.8, 0.1, 0.1 }
+local HEAT, LIMBS, IGNORED = { 1, 0.8, 0 }, { 0.1, 0.8, 1 }, { 0.8, 0.1, 0.1 }
 
 ---The joints of one of COCO's results.
 ---@param skeleton pose.Skeleton

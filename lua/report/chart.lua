@@ -3,7 +3,7 @@ local html = require "report.html"
 local json = require "sys.json"
 
 local LOGARITHMIC_FROM = 100 -- the ratio of the first value to the lowest
-local MOST_DOTS = 40
+local MOST_DOTS, TINY = 40, 1e-200
 
 ---@class report.Point
 ---@field x number
@@ -37,8 +37,8 @@ local MOST_DOTS = 40
 ---@param exact boolean whether it must end at these, and not at the next ticks
 ---@return report.Axis
 local function linear_axis(low, high, exact)
-  if high - low <= 1e-9 * math.abs(high) then
-    local margin = high == 0 and 1 or math.abs(high) / 10
+  if high - low <= 1e-9 * math.abs(high) + TINY then
+    local margin = math.abs(high) < 10 * TINY and 1 or math.abs(high) / 10
     low, high = low == 0 and 0 or low - margin, high + margin
   end
   local rough = (high - low) / 5
@@ -80,7 +80,7 @@ local function axes_of(chart)
   local across = linear_axis(left, right, true)
   if chart.y then return across, linear_axis(chart.y[1], chart.y[2], true) end
   local low, high = extent(chart.lines, "y")
-  local falls_far = chart.falls and low > 0 and chart.lines[1].points[1].y > LOGARITHMIC_FROM * low
+  local falls_far = chart.falls and low > TINY and chart.lines[1].points[1].y > LOGARITHMIC_FROM * low
   return across, falls_far and logarithmic_axis(low, high) or linear_axis(low, high, false)
 end
 

@@ -69,21 +69,28 @@ function Monitor:write()
   self.due = sys.clock() + math.max(REFRESH_SECONDS, PATIENCE * (sys.clock() - began))
 end
 
+---The names of a line's measurements.
+---@param line table<string, any> of metrics.jsonl
+---@return string[]
+local function measured(line)
+  local names = {}
+  for name, value in pairs(line) do
+    if type(value) == "number" and value - value == 0 and not PLACES[name] then names[#names + 1] = name end
+  end
+  table.sort(names)
+  return names
+end
+
 ---@private
 ---@param line table<string, any> of metrics.jsonl
----@param events report.Events?
-function Monitor:add(line, events)
-  local all, names = line.step and self.steps or self.scores, {}
+function Monitor:add(line)
+  local all, names = line.step and self.steps or self.scores, measured(line)
   local step = math.floor(line.step or line.after_step or 0)
-  for name, value in pairs(line) do
-    if type(value) == "number" and value - value == 0 and not PLACES[name] then
-      all[name], names[#names + 1] = all[name] or Series(), name
-      all[name]:add(step, value)
-    end
+  for _, name in ipairs(names) do
+    all[name] = all[name] or Series()
+    all[name]:add(step, line[name])
   end
-  if not events then return end
-  table.sort(names)
-  events:scalars(step, line.step and "train" or "eval", names, line)
+  if self.events then self.events:scalars(step, line.step and "train" or "eval", names, line) end
 end
 
 ---The pictures cannot be made again without evaluating, so they come from the earlier page, unless they are of steps
@@ -97,15 +104,29 @@ function Monitor:restorePictures(folder)
   if step <= self.run.step then self.pictures = html.format(PICTURES, step, html.raw(source)) end
 end
 
----Starts to follow training. A resumed run's past is read back, and is copied to the events of a folder that has none.
-function Monitor:begin()
-  local run, folder, files = self.run, self.run.folder:open(), 0
-  for _, name in ipairs(sys.list(folder)) do files = files + (name:find("^events%.out%.tfevents%.") and 1 or 0) end
-  local path = ("%s/events.out.tfevents.%04d"):format(folder, files + 1) -- they are read in the order of their names
-  self.state, self.events = "Training", Events(path, files == 0 and 0 or run.step + 1)
-  run.folder:readMetrics(function(line)
-    if type(line.step or line.after_step) == "number" then self:add(line, files == 0 and self.events or nil) end
+---Reads a resumed run's past, and starts an event file. A folder's first gets all that past. A later one takes back
+---what came after the checkpoint, which may be an evaluation at its very step.
+---@private
+function Monitor:catchUp()
+  local folder, step, files, last = self.run.folder, self.run.step, 0, {}
+  for _, name in ipairs(sys.list(folder.path)) do files = files + (name:find("^events%.out%.tfevents%.") and 1 or 0) end
+  local path = ("%s/events.out.tfevents.%04d"):format(folder.path, files + 1) -- they are read in order of name
+  if files == 0 then self.events = Events(path, 0) end
+  folder:readMetrics(function(line)
+    if type(line.step or line.after_step) ~= "number" then return end
+    self:add(line)
+    last = line
   end)
+  if files == 0 then return end
+  self.events = Events(path, last.after_step and step + 1 or step)
+  if last.step then self.events:scalars(step, "train", measured(last), last) end
+end
+
+---Starts to follow training.
+function Monitor:begin()
+  local run = self.run
+  self.state = "Training"
+  self:catchUp()
   self.events:text(run.step, "settings", yaml.format(run.options.config))
   if run.saved then self:attempt(function() self:restorePictures(sys.parent(run.saved)) end) end
   self:write()
@@ -114,7 +135,7 @@ end
 ---@param line table<string, any> a step's
 ---@param waited number seconds of it that went on waiting for batches
 function Monitor:addStep(line, waited)
-  self:add(line, self.events)
+  self:add(line)
   self.seconds:add(line.seconds)
   self.waits:add(waited)
   self.samples:add(self.run.samples)
@@ -123,7 +144,7 @@ end
 
 ---@param line table<string, any> an evaluation's
 function Monitor:addScores(line)
-  self:add(line, self.events)
+  self:add(line)
   self:write()
 end
 

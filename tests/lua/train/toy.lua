@@ -1,6 +1,7 @@
 -- The least recipe, for the tests of `train`. Its loss is what its random number generator and its batch make it.
 local data = require "data"
 local nn = require "nn"
+local report = require "report"
 local torch = require "torch"
 local train = require "train"
 
@@ -44,6 +45,7 @@ for epoch in run:epochs(cfg.epochs) do
   end
   if run.paused then break end
   run:checkpoint(epoch)
+  run:show(function() return { report.table { title = "Done", rows = { { "epoch " .. epoch } } } } end)
   run:recordScores({ score = epoch == 2 and 1 or 0 }, "score")
 end
 run:finish()
