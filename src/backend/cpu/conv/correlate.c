@@ -84,8 +84,7 @@ void nl_correlate(const nl_correlator *k, const nl_plan *plan, const nl_stage *s
                   const nl_grid *source, nl_lookahead *ahead, int lane) {
   const nl_packing *packing = &plan->packing;
   nl_range channels = nl_panel_channels(packing, stage->bundle, panel);
-  float *sums = k->sums + stage->chunk * nl_packed_floats(packing) +
-                nl_packed_offset(packing, stage->bundle, stage->slice, panel);
+  float *sums = nl_correlator_sums(k, packing, stage, panel);
   nl_tile tile = {.vectors = nl_tile_vectors(channels),
                   .a_step = source->stride[NL_COLUMNS] * nl_source_step(&plan->columns),
                   .runs = nl_of_thread(k->runs, lane),

@@ -22,6 +22,12 @@ static inline bool nl_is_scattered(const nl_grid *map, nl_range channels) {
   return map->stride[NL_COLUMNS] > FARTHEST || channels.end - channels.start < nl_min(TILE_WIDTH, map->channels);
 }
 
+static inline float *nl_correlator_sums(const nl_correlator *k, const nl_packing *packing, const nl_stage *stage,
+                                        int64_t panel) {
+  return k->sums + stage->chunk * nl_packed_floats(packing) +
+         nl_packed_offset(packing, stage->bundle, stage->slice, panel);
+}
+
 /* `source` is the stage's, loaded. */
 void nl_correlate(const nl_correlator *k, const nl_plan *plan, const nl_stage *stage, int64_t panel,
                   const nl_grid *source, nl_lookahead *ahead, int lane) NL_PER_ISA(nl_correlate);

@@ -153,9 +153,12 @@ static void multiply_panel(worker *w, int64_t panel) {
   if (w->results.pixels < w->targets + pixels.end) store_pixels(w, pixels.end);
 }
 
-/* For the panel after this one. */
+/* For the panel after this one. Its part of the target comes in two steps: from memory with the rest of its pixels,
+ * a stage early, and then again in case that has left the second-level cache. */
 static void look_ahead(nl_lookahead *ahead, const pass *p, const nl_stage *stage, int64_t panel, const nl_stage *next) {
   const nl_packing *packing = &p->plan.packing;
+  if (next && next->slice == packing->slices - 1)
+    nl_lookahead_add_store(ahead, &p->storer, nl_share_of_next_target(&p->plan, stage, panel, next));
   const nl_stage *owner = nl_stage_after(stage, &panel, next);
   if (!owner) return;
   if (nl_in_weights(packing, nl_packed_floats(packing)) > CACHED_WEIGHTS)

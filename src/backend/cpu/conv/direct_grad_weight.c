@@ -4,11 +4,9 @@
 #include "backend/cpu/conv/depthwise.h"
 
 enum {
-  BOX_PIXELS = 256,
-  POINT_BOX_PIXELS = 64, /* with a single tap, which loads more for each pixel */
-  SLICE_ROWS = 576,      /* taps times channels */
+  BOX_PIXELS = 512, /* enough to repay fetching the sums, which need not fit the cache */
+  SLICE_ROWS = 576, /* taps times channels */
   SLICE_CHANNELS = 256,
-  TASK_SUMS = 80 << 10, /* floats, which stay in the second-level cache */
 };
 
 typedef struct {
@@ -45,15 +43,13 @@ static void run_stage(void *context, const nl_stage *stage, const nl_stage *next
 
 static void divide_work(nl_plan *plan) {
   nl_packing *packing = &plan->packing;
-  plan->boxes = nl_cut_into_boxes(
-      plan->target.box, packing->taps > 1 ? BOX_PIXELS : (nl_plan_pairs_pixels(plan) ? 2 : 1) * POINT_BOX_PIXELS);
+  plan->boxes = nl_cut_into_boxes(plan->target.box, BOX_PIXELS);
   int64_t thinnest_slices = packing->rounds ? 1 : nl_ceil_div(packing->sources, LANES);
   plan->chunks = nl_correlation_chunks(plan, packing->bundles * packing->panels * thinnest_slices);
 
   nl_packing_slice(packing, nl_min(SLICE_CHANNELS, SLICE_ROWS / packing->taps));
   plan->slices_per_task = 1;
-  plan->panels_per_task = nl_max(1, TASK_SUMS / nl_packed_block_floats(packing));
-  plan->panels_per_task = nl_min(plan->panels_per_task, packing->bundles * packing->panels);
+  plan->panels_per_task = packing->bundles * packing->panels;
   /* The squarer a task's part of the weights, the less it loads. */
   while (nl_plan_is_coarse(plan)) {
     if (!packing->rounds && packing->slice_depth > LANES &&

@@ -5,7 +5,7 @@ enum {
   BLOCK_FLOATS = 8 << 20, /* in the spectra of either map */
   FEWEST_PAIRS = 6,
   MOST_HALF_FLOATS = 16 << 20,
-  SLICE_FLOATS = 60 << 10, /* of the half transform, which stay in the second-level cache */
+  SLICE_FLOATS = 120 << 10, /* of the half transform, which stay in the second-level cache */
   /* Costs, fitted to bench_layers. */
   PER_PIXEL_CHANNEL = 150,
   PER_FOLDED_WEIGHT = 3,

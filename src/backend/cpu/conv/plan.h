@@ -49,11 +49,24 @@ void nl_plan_run(const nl_plan *plan, nl_stage_work *work, void *context) NL_PER
 /* The room that loading any stage's source takes. */
 int64_t nl_plan_source_floats(const nl_plan *plan) NL_PER_ISA(nl_plan_source_floats);
 
+static inline nl_range nl_stage_targets(const nl_plan *plan, const nl_stage *stage) {
+  return (nl_range){nl_panel_channels(&plan->packing, stage->bundle, stage->panels.start).start,
+                    nl_panel_channels(&plan->packing, stage->bundle, stage->panels.end - 1).end};
+}
+
 /* Moves `panel` on to the one that its thread works on next, and gives that one's stage, or NULL. */
 static inline const nl_stage *nl_stage_after(const nl_stage *stage, int64_t *panel, const nl_stage *next) {
   if (++*panel < stage->panels.end) return stage;
   if (next) *panel = next->panels.start;
   return next;
+}
+
+/* Each panel of a stage fetches a share of the pixels of the next stage's target, with all its panels. Fetching a
+ * panel's own part of each pixel is far slower, as the processor then goes after the rest unasked. */
+static inline nl_grid nl_share_of_next_target(const nl_plan *plan, const nl_stage *stage, int64_t panel,
+                                              const nl_stage *next) {
+  nl_box share = nl_box_part(next->target, stage->panels.end - stage->panels.start, panel - stage->panels.start);
+  return nl_grid_part(&plan->target, &share, nl_stage_targets(plan, next));
 }
 
 /* Each panel of a stage fetches a share of the next stage's source. */

@@ -3,7 +3,7 @@
 #define NL_TILE_H
 #include "backend/cpu/load.h"
 
-enum { TILE_CACHED_STEPS = 4096 / TILE_WIDTH }; /* of b, that stay in the first-level cache from one tile to the next */
+enum { TILE_CACHED_STEPS = 6144 / TILE_WIDTH }; /* of b, that stay in the first-level cache from one tile to the next */
 
 /* `steps` consecutive terms of the sums, which start at these offsets in the two operands. */
 typedef struct {

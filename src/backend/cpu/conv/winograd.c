@@ -61,7 +61,7 @@ static void transform_sources(void *context, int64_t task, int thread) {
   nl_winograd_patches(&sources, b->patches, b->tasks, task, nl_lookahead_in(p->pieces, b->first_thread + thread));
 }
 
-/* A thread's own blocks follow one another, so it fetches their pixels: a share with each of its `steps`. */
+/* This block's targets and the next one's sources: a share with each of its `steps`. */
 static void look_ahead_at_maps(nl_lookahead *ahead, const block *b, int64_t step, int64_t steps) {
   const pass *p = b->pass;
   int64_t count = b->patches.end - b->patches.start;
@@ -106,7 +106,7 @@ static void multiply(void *context, int64_t task, int thread) {
     int64_t point = nl_quotient(step, packing->panels), panel = step - point * packing->panels;
     tile.ahead = nl_lookahead_in(p->pieces, b->first_thread + thread);
     if (!p->is_cached) look_ahead_at_points(&tile.ahead, b, point, panel);
-    if (!p->is_shared) look_ahead_at_maps(&tile.ahead, b, step, all_steps);
+    look_ahead_at_maps(&tile.ahead, b, step, all_steps);
     tile.vectors = nl_tile_vectors(nl_panel_channels(packing, 0, panel));
     tile.b = nl_point(&p->weights, point, panel, 0);
     tile.c = nl_point(&b->products, point, panel, 0);

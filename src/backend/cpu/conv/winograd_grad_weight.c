@@ -18,7 +18,8 @@ enum {
 typedef struct {
   nl_plan plan;
   nl_loader loader;
-  int64_t patches, block, blocks, chunks;
+  nl_patching patching;
+  int64_t block, blocks, chunks;
   bool is_shared;
   nl_points sums; /* of the first chunk, which the others' follow */
   nl_points inputs, gradients;
@@ -57,6 +58,16 @@ static void look_ahead(nl_lookahead *ahead, const block *b, int64_t point, int64
   nl_lookahead_add_floats(ahead, nl_point(&b->sums, point, panel, 0), packing->sources * packing->panel_width);
 }
 
+/* The next block's pixels, a share with each of this one's steps. */
+static void look_ahead_at_maps(nl_lookahead *ahead, const block *b, int64_t step, int64_t steps) {
+  const pass *p = b->pass;
+  nl_range share = nl_part(nl_min(p->block, p->patching.count - b->patches.end), steps, step);
+  for (int64_t patch = b->patches.end + share.start; patch < b->patches.end + share.end; patch++) {
+    nl_lookahead_add(ahead, nl_winograd_new_sources(&p->plan, &p->patching, patch));
+    nl_lookahead_add(ahead, nl_patch_grid(nl_patch_targets(&p->plan, &p->patching, patch), &p->plan.target, NL_PATCH));
+  }
+}
+
 static void multiply_step(nl_tile *tile, const block *b, int64_t point, int64_t panel, nl_range channels) {
   int64_t count = b->patches.end - b->patches.start, parts = nl_ceil_div(count, TILE_CACHED_STEPS);
   for (int64_t part = 0; part < parts; part++) {
@@ -88,6 +99,7 @@ static void multiply(void *context, int64_t task, int thread) {
     tile.vectors = nl_tile_vectors(nl_panel_channels(packing, 0, panel));
     tile.ahead = nl_lookahead_in(p->pieces, b->first_thread + thread);
     look_ahead(&tile.ahead, b, point, panel);
+    look_ahead_at_maps(&tile.ahead, b, step, NL_POINTS * packing->panels);
     multiply_step(&tile, b, point, panel, channels);
   }
 }
@@ -106,7 +118,7 @@ static void run_chunk(void *context, int64_t chunk, int thread) {
   nl_range blocks = nl_part(p->blocks, p->chunks, chunk);
   for (int64_t i = blocks.start; i < blocks.end; i++) {
     b.opens_chunk = i == blocks.start;
-    b.patches = (nl_range){i * p->block, nl_min((i + 1) * p->block, p->patches)};
+    b.patches = (nl_range){i * p->block, nl_min((i + 1) * p->block, p->patching.count)};
     nl_parallel_for(b.tasks, transform_patches, &b);
     nl_parallel_for(b.tasks, multiply, &b);
   }
@@ -128,15 +140,16 @@ static void make_taps(void *context, int64_t index, int thread) {
 static void divide_work(pass *p) {
   nl_packing *packing = &p->plan.packing;
   nl_packing_slice(packing, LANES);
-  p->is_shared = packing->sources * packing->targets > CACHED_SUMS || p->patches < NL_MOST_CHUNKS * CHUNK_PATCHES;
+  p->is_shared =
+      packing->sources * packing->targets > CACHED_SUMS || p->patching.count < NL_MOST_CHUNKS * CHUNK_PATCHES;
   p->chunks = p->is_shared ? 1 : NL_MOST_CHUNKS;
-  p->block = nl_even_piece(p->patches, p->is_shared ? SHARED_BLOCK : CACHED_BLOCK);
-  p->blocks = nl_ceil_div(p->patches, p->block);
+  p->block = nl_even_piece(p->patching.count, p->is_shared ? SHARED_BLOCK : CACHED_BLOCK);
+  p->blocks = nl_ceil_div(p->patching.count, p->block);
 }
 
 nl_status nl_winograd_grad_weight(nl_plan plan, const nl_tensor *dweight, nl_loader x, nl_loader dy) {
   (void)dy;
-  pass p = {.plan = plan, .loader = x, .patches = nl_patching_of(&plan, NL_SIDE).count, .dweight = dweight};
+  pass p = {.plan = plan, .loader = x, .patching = nl_patching_of(&plan, NL_SIDE), .dweight = dweight};
   divide_work(&p);
   const nl_packing *packing = &p.plan.packing;
   p.sums = nl_points_of(packing->panels, packing->sources, packing->panel_width);
