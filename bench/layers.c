@@ -234,7 +234,7 @@ static void time_passes(int channels, int height, int width) {
   const nl_tensor *x = sample_map(channels, height, width), *y = sample_map(channels, height, width);
   const nl_tensor *g = sample_map(channels, height, width), *other = sample_map(channels, height, width);
   const nl_tensor *pooled = sample_map(channels, height / 2, width / 2);
-  const nl_tensor *taps = sample(NL_I32, pooled->shape, NL_CHANNELS_LAST);
+  const nl_tensor *taps = sample(NL_U8, pooled->shape, NL_CHANNELS_LAST);
   const nl_tensor *terms = sample(NL_F32, NL_SHAPE(4, channels), NL_CONTIGUOUS);
   const nl_tensor *moments = sample(NL_F64, NL_SHAPE(2, channels), NL_CONTIGUOUS);
   const nl_tensor *sums = sample(NL_F64, moments->shape, NL_CONTIGUOUS);

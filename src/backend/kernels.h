@@ -100,7 +100,7 @@ typedef struct {
   nl_status (*conv_grads)(const nl_gate_grad *dx, const nl_tensor *dweight, const nl_normalize_grad *dy,
                           const nl_load *x, const nl_tensor *weight, const nl_window *window);
 
-  /* `taps`, which may be NULL in max_pool, is an int map shaped like y: the winner's place in its window, as
+  /* `taps`, which may be NULL in max_pool, is a byte or int map shaped like y: the winner's place in its window, as
    * row * kernel[1] + column. The first of equal elements wins, and NaN beats every number. */
   nl_status (*max_pool)(const nl_tensor *y, const nl_tensor *taps, const nl_load *x, const nl_window *window);
   nl_status (*max_pool_grad)(const nl_tensor *dx, const nl_tensor *dy, const nl_tensor *taps, const nl_window *window);

@@ -23,7 +23,7 @@ static void resizing_matches(void **state) {
   const resize_case cases[] = {{NL_SHAPE(2, 1, 5, 7), 161, 121}, {NL_SHAPE(3, 19, 9, 11), 20, 17},
                                {NL_SHAPE(1, 3, 40, 37), 7, 5},   {NL_SHAPE(2, 32, 1, 1), 3, 4},
                                {NL_SHAPE(2, 5, 4, 3), 1, 1},     {NL_SHAPE(1, 1, 6, 1), 6, 9}};
-  TRIAL_RUN_EACH(run_resize, cases);
+  TRIAL_RUN_EACH_IN_TYPES(run_resize, cases);
 }
 
 typedef struct {

@@ -1,6 +1,8 @@
 /* Normalisation, gates and pooling against the reference. */
 #include "kernels_trial.h"
 
+#include <string.h>
+
 enum { AFFINE = 1, OTHER = 2, IN_PLACE = 4, SUMS = 8, FAR_MEAN = 16, WITH_NAN = 32, ALL_OPTIONS = 64 };
 
 typedef struct {
@@ -13,8 +15,8 @@ static const nl_activation clamp = {true, -0.3, 0.6};
 static const nl_tensor *input_of(const map_case *c) {
   const nl_tensor *x = trial_map(c->shape);
   int64_t count = nl_tensor_count(x);
-  for (int64_t i = 0; c->options & FAR_MEAN && i < count; i++) trial_data(x)[i] += 5000;
-  if (c->options & WITH_NAN) trial_data(x)[count / 2] = trial_data(x)[0] = NAN;
+  for (int64_t i = 0; c->options & FAR_MEAN && i < count; i++) trial_add(x, i, 5000);
+  for (int i = 0; c->options & WITH_NAN && i < 2; i++) trial_add(x, i * count / 2, NAN);
   return x;
 }
 
@@ -80,9 +82,10 @@ static void try_maps(trial_case *run, int options) {
   const nl_shape large[] = {NL_SHAPE(1, 40001, 1, 1), NL_SHAPE(3, 21, 40, 41), NL_SHAPE(3, 64, 129, 128)};
   for (int chosen = 0; chosen < ALL_OPTIONS; chosen++)
     for (int i = 0; (chosen & ~options) == 0 && i < NL_COUNT_OF(small); i++)
-      trial_run(run, &(map_case){small[i], chosen}, 100 * chosen + i);
+      (i == 2 ? trial_run_types : trial_run)(run, &(map_case){small[i], chosen}, 100 * chosen + i);
   for (int i = 0; i < NL_COUNT_OF(large); i++)
     trial_run(run, &(map_case){large[i], i == 0 ? 0 : options & (AFFINE | SUMS)}, -1 - i);
+  trial_run_types(run, &(map_case){large[1], options & (AFFINE | SUMS)}, -2);
 }
 
 static void moments_match(void **state) {
@@ -94,6 +97,24 @@ static void moments_match(void **state) {
 static void combine_matches(void **state) {
   (void)state;
   try_maps(run_combine, AFFINE | OTHER | IN_PLACE | WITH_NAN);
+}
+
+/* Too large for the reference to be quick, so a clamp that changes nothing must give the map back. */
+static void large_16_bit_maps_are_streamed(void **state) {
+  (void)state;
+  const nl_tensor *pixel = trial_tensor(NL_BF16, NL_SHAPE(1, 96, 1, 1), NL_CHANNELS_LAST);
+  nl_tensor repeated = nl_tensor_expand(pixel, NL_SHAPE(1, 96, 256, 257)), x, y;
+  TRIAL_OK(nl_tensor_new(&x, NL_BF16, repeated.shape, NL_CHANNELS_LAST, NULL));
+  TRIAL_OK(nl_tensor_new(&y, NL_BF16, repeated.shape, NL_CHANNELS_LAST, NULL));
+  TRIAL_OK(nl_kernels_for(&x)->copy(&x, &repeated));
+  for (int isa = 0; isa < NL_ISA_COUNT && nl_cpu_kernels(isa); isa++) {
+    memset(nl_tensor_data(&y), 0, y.storage->bytes);
+    TRIAL_OK(nl_cpu_kernels(isa)->combine(&y, &(nl_load){.map = &x}, NULL, (nl_activation){true, -1, 1}));
+    trial_assert_same_bits(&y, &x);
+  }
+  nl_tensor_release(&x);
+  nl_tensor_release(&y);
+  trial_release();
 }
 
 static void gate_grad_matches(void **state) {
@@ -117,7 +138,8 @@ static void run_pools(const nl_kernels *kernels, const void *parameters) {
   nl_load x = {.map = input_of(&c->input), .activation = {c->input.options & AFFINE, 0, INFINITY}}; /* makes ties */
   x.affine = affine_of(&c->input);
   nl_shape in = x.map->shape, out = NL_SHAPE(in.size[0], in.size[1], c->height, c->width);
-  const nl_tensor *dy = trial_map(out), *taps = trial_tensor(NL_I32, out, NL_CHANNELS_LAST);
+  const nl_tensor *dy = trial_map(out),
+                  *taps = trial_tensor(c->input.options & WITH_NAN ? NL_I32 : NL_U8, out, NL_CHANNELS_LAST);
   const nl_tensor *results[] = {trial_map(out), trial_map(out), trial_map(out), trial_map(in), trial_map(in), taps};
   TRIAL_OK(kernels->max_pool(results[0], taps, &x, &c->window));
   TRIAL_OK(kernels->max_pool(results[1], NULL, &x, &c->window));
@@ -135,10 +157,10 @@ static void pools_match(void **state) {
       {{NL_SHAPE(2, 3, 8, 6), AFFINE | WITH_NAN}, {{3, 3}, {2, 2}, {1, 1}, {1, 1}, 1, true}, 5, 4},
       {{NL_SHAPE(2, 3, 8, 6), 0}, {{3, 3}, {2, 2}, {1, 1}, {1, 1}, 1, false}, 5, 4},
       {{NL_SHAPE(1, 33, 11, 9), AFFINE}, {{2, 3}, {3, 1}, {1, 0}, {1, 1}, 1, false}, 4, 7}, /* skips rows */
-      {{NL_SHAPE(3, 40, 16, 8), 0}, {{16, 8}, {1, 1}, {0, 0}, {1, 1}, 1, true}, 1, 1},
+      {{NL_SHAPE(3, 90, 16, 16), 0}, {{16, 16}, {1, 1}, {0, 0}, {1, 1}, 1, true}, 1, 1},
       {{NL_SHAPE(1, 1, 1, 1), 0}, {{1, 1}, {1, 1}, {0, 0}, {1, 1}, 1, true}, 1, 1},
   };
-  TRIAL_RUN_EACH(run_pools, cases);
+  TRIAL_RUN_EACH_IN_TYPES(run_pools, cases);
 }
 
 /* What the graph relies on to recompute an activation rather than keep it. */
@@ -173,8 +195,12 @@ static void fusing_keeps_the_bits(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(moments_match),     cmocka_unit_test(combine_matches),
-                                     cmocka_unit_test(gate_grad_matches), cmocka_unit_test(normalize_grad_matches),
-                                     cmocka_unit_test(pools_match),       cmocka_unit_test(fusing_keeps_the_bits)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(moments_match),
+                                     cmocka_unit_test(combine_matches),
+                                     cmocka_unit_test(gate_grad_matches),
+                                     cmocka_unit_test(normalize_grad_matches),
+                                     cmocka_unit_test(pools_match),
+                                     cmocka_unit_test(fusing_keeps_the_bits),
+                                     cmocka_unit_test(large_16_bit_maps_are_streamed)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -31,7 +31,7 @@ static void draws_match(void **state) {
   const nl_shape shapes[] = {NL_SHAPE(1, 1, 1, 1), NL_SHAPE(3, 19, 7, 6), NL_SHAPE(1, 2051, 1, 1),
                              NL_SHAPE(2, 1, 30, 21)};
   TRIAL_RUN_EACH(run_fills, shapes);
-  TRIAL_RUN_EACH(run_dropout, shapes);
+  TRIAL_RUN_EACH_IN_TYPES(run_dropout, shapes);
 }
 
 int main(void) {

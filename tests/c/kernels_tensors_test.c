@@ -3,6 +3,7 @@
 
 #include "backend/blas.h"
 #include <dirent.h>
+#include <float.h>
 #include <string.h>
 
 typedef enum { DENSE, CHANNELS_LAST, ONE_NUMBER, PER_CHANNEL, EVERY_OTHER, SHIFTED, FORM_COUNT } form;
@@ -19,8 +20,9 @@ static nl_tensor view_of(nl_dtype dtype, nl_shape shape, form f) {
 
 /* The whole storage, to catch a write beside the view. */
 static void result_around(const nl_tensor *view) {
-  nl_tensor whole = {.storage = view->storage, .dtype = NL_F32};
-  whole = nl_tensor_dense_view(&whole, NL_SHAPE((int64_t)(view->storage->bytes / sizeof(float))), NL_CONTIGUOUS);
+  nl_tensor whole = {.storage = view->storage, .dtype = view->dtype};
+  whole = nl_tensor_dense_view(&whole, NL_SHAPE((int64_t)(view->storage->bytes / nl_dtype_bytes(view->dtype))),
+                               NL_CONTIGUOUS);
   trial_result(&whole);
 }
 
@@ -32,7 +34,7 @@ typedef struct {
 static void run_copies(const nl_kernels *kernels, const void *parameters) {
   const pair_case *c = parameters;
   for (int dtype = 0; dtype < NL_DTYPE_COUNT; dtype++) {
-    nl_tensor out = view_of(NL_F32, c->shape, c->out), x = view_of(dtype, c->shape, c->in);
+    nl_tensor out = view_of(trial_map_type(), c->shape, c->out), x = view_of(dtype, c->shape, c->in);
     TRIAL_OK(kernels->copy(&out, &x));
     result_around(&out);
   }
@@ -41,10 +43,11 @@ static void run_copies(const nl_kernels *kernels, const void *parameters) {
 static void run_binaries(const nl_kernels *kernels, const void *parameters) {
   static const nl_binary_op ops[] = {NL_ADD, NL_SUB, NL_MUL, NL_DIV, NL_MAXIMUM, NL_MINIMUM, NL_REMAINDER};
   const pair_case *c = parameters;
-  nl_tensor other = view_of(NL_F32, c->shape, c->in);
-  if (c->in != ONE_NUMBER && nl_tensor_count(&other) > 0) trial_data(&other)[0] = NAN;
+  nl_dtype dtype = trial_map_type();
+  nl_tensor other = view_of(c->out == DENSE ? NL_F32 : dtype, c->shape, c->in);
+  if (c->in != ONE_NUMBER && nl_tensor_count(&other) > 0) trial_add(&other, 0, NAN);
   for (int i = 0; i < NL_COUNT_OF(ops); i++) {
-    nl_tensor in_place = view_of(NL_F32, c->shape, c->out), out = view_of(NL_F32, c->shape, c->out);
+    nl_tensor in_place = view_of(dtype, c->shape, c->out), out = view_of(dtype, c->shape, c->out);
     TRIAL_OK(kernels->binary(ops[i], &out, &other, &in_place));
     TRIAL_OK(kernels->binary(ops[i], &in_place, &in_place, &other));
     result_around(&out);
@@ -52,9 +55,21 @@ static void run_binaries(const nl_kernels *kernels, const void *parameters) {
   }
 }
 
+static void run_unaries(const nl_kernels *kernels, const void *parameters) {
+  static const nl_unary_op ops[] = {NL_NEG, NL_SQRT, NL_SIGMOID};
+  const pair_case *c = parameters;
+  nl_tensor x = view_of(trial_map_type(), c->shape, c->in);
+  if (c->in != ONE_NUMBER && nl_tensor_count(&x) > 0) trial_add(&x, 0, c->out == DENSE ? NAN : -INFINITY);
+  for (int i = 0; i < NL_COUNT_OF(ops); i++) {
+    nl_tensor out = view_of(x.dtype, c->shape, c->out);
+    TRIAL_OK(kernels->unary(ops[i], &out, &x));
+    result_around(&out);
+  }
+}
+
 static void run_sums(const nl_kernels *kernels, const void *parameters) {
   const pair_case *c = parameters;
-  nl_tensor x = view_of(NL_F32, c->shape, c->in);
+  nl_tensor x = view_of(trial_map_type(), c->shape, c->in);
   for (int summed = 0; summed < 1 << c->shape.rank; summed++) {
     nl_shape shape = c->shape;
     for (int d = 0; d < shape.rank; d++)
@@ -70,16 +85,58 @@ static void every_form_matches(trial_case *run) {
   for (int i = 0; i < NL_COUNT_OF(shapes); i++)
     for (form out = 0; out < FORM_COUNT; out++)
       for (form in = 0; out != ONE_NUMBER && out != PER_CHANNEL && in < FORM_COUNT; in++)
-        trial_run(run, &(pair_case){shapes[i], out, in}, 100 * i + 10 * (int)out + (int)in);
+        (i == 1 ? trial_run_types : trial_run)(run, &(pair_case){shapes[i], out, in},
+                                               100 * i + 10 * (int)out + (int)in);
   const pair_case large[] = {{NL_SHAPE(2, 3, 90, 70), CHANNELS_LAST, DENSE},
                              {NL_SHAPE(1, 1100, 9, 8), DENSE, CHANNELS_LAST},
                              {NL_SHAPE(2, 140, 15, 10), CHANNELS_LAST, CHANNELS_LAST}};
   TRIAL_RUN_EACH(run, large);
+  for (form out = DENSE; out <= CHANNELS_LAST; out++) trial_run_types(run, &(pair_case){shapes[0], out, 1 - out}, -1);
 }
 
 static void copies_match(void **state) {
   (void)state;
   every_form_matches(run_copies);
+}
+
+/* Every 16-bit number, and the floats at and beside each midpoint between two of them. */
+static void convert_everything(const nl_kernels *kernels, nl_dtype dtype) {
+  enum { NUMBERS = 1 << 16, TRIED = 4 };
+  const nl_tensor *narrow = trial_tensor(dtype, NL_SHAPE((int64_t)TRIED * NUMBERS), NL_CONTIGUOUS),
+                  *wide = trial_floats(narrow->shape);
+  uint16_t *bits = nl_tensor_data(narrow);
+  float *floats = trial_data(wide);
+  for (int i = 0; i < TRIED * NUMBERS; i++) bits[i] = (uint16_t)(i / TRIED);
+  TRIAL_OK(kernels->copy(wide, narrow));
+  for (int i = 0; i < TRIED * NUMBERS; i += TRIED) {
+    float x = nl_widen(bits[i], dtype), next = nl_widen(bits[i] + 1, dtype);
+    assert_true(isnan(x) ? isnan(floats[i]) : floats[i] == x || (fabsf(x) < FLT_MIN && floats[i] == 0));
+    floats[i + 1] = x + (isinf(next) ? x - nl_widen(bits[i] - 1, dtype) : next - x) / 2;
+    floats[i + 2] = nextafterf(floats[i + 1], x);
+    floats[i + 3] = nextafterf(floats[i + 1], next);
+  }
+  TRIAL_OK(kernels->copy(narrow, wide));
+  for (int i = 0; i < TRIED * NUMBERS; i++) {
+    int below = i / TRIED, rounds_up = i % TRIED == 3 || (i % TRIED == 1 && below % 2);
+    if (isnan(floats[i]))
+      assert_true(isnan(nl_widen(bits[i], dtype)));
+    else if (isnormal(floats[i]) && (dtype == NL_F16 || (below & 0x7fff) >= 0x180)) /* denormals may be flushed */
+      assert_int_equal(bits[i], below + rounds_up);
+  }
+  trial_release();
+}
+
+static void conversions_round_to_even(void **state) {
+  (void)state;
+  for (nl_dtype dtype = NL_F16; dtype <= NL_BF16; dtype++) {
+    convert_everything(nl_reference_kernels(), dtype);
+    for (int isa = 0; isa < NL_ISA_COUNT && nl_cpu_kernels(isa); isa++) convert_everything(nl_cpu_kernels(isa), dtype);
+  }
+}
+
+static void unaries_match(void **state) {
+  (void)state;
+  every_form_matches(run_unaries);
 }
 
 static void binaries_match(void **state) {
@@ -183,8 +240,10 @@ static void blas_keeps_no_threads(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(blas_keeps_no_threads), cmocka_unit_test(copies_match),
-                                     cmocka_unit_test(binaries_match),        cmocka_unit_test(sums_match),
-                                     cmocka_unit_test(products_match),        cmocka_unit_test(optimizers_match)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(blas_keeps_no_threads), cmocka_unit_test(copies_match),
+      cmocka_unit_test(binaries_match),        cmocka_unit_test(sums_match),
+      cmocka_unit_test(products_match),        cmocka_unit_test(optimizers_match),
+      cmocka_unit_test(unaries_match),         cmocka_unit_test(conversions_round_to_even)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,8 @@
 /* The logistic loss of an edge map. With the logit turned to point away from the pixel's class, its loss is softplus
  * and its slope the sigmoid. */
+#include "backend/cpu/sigmoid.h"
 #include "backend/cpu/table.h"
 #include "backend/cpu/work.h"
-#include <math.h>
 
 typedef struct {
   const float *logits, *classes;
@@ -12,29 +12,11 @@ typedef struct {
   float background_weight, edge_weight;
 } edge_pass;
 
-/* exp(-|x|), as a power of 2 times the series of what is left. */
-NL_INLINE vec decay(vec x) {
-  const float SMALLEST = -87, ROUNDER = 0x1.8p23F, LN2_HIGH = 0.693359375F, LN2_LOW = -2.12194440e-4F;
-  x = (vec)((vec_int)x | INT32_MIN);
-  vec_int vanishes = (x < SMALLEST);
-  x = vec_where(vanishes, vec_all(0), x);
-  vec rounded = x * (float)M_LOG2E + ROUNDER, power = rounded - ROUNDER;
-  vec rest = x - power * LN2_HIGH - power * LN2_LOW, series = vec_all(1);
-  NL_UNROLL for (int k = 7; k > 0; k--) series = vec_fma(series, rest * (1.0F / (float)k), vec_all(1));
-  vec scale = (vec)((((vec_int)rounded + 127) & 127) << 23);
-  return vec_where(vanishes, vec_all(0), series * scale);
-}
-
 /* log(1 + e) = 2 atanh(e / (2 + e)), whose series is short since e is at most 1. */
 NL_INLINE vec softplus(vec x) {
-  vec e = decay(x), s = e / (e + 2), series = {0};
+  vec e = vec_decay(x), s = e / (e + 2), series = {0};
   NL_UNROLL for (int k = 13; k > 0; k -= 2) series = vec_fma(series, s * s, vec_all(2.0F / (float)k));
   return vec_fma(series, s, vec_at_least(x, vec_all(0)));
-}
-
-NL_INLINE vec sigmoid(vec x) {
-  vec e = decay(x);
-  return vec_where(x < 0, e, vec_all(1)) / (e + 1);
 }
 
 /* The lanes past the end are in no class. */
@@ -83,7 +65,8 @@ static void derive_part(void *context, int64_t task, int thread) {
     vec x = vec_load(p.logits + i, part.end - i), classes = vec_load(p.classes + i, part.end - i);
     vec_int is_edge = classes == (float)NL_EDGE, counts = is_edge | (classes == (float)NL_BACKGROUND);
     vec weight = vec_where(is_edge, vec_all(-p.edge_weight), vec_all(p.background_weight));
-    vec_store(p.gradient + i, vec_where(counts, weight * sigmoid(vec_where(is_edge, -x, x)), vec_all(0)), part.end - i);
+    vec_store(p.gradient + i, vec_where(counts, weight * vec_sigmoid(vec_where(is_edge, -x, x)), vec_all(0)),
+              part.end - i);
   }
 }
 

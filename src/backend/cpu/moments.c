@@ -1,5 +1,6 @@
 #include "backend/cpu/moments.h"
 
+#include "backend/cpu/elements.h"
 #include "backend/cpu/table.h"
 #include "backend/geometry.h"
 
@@ -52,37 +53,41 @@ void nl_tally_finish(const nl_tally *tally, const nl_tensor *moments) {
 
 typedef struct {
   nl_tally tally;
-  const float *x;
+  const void *x;
+  nl_dtype type;
   int64_t pixels;
 } tallying;
 
-NL_INLINE void tally_pixels(const nl_tally *tally, int64_t chunk, const float *x, int pixels) {
+NL_INLINE void tally_pixels(const nl_tally *tally, int64_t chunk, const void *x, int pixels, nl_dtype type) {
   nl_tally_count(tally, chunk, 0, pixels);
   for (int64_t c = 0, left = tally->channels; left > 0; c += LANES, left -= LANES) {
     nl_open_tally open = nl_tally_open(tally, chunk, c, left);
-    if (nl_tally_is_new(&open)) nl_tally_start(tally, chunk, c, left, &open, vec_load(x + c, left));
-    NL_UNROLL for (int p = 0; p < pixels; p++) nl_tally_add(&open, vec_load(x + p * tally->channels + c, left));
+    if (nl_tally_is_new(&open)) nl_tally_start(tally, chunk, c, left, &open, vec_read(x, c, left, type));
+    NL_UNROLL for (int p = 0; p < pixels; p++) nl_tally_add(&open, vec_read(x, p * tally->channels + c, left, type));
     nl_tally_close(tally, chunk, c, left, open);
   }
+}
+
+NL_INLINE void tally_part(const tallying *t, int64_t chunk, nl_dtype type) {
+  const nl_tally tally = t->tally;
+  nl_range pixels = nl_part(t->pixels, tally.chunks, chunk);
+  int64_t p = pixels.start;
+  for (; p + PIXELS_AT_ONCE <= pixels.end; p += PIXELS_AT_ONCE)
+    tally_pixels(&tally, chunk, nl_element(t->x, p * tally.channels, type), PIXELS_AT_ONCE, type);
+  for (; p < pixels.end; p++) tally_pixels(&tally, chunk, nl_element(t->x, p * tally.channels, type), 1, type);
 }
 
 static void tally_chunk(void *context, int64_t chunk, int thread) {
   (void)thread;
   const tallying *t = context;
-  const nl_tally tally = t->tally;
-  nl_range pixels = nl_part(t->pixels, tally.chunks, chunk);
-  int64_t p = pixels.start;
-  for (; p + PIXELS_AT_ONCE <= pixels.end; p += PIXELS_AT_ONCE)
-    tally_pixels(&tally, chunk, t->x + p * tally.channels, PIXELS_AT_ONCE);
-  for (; p < pixels.end; p++) tally_pixels(&tally, chunk, t->x + p * tally.channels, 1);
+  NL_WITH_TYPE(t->type, tally_part, t, chunk);
 }
 
 static nl_status moments(const nl_tensor *out, const nl_tensor *x) {
-  if (x->dtype != NL_F32) return nl_reference_kernels()->moments(out, x);
   nl_scratch scratch = {0};
   nl_map_size size = nl_size_of_map(x);
-  tallying t = {nl_tally_new(&scratch, nl_chunk_count(size.pixels, size.channels), size.channels), nl_floats(x),
-                size.pixels};
+  tallying t = {nl_tally_new(&scratch, nl_chunk_count(size.pixels, size.channels), size.channels), nl_elements(x),
+                x->dtype, size.pixels};
   if (scratch.failed) return nl_scratch_free(&scratch);
   nl_parallel_for(t.tally.chunks, tally_chunk, &t);
   nl_tally_finish(&t.tally, out);

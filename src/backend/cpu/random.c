@@ -1,4 +1,5 @@
 /* Random fills and dropout. They make the reference's draws, a block at a time. */
+#include "backend/cpu/elements.h"
 #include "backend/cpu/table.h"
 #include "backend/cpu/work.h"
 #include "backend/geometry.h"
@@ -34,10 +35,11 @@ static void draw_block(uint64_t key, uint64_t first[BLOCK], uint64_t second[BLOC
 }
 
 typedef struct {
-  float *out;
+  void *out;
   int64_t count;
   nl_distribution distribution;
-  const float *x; /* this and the next in dropout only */
+  const void *x; /* this and the rest in dropout only */
+  nl_dtype type;
   nl_map_size size;
 } sampling;
 
@@ -46,7 +48,7 @@ static void sample_block(void *context, int64_t block, int thread) {
   const sampling *s = context;
   const nl_distribution d = s->distribution;
   int64_t count = nl_min(BLOCK, s->count - block * BLOCK);
-  float *out = s->out + block * BLOCK;
+  float *out = (float *)s->out + block * BLOCK;
   uint64_t first[BLOCK], second[BLOCK];
   for (int64_t i = 0; i < BLOCK; i++) first[i] = d.rng.counter + block * BLOCK + i;
   draw_block(d.rng.key, first, second, count);
@@ -92,13 +94,13 @@ static void drop_block(void *context, int64_t block, int thread) {
   for (int64_t i = 0; i < count; i += LANES) {
     vec_int mask;
     memcpy(&mask, kept + i, sizeof mask);
-    vec_store(s.out + start + i, vec_where(mask, vec_load(s.x + start + i, count - i) * scale, vec_all(0)), count - i);
+    vec scaled = vec_read(s.x, start + i, count - i, s.type) * scale;
+    vec_write(s.out, start + i, vec_where(mask, scaled, vec_all(0)), count - i, s.type);
   }
 }
 
 static nl_status dropout(const nl_tensor *y, const nl_tensor *x, const nl_distribution *survival) {
-  if (y->dtype != NL_F32) return nl_reference_kernels()->dropout(y, x, survival);
-  sampling s = {nl_floats(y), nl_tensor_count(y), *survival, nl_tensor_data(x), nl_size_of_map(x)};
+  sampling s = {nl_elements(y), nl_tensor_count(y), *survival, nl_elements(x), x->dtype, nl_size_of_map(x)};
   nl_parallel_for(nl_ceil_div(s.count, BLOCK), drop_block, &s);
   return NL_OK;
 }

@@ -1,4 +1,5 @@
 /* Bilinear resizing, one axis after the other. Each pixel that is written gathers, in the gradient too. */
+#include "backend/cpu/elements.h"
 #include "backend/cpu/table.h"
 #include "backend/cpu/work.h"
 #include "backend/geometry.h"
@@ -16,10 +17,11 @@ typedef struct {
 
 typedef struct {
   nl_map_size from, to;
-  const float *source;
-  float *target;
+  const void *source;
+  void *target;
+  nl_dtype type;
   axis down, across;
-  nl_per_thread rows; /* a blend of the source's rows */
+  nl_per_thread rows, lines; /* floats: a blend of the source's rows, and a 16-bit target's row */
   int64_t tasks;
 } resizing;
 
@@ -44,41 +46,47 @@ static axis plan_axis(nl_scratch *scratch, int64_t sources, int64_t targets, boo
   return a;
 }
 
-/* Target i of an axis whose elements are runs of `length` floats. */
-NL_INLINE void blend_runs(float *to, const float *from, int64_t length, axis a, int64_t i) {
+/* Target i of an axis whose elements are runs of `length`. */
+NL_INLINE void blend_runs(float *to, const void *from, int64_t length, axis a, int64_t i, nl_dtype type) {
   const term *first = a.terms + a.first[i], *end = a.terms + a.first[i + 1];
-  if (length == 1) {
+  if (length == 1 && type == NL_F32) {
     float sum = 0;
-    for (const term *t = first; t < end; t++) sum += t->weight * from[t->source];
+    for (const term *t = first; t < end; t++) sum += t->weight * ((const float *)from)[t->source];
     *to = sum;
     return;
   }
   for (int64_t c = 0; c < length; c += LANES) {
     vec sum = {0};
     for (const term *t = first; t < end; t++)
-      sum = vec_fma(vec_all(t->weight), vec_load(from + t->source * length + c, length - c), sum);
+      sum = vec_fma(vec_all(t->weight), vec_read(from, t->source * length + c, length - c, type), sum);
     vec_store(to + c, sum, length - c);
   }
 }
 
 static void resize_rows(void *context, int64_t task, int thread) {
   const resizing r = *(const resizing *)context;
-  int64_t channels = r.to.channels, pitch = r.from.width * channels;
+  int64_t channels = r.to.channels, pitch = r.from.width * channels, length = r.to.width * channels;
   float *row = nl_of_thread(r.rows, thread);
   nl_range lines = nl_part(r.to.images * r.to.height, r.tasks, task);
   for (int64_t line = lines.start; line < lines.end; line++) {
-    blend_runs(row, r.source + line / r.to.height * r.from.height * pitch, pitch, r.down, line % r.to.height);
+    const void *image = nl_element(r.source, line / r.to.height * r.from.height * pitch, r.type);
+    NL_WITH_TYPE(r.type, blend_runs, row, image, pitch, r.down, line % r.to.height);
+    float *result = r.type == NL_F32 ? nl_element(r.target, line * length, NL_F32) : nl_of_thread(r.lines, thread);
     for (int64_t column = 0; column < r.to.width; column++)
-      blend_runs(r.target + (line * r.to.width + column) * channels, row, channels, r.across, column);
+      blend_runs(result + column * channels, row, channels, r.across, column, NL_F32);
+    for (int64_t i = 0; r.type != NL_F32 && i < length; i += LANES)
+      vec_write(r.target, line * length + i, vec_load(result + i, length - i), length - i, r.type);
   }
 }
 
 static nl_status run(const nl_tensor *target, const nl_tensor *source, bool align_corners, bool backward) {
   nl_scratch scratch = {0};
-  resizing r = {nl_size_of_map(source), nl_size_of_map(target), nl_floats(source), .target = nl_floats(target)};
+  resizing r = {nl_size_of_map(source), nl_size_of_map(target), nl_elements(source), nl_elements(target),
+                .type = target->dtype};
   r.down = plan_axis(&scratch, r.from.height, r.to.height, align_corners, backward);
   r.across = plan_axis(&scratch, r.from.width, r.to.width, align_corners, backward);
   r.rows = nl_scratch_per_thread(&scratch, r.from.width * r.from.channels, sizeof(float));
+  if (r.type != NL_F32) r.lines = nl_scratch_per_thread(&scratch, r.to.width * r.to.channels, sizeof(float));
   int64_t lines = r.to.images * r.to.height;
   r.tasks = nl_task_count(lines, nl_ceil_div(nl_max(r.from.pixels, r.to.pixels) * r.to.channels, lines));
   if (!scratch.failed) nl_parallel_for(r.tasks, resize_rows, &r);
@@ -86,12 +94,10 @@ static nl_status run(const nl_tensor *target, const nl_tensor *source, bool alig
 }
 
 static nl_status resize(const nl_tensor *y, const nl_tensor *x, bool align_corners) {
-  if (y->dtype != NL_F32) return nl_reference_kernels()->resize_bilinear(y, x, align_corners);
   return run(y, x, align_corners, false);
 }
 
 static nl_status resize_grad(const nl_tensor *dx, const nl_tensor *dy, bool align_corners) {
-  if (dx->dtype != NL_F32) return nl_reference_kernels()->resize_bilinear_grad(dx, dy, align_corners);
   return run(dx, dy, align_corners, true);
 }
 

@@ -7,6 +7,7 @@
  *   vec_at_least, vec_at_most      clamp x, and pass its NaN on
  *   vec_load_few, vec_store_few    touch only the first 1 to LANES - 1 floats; the other lanes load as 0
  *   vec_stream                     stores to an aligned address, past the caches; vec_end_streams must follow
+ *   vec_stream_shorts              likewise, for a `vec_short`
  *   vec_add_to_doubles             adds each lane to a double
  *   vec_if_between                 g, but 0 where x is at or beyond a bound
  *   vec_permute                    lane i takes lane from[i]

@@ -37,6 +37,17 @@ static nl_status run_grad_weight(const nl_step *s) {
 static const nl_op grad_weight_op = {
     .name = "convolution's weight gradient", .lower = lower_grad_weight, .run = run_grad_weight};
 
+/* It reads the gradient in the layout that the other two want, in which the sum is fast. */
+static void lower_grad_bias(nl_step *step) { nl_read_operand(step, nl_as_map(step->main->inputs[0])); }
+
+static nl_status run_grad_bias(const nl_step *s) {
+  nl_tensor sums = nl_tensor_dense_view(&s->out, NL_SHAPE(1, s->out.shape.size[0], 1, 1), NL_CONTIGUOUS);
+  return s->kernels->reduce(NL_SUM, &sums, nl_operand_value(s, 0));
+}
+
+static const nl_op grad_bias_op = {
+    .name = "convolution's bias gradient", .lower = lower_grad_bias, .run = run_grad_bias};
+
 enum { INPUT, INPUT_AFFINE, WEIGHT, BIAS, AFFINE, ADDEND }; /* a convolution's operands */
 
 void nl_lower_conv(nl_step *step, const nl_node *conv, nl_node *affine, nl_node *addend) {
@@ -80,7 +91,7 @@ static void derive_conv(nl_record *r, nl_node *node, nl_node *g) {
   }
   nl_add_gradient(r, x, dx);
   nl_add_gradient(r, weight, dweight);
-  if (bias) nl_add_gradient(r, bias, nl_reshape(r, nl_sum(r, g, ~NL_DIM(1)), bias->shape));
+  if (bias) nl_add_gradient(r, bias, nl_add_node(r, &grad_bias_op, bias->dtype, bias->shape, NL_NO_ATTRIBUTES, 1, &g));
 }
 
 const nl_op nl_conv_op = {

@@ -1,3 +1,4 @@
+#include "backend/geometry.h"
 #include "graph/ops.h"
 #include "graph/ops/fusion.h"
 #include "graph/ops/window.h"
@@ -80,7 +81,8 @@ static nl_node *add_pool(nl_record *r, const nl_op *op, nl_node *x, nl_window wi
 
 nl_node *nl_max_pool(nl_record *r, nl_node *x, nl_window window, bool round_up) {
   nl_node *y = add_pool(r, &max_op, x, window, round_up);
-  nl_node *taps = nl_add_node(r, &taps_op, NL_I32, y->shape, y->attr, 1, &x);
+  nl_dtype dtype = nl_window_taps(&window) <= UINT8_MAX + 1 ? NL_U8 : NL_I32;
+  nl_node *taps = nl_add_node(r, &taps_op, dtype, y->shape, y->attr, 1, &x);
   y->companion = taps;
   return r->status == NL_OK ? y : taps;
 }

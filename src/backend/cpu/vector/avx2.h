@@ -34,6 +34,7 @@ NL_INLINE __m256i first_lanes(int64_t count) {
 NL_INLINE vec vec_load_few(const float *from, int64_t count) { return _mm256_maskload_ps(from, first_lanes(count)); }
 NL_INLINE void vec_store_few(float *to, vec x, int64_t count) { _mm256_maskstore_ps(to, first_lanes(count), x); }
 NL_INLINE void vec_stream(float *to, vec x) { _mm256_stream_ps(to, x); }
+NL_INLINE void vec_stream_shorts(void *to, vec_short x) { _mm_stream_si128(to, (__m128i)x); }
 NL_INLINE void vec_end_streams(void) { _mm_sfence(); }
 
 NL_INLINE void vec_add_to_doubles(double *to, vec x) {

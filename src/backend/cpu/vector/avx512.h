@@ -32,6 +32,7 @@ NL_INLINE __mmask16 first_lanes(int64_t count) { return (__mmask16)((1U << count
 NL_INLINE vec vec_load_few(const float *from, int64_t count) { return _mm512_maskz_loadu_ps(first_lanes(count), from); }
 NL_INLINE void vec_store_few(float *to, vec x, int64_t count) { _mm512_mask_storeu_ps(to, first_lanes(count), x); }
 NL_INLINE void vec_stream(float *to, vec x) { _mm512_stream_ps(to, x); }
+NL_INLINE void vec_stream_shorts(void *to, vec_short x) { _mm256_stream_si256(to, (__m256i)x); }
 NL_INLINE void vec_end_streams(void) { _mm_sfence(); }
 
 NL_INLINE void vec_add_to_doubles(double *to, vec x) {

@@ -16,6 +16,7 @@ NL_INLINE vec vec_at_most(vec x, vec high) { return vminq_f32(x, high); }
 NL_INLINE vec_wide vec_multiply_halves(vec_wide a, vec_wide b) { return (a & UINT32_MAX) * (b & UINT32_MAX); }
 NL_INLINE vec vec_sqrt(vec x) { return vsqrtq_f32(x); }
 NL_INLINE void vec_stream(float *to, vec x) { vst1q_f32(to, x); }
+NL_INLINE void vec_stream_shorts(void *to, vec_short x) { vst1_u16(to, x); }
 NL_INLINE void vec_end_streams(void) {}
 
 NL_INLINE vec_bits vec_widen(vec_short x) { return vmovl_u16(x); }
@@ -40,6 +41,7 @@ NL_INLINE vec_wide vec_multiply_halves(vec_wide a, vec_wide b) {
 }
 NL_INLINE vec vec_sqrt(vec x) { return _mm_sqrt_ps(x); }
 NL_INLINE void vec_stream(float *to, vec x) { _mm_stream_ps(to, x); }
+NL_INLINE void vec_stream_shorts(void *to, vec_short x) { _mm_stream_si64(to, (long long)x); }
 NL_INLINE void vec_end_streams(void) { _mm_sfence(); }
 
 NL_INLINE vec_bits vec_widen(vec_short x) { return __builtin_convertvector(x, vec_bits); }
