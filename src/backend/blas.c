@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 #include <strings.h>
 #include <sys/resource.h>
 
@@ -86,6 +87,14 @@ typedef struct {
   atomic_int_fast64_t next_block;
 } product;
 
+/* For one row, which is not worth packing b for. */
+static void multiply_row(const product *p, const float *a, const float *b, float *out, int columns) {
+  bool lies_by_rows = p->b.order == CblasNoTrans;
+  cblas_sgemv(CblasRowMajor, lies_by_rows ? CblasTrans : CblasNoTrans, lies_by_rows ? (int)p->depth : columns,
+              lies_by_rows ? columns : (int)p->depth, 1, b, p->b.pitch, a, p->a.order == CblasNoTrans ? 1 : p->a.pitch,
+              0, memset(out, 0, columns * sizeof *out), 1);
+}
+
 static void multiply_blocks(void *context, int64_t caller, int thread) {
   (void)caller;
   (void)thread;
@@ -94,10 +103,14 @@ static void multiply_blocks(void *context, int64_t caller, int thread) {
   int64_t across = nl_ceil_div(p->columns, BLOCK_COLUMNS);
   for (int64_t block; (block = p->next_block++) < p->blocks;) {
     int64_t row = block / across * BLOCK_ROWS, column = block % across * BLOCK_COLUMNS;
-    cblas_sgemm(CblasRowMajor, p->a.order, p->b.order, (int)nl_min(BLOCK_ROWS, p->rows - row),
-                (int)nl_min(BLOCK_COLUMNS, p->columns - column), (int)p->depth, 1, a + row * p->a.matrix.stride[0],
-                p->a.pitch, b + column * p->b.matrix.stride[1], p->b.pitch, 0, p->out + row * p->columns + column,
-                (int)p->columns);
+    int rows = (int)nl_min(BLOCK_ROWS, p->rows - row), columns = (int)nl_min(BLOCK_COLUMNS, p->columns - column);
+    const float *left = a + row * p->a.matrix.stride[0], *right = b + column * p->b.matrix.stride[1];
+    float *out = p->out + row * p->columns + column;
+    if (rows == 1)
+      multiply_row(p, left, right, out, columns);
+    else
+      cblas_sgemm(CblasRowMajor, p->a.order, p->b.order, rows, columns, (int)p->depth, 1, left, p->a.pitch, right,
+                  p->b.pitch, 0, out, (int)p->columns);
   }
 }
 

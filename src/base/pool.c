@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/cpu.h"
+#include "base/shares.h"
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -9,14 +10,12 @@
 #include <stdbool.h>
 
 /* Waking a sleeping thread costs more than the gap between two kernels, so threads yield for a while first. */
-enum { YIELDS_BEFORE_SLEEP = 400 };
+enum { YIELDS_BEFORE_SLEEP = 2000 };
 
 typedef struct {
   nl_task *task;
   void *context;
-  int64_t count;
-  int threads;
-  atomic_int_fast64_t next;
+  nl_shares shares;
 } loop;
 
 static struct {
@@ -39,8 +38,8 @@ static void run_tasks(loop *work, int thread) {
   bool was_alone = works_alone;
   works_alone = true;
   nl_float_mode mode = nl_flush_denormals();
-  for (int64_t index; (index = atomic_fetch_add(&work->next, 1)) < work->count;)
-    work->task(work->context, index, thread);
+  int run = thread;
+  for (int64_t index; (index = nl_shares_take(&work->shares, &run)) >= 0;) work->task(work->context, index, thread);
   nl_restore_float_mode(mode);
   works_alone = was_alone;
 }
@@ -51,7 +50,7 @@ static loop *join_next_loop(unsigned *seen, int thread) {
   pthread_mutex_lock(&pool.lock);
   while (pool.generation == *seen) pthread_cond_wait(&pool.started, &pool.lock);
   *seen = pool.generation;
-  loop *work = pool.current && thread < pool.current->threads ? pool.current : NULL;
+  loop *work = pool.current && thread < pool.current->shares.takers ? pool.current : NULL;
   if (work) pool.helping++;
   pthread_mutex_unlock(&pool.lock);
   return work;
@@ -95,12 +94,12 @@ static void start_workers(int count) {
 }
 
 static void share(loop *work) {
-  start_workers(work->threads - 1);
+  start_workers(work->shares.takers - 1);
   pthread_mutex_lock(&pool.lock);
   pool.current = work;
   pool.generation++;
-  pthread_cond_broadcast(&pool.started);
   pthread_mutex_unlock(&pool.lock);
+  pthread_cond_broadcast(&pool.started);
 
   run_tasks(work, 0);
 
@@ -112,8 +111,13 @@ static void share(loop *work) {
 }
 
 void nl_parallel_for(int64_t count, nl_task *task, void *context) {
-  loop work = {.task = task, .context = context, .count = count, .threads = nl_pool_threads()};
-  if (count > 1 && work.threads > 1 && pthread_mutex_trylock(&pool.owner) == 0) {
+  loop work; /* too large to clear for each call */
+  work.task = task;
+  work.context = context;
+  int threads = nl_pool_threads();
+  bool is_shared = count > 1 && threads > 1 && pthread_mutex_trylock(&pool.owner) == 0;
+  nl_shares_deal(&work.shares, count, is_shared ? threads : 1);
+  if (is_shared) {
     share(&work);
     pthread_mutex_unlock(&pool.owner);
   } else {

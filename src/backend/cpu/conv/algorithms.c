@@ -8,7 +8,9 @@
 /* Costs are in multiply-adds of the register tile, and infinite where an algorithm does not apply. */
 static double direct_cost(const nl_plan *plan) {
   const nl_packing *packing = &plan->packing;
-  return (double)nl_box_pixels(&plan->target.box) * (double)(packing->taps * packing->sources * packing->targets);
+  double each = plan->pass == NL_WEIGHT_GRADIENT || !nl_plan_pairs_channels(plan) ? 1 : 0.5;
+  return each * (double)nl_box_pixels(&plan->target.box) *
+         (double)(packing->taps * packing->sources * packing->targets);
 }
 
 static bool has_patches(const nl_plan *plan) {
@@ -18,12 +20,13 @@ static bool has_patches(const nl_plan *plan) {
 }
 
 static double winograd_cost(const nl_plan *plan) {
-  /* Fitted to bench_layers. Many weights cost more each, since their transforms fit no cache. */
-  enum { PER_PATCH_CHANNEL = 1000, FEW_WEIGHTS = 128 * 128, PER_WEIGHT_OF_FEW = 1000, PER_WEIGHT = 3000 };
+  /* Fitted to bench_layers. Many weights cost more each, since their transforms fit no cache. But the forward pass may
+   * find them transformed already. */
+  enum { PER_PATCH_CHANNEL = 1000, FEW_WEIGHTS = 128 * 128, PER_CHEAP_WEIGHT = 1000, PER_WEIGHT = 3000 };
   if (!has_patches(plan) || plan->rows.taps != 3 || plan->columns.taps != 3) return INFINITY;
   double sources = (double)plan->source.channels, targets = (double)plan->target.channels;
   double patches = (double)nl_patching_of(plan, NL_SIDE).count;
-  double per_weight = sources * targets <= FEW_WEIGHTS ? PER_WEIGHT_OF_FEW : PER_WEIGHT;
+  double per_weight = plan->pass == NL_FORWARD || sources * targets <= FEW_WEIGHTS ? PER_CHEAP_WEIGHT : PER_WEIGHT;
   return (patches * NL_POINTS + per_weight) * sources * targets + patches * PER_PATCH_CHANNEL * (sources + targets);
 }
 
@@ -54,31 +57,31 @@ static const algorithm *algorithm_for(const nl_plan *plan, const nl_loader *grad
 }
 
 static nl_status convolve(nl_plan plan, nl_destination target, nl_loader source, const nl_tensor *weight) {
-  if (target.store && nl_slides(&plan)) return nl_sliding(plan, target, source, weight);
+  if (plan.pass == NL_FORWARD && nl_slides(&plan)) return nl_sliding(plan, target, source, weight);
   return algorithm_for(&plan, &source)->convolve(plan, target, source, weight);
 }
 
 static nl_status conv(const nl_store *y, const nl_load *x, const nl_tensor *weight, const nl_window *window) {
-  return convolve(nl_plan_of(x->map, y->map, weight, window, false), (nl_destination){.store = y}, nl_loader_of(x),
+  return convolve(nl_plan_of(x->map, y->map, weight, window, NL_FORWARD), (nl_destination){.store = y}, nl_loader_of(x),
                   weight);
 }
 
 static nl_status conv_grad_input(const nl_gate_grad *dx, const nl_normalize_grad *dy, const nl_tensor *weight,
                                  const nl_window *window) {
-  return convolve(nl_plan_of(dx->g, dy->g, weight, window, true), (nl_destination){.gate = dx},
+  return convolve(nl_plan_of(dx->g, dy->g, weight, window, NL_DATA_GRADIENT), (nl_destination){.gate = dx},
                   nl_gradient_loader_of(dy), weight);
 }
 
 static nl_status conv_grad_weight(const nl_tensor *dweight, const nl_normalize_grad *dy, const nl_load *x,
                                   const nl_window *window) {
-  nl_plan plan = nl_plan_of(x->map, dy->g, dweight, window, false);
+  nl_plan plan = nl_plan_of(x->map, dy->g, dweight, window, NL_WEIGHT_GRADIENT);
   nl_loader gradient = nl_gradient_loader_of(dy);
   return algorithm_for(&plan, &gradient)->grad_weight(plan, dweight, nl_loader_of(x), gradient);
 }
 
 static nl_status conv_grads(const nl_gate_grad *dx, const nl_tensor *dweight, const nl_normalize_grad *dy,
                             const nl_load *x, const nl_tensor *weight, const nl_window *window) {
-  nl_plan plan = nl_plan_of(dx->g, dy->g, weight, window, true);
+  nl_plan plan = nl_plan_of(dx->g, dy->g, weight, window, NL_DATA_GRADIENT);
   nl_both_grads *both = nl_slides(&plan) ? nl_sliding_both : nl_direct_takes_both(plan) ? nl_direct_both : NULL;
   if (both)
     return both(plan, (nl_destination){.gate = dx}, nl_gradient_loader_of(dy), weight, nl_loader_of(x), dweight);

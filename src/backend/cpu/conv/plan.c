@@ -1,6 +1,7 @@
 #include "backend/cpu/conv/plan.h"
 
 #include "backend/cpu/load.h"
+#include "base/shares.h"
 
 /* Where a single tap strides over the source, only the pixels it meets need be loaded. */
 static void skip_unread_pixels(nl_axis *axis, nl_grid *source, int along) {
@@ -24,8 +25,10 @@ static nl_axis axis_of(const nl_window *w, int i, const nl_tensor *x, const nl_t
 }
 
 nl_plan nl_plan_of(const nl_tensor *x, const nl_tensor *y, const nl_tensor *weight, const nl_window *window,
-                   bool backward) {
-  nl_plan plan = {.source = nl_grid_of(backward ? y : x),
+                   nl_conv_pass pass) {
+  bool backward = pass == NL_DATA_GRADIENT;
+  nl_plan plan = {.pass = pass,
+                  .source = nl_grid_of(backward ? y : x),
                   .target = nl_grid_of(backward ? x : y),
                   .rows = axis_of(window, 0, x, y, backward),
                   .columns = axis_of(window, 1, x, y, backward),
@@ -123,29 +126,32 @@ typedef struct {
   const nl_plan *plan;
   nl_stage_work *work;
   void *context;
-  int64_t tasks;
-  atomic_int_fast64_t unclaimed;
+  nl_shares tasks;
 } rota;
 
-/* A lane starts with the task of its own number. */
+/* False if none is left. */
+static bool start_next_task(progress *at, rota *r, int *run) {
+  int64_t task = nl_shares_take(&r->tasks, run);
+  if (task >= 0) *at = start_task(r->plan, task);
+  return task >= 0;
+}
+
 static void run_lane(void *context, int64_t lane, int thread) {
   (void)thread;
   rota *r = context;
-  progress at = start_task(r->plan, lane);
-  for (bool more = true; more;) {
+  progress at;
+  int run = (int)lane;
+  for (bool more = start_next_task(&at, r, &run); more;) {
     nl_stage stage = at.stage;
-    if (!advance(&at, r->plan)) {
-      int64_t task = r->unclaimed++;
-      more = task < r->tasks;
-      if (more) at = start_task(r->plan, task);
-    }
+    more = advance(&at, r->plan) || start_next_task(&at, r, &run);
     r->work(r->context, &stage, more ? &at.stage : NULL, (int)lane);
   }
 }
 
 void nl_plan_run(const nl_plan *plan, nl_stage_work *work, void *context) {
-  int64_t tasks = task_count(plan), lanes = nl_min(tasks, nl_pool_threads());
-  nl_parallel_for(lanes, run_lane, &(rota){plan, work, context, tasks, lanes});
+  rota r = {plan, work, .context = context};
+  nl_shares_deal(&r.tasks, task_count(plan), (int)nl_min(task_count(plan), nl_pool_threads()));
+  nl_parallel_for(r.tasks.takers, run_lane, &r);
 }
 
 int64_t nl_plan_source_floats(const nl_plan *plan) {

@@ -7,10 +7,13 @@
 #include "backend/cpu/conv/axis.h"
 #include "backend/cpu/conv/weights.h"
 
+typedef enum { NL_FORWARD, NL_DATA_GRADIENT, NL_WEIGHT_GRADIENT } nl_conv_pass;
+
 typedef struct {
   nl_grid source, target;
   nl_axis rows, columns;
   nl_packing packing;
+  nl_conv_pass pass;
 
   /* The pass chooses these. */
   nl_boxes boxes;
@@ -29,7 +32,7 @@ typedef struct {
 } nl_stage;
 
 nl_plan nl_plan_of(const nl_tensor *x, const nl_tensor *y, const nl_tensor *weight, const nl_window *window,
-                   bool backward) NL_PER_ISA(nl_plan_of);
+                   nl_conv_pass pass) NL_PER_ISA(nl_plan_of);
 
 /* Whether the dot-product instruction can sum over the source's channels, or over pixels. */
 bool nl_plan_pairs_channels(const nl_plan *plan) NL_PER_ISA(nl_plan_pairs_channels);

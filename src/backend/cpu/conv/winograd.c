@@ -199,7 +199,7 @@ static void divide_work(pass *p) {
   p->is_cached = weights <= CACHED_WEIGHTS;
   int64_t wanted = p->is_cached ? CACHED_BLOCK : weights <= OWN_WEIGHTS ? STREAMED_BLOCK / 2 : STREAMED_BLOCK;
   p->parts = nl_min(nl_ceil_div(patches, wanted), NL_MOST_CHUNKS);
-  p->is_shared = p->parts < NL_MOST_CHUNKS || weights > OWN_WEIGHTS;
+  p->is_shared = p->parts < nl_min(NL_MOST_CHUNKS, nl_enough_tasks() / 2) || weights > OWN_WEIGHTS;
   p->chunks = nl_min(patches, NL_MOST_CHUNKS / p->parts * p->parts);
   int64_t largest = 0;
   for (int64_t part = 0; part < p->parts; part++) {
