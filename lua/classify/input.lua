@@ -98,6 +98,7 @@ local function shuffled(run, set)
     samples = set.rows,
     sampler = batching:sampler(data.ShuffleSampler { batchSize = batching.size, dropLast = lone }),
     transform = samples.transform(set, transforms.training(cfg)),
+    name = function(row) return samples.path(set, row) end,
     workers = cfg.workers,
     seed = cfg.seed,
   }

@@ -21,6 +21,7 @@ local AHEAD = 2 -- batches that workers prepare while the caller has one
 ---@field package seed integer
 ---@field package workers integer
 ---@field package produce fun(number: integer): any
+---@field package name fun(number: integer): string
 ---@field package packed string
 ---@field package shared any[]
 ---@field package ahead table<integer, data.Batch> this epoch's batches that the workers have been given
@@ -58,6 +59,22 @@ end
 function Loader:length(epoch) return self:plan(epoch).length end
 
 function Loader:shareOf(epoch, number) return self:plan(epoch).batch(number).share end
+
+function Loader:names()
+  local names, current = {}, self.current
+  if current.position == 0 then return nil end
+  for i, number in ipairs(self:plan(current.epoch).batch(current.position)) do names[i] = self.name(number) end
+  return names
+end
+
+---@param sample any
+---@return any
+local function default_name(sample)
+  if type(sample) ~= "table" then return sample end
+  for _, field in ipairs { "path", "file", "image", "name" } do
+    if type(sample[field]) == "string" then return sample[field] end
+  end
+end
 
 local function new_batch(self, plan, number)
   return core.Batch(plan.batch(number), self.seed, plan.epoch, plan.first_places[number])
@@ -110,19 +127,26 @@ end
 ---@field samples data.List|any[]|integer with a count, the transform is given the sample's number
 ---@field transform fun(sample: any): any returns tensors and numbers, each of which is stacked over the batch
 ---@field sampler data.Sampler
+---@field name (fun(sample: any): string)? for `names`; by default a string, or its field path, file, image or name
 ---@field workers integer? threads; with 0, the default, the transform runs in the caller
 ---@field seed integer? of the order and the transform's randomness; by default, from torch's seed
 
 ---@param given data.LoaderOptions
 ---@return data.Loader
 return function(given)
-  options.check(given, { "samples", "transform", "sampler", "workers", "seed" })
+  options.check(given, { "samples", "transform", "sampler", "workers", "seed", "name" })
   local samples, transform, sampler = given.samples, given.transform, given.sampler
   local listed = type(samples) == "table" or core.isList(samples)
   if not listed and type(samples) ~= "number" then error("samples must be a data.List, an array or a count", 2) end
   if not is_callable(transform) then error("transform must be a function", 2) end
   if type(sampler) ~= "table" or not sampler.plan then error("sampler must be one, such as data.ShuffleSampler", 2) end
+  if given.name and type(given.name) ~= "function" then error("name must be a function", 2) end
+  local name_of = producer(samples, given.name or default_name)
   local loader = {
+    name = function(number)
+      local name = name_of(number)
+      return type(name) == "string" and name or "sample " .. number
+    end,
     count = listed and #samples or options.integer(given, "samples", 0),
     sampler = sampler,
     seed = options.integer(given, "seed", math.mininteger, torch.getRNGState()[1]),

@@ -1,4 +1,5 @@
 -- What all loaders share: counting epochs and batches, and saving and restoring that count.
+local latest = require "data.latest"
 local mistake = require "nnlua.mistake"
 
 ---@class data.LoaderState
@@ -29,6 +30,10 @@ function Source:share()
   return self.current.position > 0 and self:shareOf(self.current.epoch, self.current.position) or nil
 end
 
+---What the samples of the latest batch are called, such as their files. A loader without samples gives nil.
+---@return string[]?
+function Source:names() end -- luacheck: no self
+
 ---@return data.LoaderState
 function Source:state() return { epoch = self.current.epoch, position = self.current.position } end
 
@@ -55,6 +60,7 @@ function Source:batches()
   local ended = false
   local function hand_out(current, ...)
     current.position = current.position + 1
+    if latest.wanted then latest.batch, latest.names = { ... }, self:names() end
     return ...
   end
   return function()

@@ -348,4 +348,19 @@ function image.drawDisc(x, centre_x, centre_y, radius, options)
   return core.draw(x, centre_x, centre_y, centre_x, centre_y, radius, color)
 end
 
+---@class image.Display
+---@field width integer? in columns; by default the picture's own, or what fits the terminal
+---@field zoom number? enlarges it, as far as it fits
+---@field min number? the value to show as black; by default 0, or the least if any is outside 0 to 1
+---@field max number? the value to show as white
+---@field nrow integer? pictures in a row
+---@field padding integer? pixels between pictures; 1
+---@field legend string? a line to print below
+
+---Shows a picture in the terminal, in colour or else in shades of ASCII. Several pictures, or channels other than 1 or
+---3, are laid out in a grid. Torch7's `image.display { image = x, legend = "text" }` works too.
+---@param x torch.Tensor|string|table HxW, CxHxW or NxCxHxW; a file; or a list of those
+---@param options image.Display?
+function image.display(x, options) require "image.display"(x, options) end
+
 return image

@@ -11,6 +11,9 @@
 ---@field getter fun(computed: table<string, fun(module: nn.Module): any>): fun(module: nn.Module, key: any): any
 ---@field nodeCount fun(): integer
 ---@field autocast fun(dtype: torch.dtype): torch.dtype
+---@field multiplyAdds fun(count: integer): number
+---@field watch fun(locate: (fun(): integer)?)
+---@field anomaly fun(): nn.Finding?
 ---@field recompute fun(count: integer, results: torch.Tensor[]?)
 ---@field isRecording fun(): boolean
 ---@field forward fun(module: nn.Module, inputs: table, body: function, wants: boolean, training: boolean): any, any

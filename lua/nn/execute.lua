@@ -1,15 +1,19 @@
 -- How forward and backward run. The outermost forward records; a child's forward only adds to that record.
 local autocast = require "nn.autocast"
 local core = require "nn.core"
+local hooks = require "nn.hooks"
 local members = require "nn.members"
 local nested = require "nn.nested"
 local nn = require "nn.namespace"
 local profiler = require "profiler"
 local torch = require "torch"
 
+---@class nn.execute
+---@field afterPass fun(pass: {module: nn.Module, input: any, target: any, gradient: any})? for nn.anomaly to set
 local execute = {}
 
 local running, renew_output, set_output = members.running, members.renewOutput, members.setOutput
+local HOOKS = hooks.KEY
 local RECOMPUTES = {} -- the key, among a module's fields, of what Module:recompute sets
 local AUTOCAST = autocast.KEY
 local LATEST = {} -- the key, among a module's fields, of the arguments and result of its latest outermost forward
@@ -17,6 +21,10 @@ local LATEST = {} -- the key, among a module's fields, of the arguments and resu
 ---The scale of the running backward; nil if it leaves parameters alone.
 ---@type number?
 local parameter_scale
+local in_backward = false
+
+---@return boolean
+function execute.isInBackward() return in_backward end
 
 ---@param depth integer
 local function unwind_to(depth)
@@ -110,8 +118,9 @@ local function record(module, input, target, is_child)
     torch.fail("%s's own backward would never be called on a child; define updateGradInput", torch.type(module))
   end
   local first_node = fields[RECOMPUTES] and core.nodeCount()
-  local output
+  local output, finish_hooks
   running[depth + 1] = module
+  if fields[HOOKS] then input, finish_hooks = hooks.enter(module, input) end
   if hand_written then
     output = record_hand_written(module, autocast.forHandWritten(input), target)
   else
@@ -121,8 +130,10 @@ local function record(module, input, target, is_child)
     else
       output = module:updateOutput(input, target)
     end
-    set_output(fields, checked_output(module, output))
+    checked_output(module, output)
   end
+  if finish_hooks then output = finish_hooks(output) end
+  if not hand_written then set_output(fields, output) end
   if first_node then core.recompute(first_node) end
   -- An error leaves the stack standing, to say where it was. One that has been caught has left more above.
   if running[depth + 2] then unwind_to(depth) end
@@ -164,6 +175,7 @@ function execute.forward(module, input, target)
     error(type(problem) == "string" and depth == 0 and problem .. describe_place(module, failed) or problem, 0)
   end
 
+  if execute.afterPass and depth == 0 then execute.afterPass { module = module, input = input, target = target } end
   local output = nested.refill(result, outputs)
   fields[LATEST] = { input = nested.copy(input), target = nested.copy(target), output = nested.copy(output) }
   if not is_hand_written(module) then module.output = output end
@@ -195,12 +207,15 @@ function execute.backward(module, output_gradient, wants_input_gradient, scale)
   local gradients = nested.counterparts(latest.output, output_gradient)
   local parallel, when_ready = scale and module.parallel, nil
   if parallel then scale, when_ready = parallel:beginBackward(module, scale) end
-  local outer_scale, depth = parameter_scale, #running
-  parameter_scale = scale
+  local outer_scale, was_in_backward, depth = parameter_scale, in_backward, #running
+  parameter_scale, in_backward = scale, true
   local ok, result = pcall(core.backward, module, gradients, wants_input_gradient, scale, when_ready)
-  parameter_scale = outer_scale
+  parameter_scale, in_backward = outer_scale, was_in_backward
   unwind_to(depth)
   if not ok then error(result, 0) end
+  if execute.afterPass and depth == 0 and not in_backward then
+    execute.afterPass { module = module, input = latest.input, target = latest.target, gradient = output_gradient }
+  end
   if parallel then parallel:endBackward(module) end
   if not wants_input_gradient then return nil end
 

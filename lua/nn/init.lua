@@ -10,5 +10,6 @@ require "nn.resizing"
 require "nn.normalization"
 require "nn.activations"
 require "nn.criterions"
+require "nn.debugging"
 
 return nn

@@ -136,16 +136,22 @@ function Module:syncedShare() return self.train and self.peers and self.peers:sh
 ---@return string?
 function Module:describe() end -- luacheck: no self
 
+---The modules whose trees are being drawn, so that one that holds its parent ends.
+local drawing = {}
+
 ---@return string
 function Module:__tostring__()
   local settings, children = self:describe(), {}
-  for _, member in ipairs(members.of(self)) do
-    if member.kind == "child" then
-      children[#children + 1] = ("\n  %s: %s"):format(member.name, tostring(member.value):gsub("\n", "\n  "))
-    end
+  local lines = { torch.type(self) .. (settings and "(" .. settings .. ")" or "") }
+  if drawing[self] then return lines[1] .. " (above)" end
+  drawing[self] = true
+  local _ <close> = setmetatable({}, { __close = function() drawing[self] = nil end })
+  for _, member in ipairs(members.of(self)) do children[#children + 1] = member.kind == "child" and member or nil end
+  for i, child in ipairs(children) do
+    local branch, trunk = i < #children and "├─" or "└─", i < #children and "\n│  " or "\n   "
+    lines[i + 1] = ("%s %s: %s"):format(branch, child.name, tostring(child.value):gsub("\n", trunk))
   end
-  local head = torch.type(self) .. (settings and "(" .. settings .. ")" or "")
-  return #children > 0 and ("%s {%s\n}"):format(head, table.concat(children)) or head
+  return table.concat(lines, "\n")
 end
 
 function Module.__tostring(self) return self:__tostring__() end

@@ -17,6 +17,9 @@ local core = {}
 ---@return any ...
 function core.call(handler, f, ...) end
 
+---From now on Ctrl-C does nothing outside `call`. Inside it the second only warns, and the third ends the process.
+function core.protectState() end
+
 ---@param name string? an instruction set or "reference"; the widest set if nil or empty
 ---@return string? problem why those kernels cannot be used
 function core.chooseKernels(name) end
@@ -43,7 +46,8 @@ function Editor:remember(line) end
 
 ---A line editor on the terminal, which can be closed.
 ---@param history_path string?
+---@param complete (fun(line: string): string?, string?)? gives Tab its text to insert, or a listing to show
 ---@return nnlua.Editor
-function core.editor(history_path) end
+function core.editor(history_path, complete) end
 
 return core

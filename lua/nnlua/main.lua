@@ -18,15 +18,21 @@ end
 
 local function compiled(chunk, problem) return chunk or mistake.raise("%s", problem) end
 
-local function load_script(name)
+local function load_script(name, keeps_locals)
   if name == "-" then return compiled(loadfile()) end
   local script = require "nnlua.script"
   local path = script.find(name)
   script.searchBeside(path)
-  return compiled(loadfile(path))
+  return compiled((keeps_locals and require("nnlua.scope").loadFile or loadfile)(path))
 end
 
--- The calls that the command line asks for, each a function and its arguments. Nothing runs until all has compiled.
+local function load_chunk(code, keeps_locals)
+  if keeps_locals then return compiled(require("nnlua.scope").load(code, "=(command line)", _G)) end
+  return compiled(load(code, "=(command line)"))
+end
+
+-- The calls that the command line asks for, each a function and its arguments, and whether the REPL follows them.
+-- Nothing runs until all has compiled.
 local function plan(words)
   local chosen = options.parse(words)
   if chosen.wants.help then return { { print_help } } end
@@ -43,24 +49,37 @@ local function plan(words)
   local steps = {}
   if chosen.wants.version then steps[#steps + 1] = { print, "nnlua " .. core.version } end
   if chosen.wants.info then steps[#steps + 1] = { print_info } end
-  for _, code in ipairs(chosen.chunks) do steps[#steps + 1] = { compiled(load(code, "=(command line)")) } end
-  if chosen.script then steps[#steps + 1] = { load_script(arg[0]), table.unpack(arg) } end
-  if chosen.wants.repl or #steps == 0 and core.readsTerminal then
-    steps[#steps + 1] = { require "nnlua.repl" }
-  elseif #steps == 0 then
-    steps[1] = { load_script("-") }
+  if chosen.doc then steps[#steps + 1] = { require("nnlua.prompt.help").print, chosen.doc } end
+  if chosen.reference then steps[#steps + 1] = { require "nnlua.reference.pages", chosen.reference } end
+  if chosen.definitions then steps[#steps + 1] = { require "nnlua.reference.definitions", chosen.definitions } end
+  local repl = chosen.wants.repl
+  for _, code in ipairs(chosen.chunks) do steps[#steps + 1] = { load_chunk(code, repl) } end
+  if chosen.script then steps[#steps + 1] = { load_script(arg[0], repl), table.unpack(arg) } end
+  repl = repl or #steps == 0 and core.readsTerminal
+  if #steps == 0 and not repl then steps[1] = { load_script("-") } end
+  if chosen.wants.anomalies then require("nn").detectAnomaly() end
+  return steps, repl
+end
+
+local function run(steps, call)
+  for _, step in ipairs(steps) do
+    local succeeded, problem = call(table.unpack(step))
+    if not succeeded then return tostring(problem) end
   end
-  return steps
+  return nil
 end
 
 ---@param words string[] the command line, with the program's name at 0
 ---@return string? problem
 return function(words)
-  local planned, steps = guard(plan, words)
+  local planned, steps, wants_repl = guard.call(plan, words)
   if not planned then return tostring(steps) end
-  for _, step in ipairs(steps) do
-    local succeeded, problem = guard(table.unpack(step))
-    if not succeeded then return tostring(problem) end
-  end
-  return nil
+  if not wants_repl then return run(steps, guard.call) end
+
+  local repl = require "nnlua.repl"
+  core.protectState()
+  local problem = run(steps, guard.callKeepingLocals)
+  if problem and require("dist").world:size() > 1 then return problem end -- the other ranks would wait for this one
+  repl(problem)
+  return problem and "the script before the REPL failed"
 end

@@ -3,9 +3,10 @@ local mistake = {}
 
 ---@class nnlua.Mistake
 ---@field message string
+---@field notes string[]? further lines
 local Mistake = { __name = "nnlua.Mistake" }
 
-function Mistake:__tostring() return self.message end
+function Mistake:__tostring() return table.concat({ self.message, table.unpack(self.notes or {}) }, "\n  ") end
 
 ---Raises a mistake whose message is `format:format(...)`.
 ---@param format string
@@ -13,6 +14,14 @@ function Mistake:__tostring() return self.message end
 ---@return any never so that `value or mistake.raise(...)` has the value's type
 function mistake.raise(format, ...)
   return error(setmetatable({ message = format:format(...) }, Mistake))
+end
+
+---The same, with lines to show below the message.
+---@param notes string[]
+---@param format string
+---@param ... any
+function mistake.raiseWithNotes(notes, format, ...)
+  error(setmetatable({ message = format:format(...), notes = notes }, Mistake))
 end
 
 ---Whether `value`, an error that was caught, is a mistake.

@@ -10,23 +10,29 @@ usage: nnlua [options] [FILE [ARGS]]
 Runs FILE: a Lua script, the name of a recipe, or - for standard input.
 With nothing to run, starts the REPL, or runs standard input if that is not a terminal.
 
-  -e CODE        run CODE, before FILE
-  -i             start the REPL afterwards
-  --threads N    compute on N threads (default: this process's share of the cores it may use)
-  --info         show the version, kernels, threads, BLAS and MPI
-  -v, --version  show the version
-  -h, --help     show this
-  --             end the options
+  -e CODE            run CODE, before FILE
+  -i                 start the REPL afterwards, with FILE's variables, also after an error or Ctrl-C
+  --detect-anomaly   name the op and line that first gave a NaN or infinity, and save the batch
+  --threads N        compute on N threads (default: this process's share of the cores it may use)
+  --doc NAME         show the help on a library, class or function, such as nn.Linear
+  --reference DIR    write the API reference there, as Markdown
+  --definitions DIR  write LuaCATS definitions there, for editors
+  --info             show the version, kernels, threads, BLAS and MPI
+  -v, --version      show the version
+  -h, --help         show this
+  --                 end the options
 
 NNLUA_ISA chooses the kernels: avx512, avx2, baseline or reference.
 NNLUA_CONV=direct keeps convolution to the direct algorithm.
 Under mpiexec, NNLUA_TIMEOUT is how many seconds a rank waits for the others (default: 600).]=]
 
 local switches = {
-  ["-i"] = "repl", ["--info"] = "info",
+  ["-i"] = "repl", ["--info"] = "info", ["--detect-anomaly"] = "anomalies",
   ["-v"] = "version", ["--version"] = "version",
   ["-h"] = "help", ["--help"] = "help",
 }
+
+local settings = { ["--doc"] = "doc", ["--reference"] = "reference", ["--definitions"] = "definitions" }
 
 local function thread_count(text)
   local count = text:match("^%d+$") and math.tointeger(tonumber(text))
@@ -40,7 +46,10 @@ end
 ---@field chunks string[] the code given with -e
 ---@field script integer? the place of FILE among the words
 ---@field threads integer?
----@field wants table<"repl"|"info"|"version"|"help", boolean>
+---@field doc string?
+---@field reference string?
+---@field definitions string?
+---@field wants table<"repl"|"anomalies"|"info"|"version"|"help", boolean>
 
 ---@param words string[] the command line, without the program's name
 ---@return nnlua.Options
@@ -58,6 +67,8 @@ function options.parse(words)
       break
     elseif switches[word] then
       parsed.wants[switches[word]] = true
+    elseif settings[word:match("^[^=]*")] then
+      parsed[settings[word:match("^[^=]*")]] = word:match("=(.*)") or value()
     elseif word == "-e" then
       table.insert(parsed.chunks, value())
     elseif word == "--threads" or word:match("^%-%-threads=") then

@@ -1,4 +1,7 @@
 -- Values as the REPL prints them.
+local terminal = require "sys.terminal"
+
+local STYLES = { string = "green", number = "cyan", boolean = "yellow", ["nil"] = "faint", ["function"] = "magenta" }
 local WIDTH, MAX_ENTRIES, MAX_DEPTH = 80, 100, 5
 
 local function has_own_text(value)
@@ -36,14 +39,19 @@ end
 
 local function enclose(entries, depth)
   local line = table.concat(entries, ", ")
-  if #line + 2 * depth + 2 <= WIDTH and not line:find("\n") then return "{" .. line .. "}" end
+  if terminal.width(line) + 2 * depth + 2 <= WIDTH and not line:find("\n") then return "{" .. line .. "}" end
   return "{\n  " .. table.concat(entries, ",\n"):gsub("\n", "\n  ") .. "\n}"
 end
 
+local function styled(value, text, paint) return STYLES[type(value)] and paint(STYLES[type(value)], text) or text end
+
+-- A module inside a table would fill the screen with its tree.
+local function first_line(text) return (text:gsub("\n.*", " ...")) end
+
 -- `open` holds the tables that contain `value`, of which there are `depth`.
-local function describe(value, open, depth)
-  if type(value) == "string" then return quoted(value) end
-  if has_own_text(value) then return tensor_summary(value) or tostring(value) end
+local function describe(value, open, depth, paint)
+  if type(value) == "string" then return styled(value, quoted(value), paint) end
+  if has_own_text(value) then return tensor_summary(value) or styled(value, first_line(tostring(value)), paint) end
   if open[value] then return "<cycle>" end
   if depth == MAX_DEPTH then return "{...}" end
 
@@ -51,10 +59,10 @@ local function describe(value, open, depth)
   local entries, keys, length = {}, sorted_keys(value)
   for i = 1, math.min(#keys, MAX_ENTRIES) do
     local key = keys[i]
-    entries[i] = describe(rawget(value, key), open, depth + 1)
+    entries[i] = describe(rawget(value, key), open, depth + 1, paint)
     if i > length then
       local is_name = type(key) == "string" and key:match("^[%a_][%w_]*$")
-      entries[i] = (is_name and key or "[" .. describe(key, open, depth + 1) .. "]") .. " = " .. entries[i]
+      entries[i] = (is_name and key or "[" .. describe(key, open, depth + 1, paint) .. "]") .. " = " .. entries[i]
     end
   end
   if #keys > MAX_ENTRIES then entries[#entries + 1] = ("... %d more"):format(#keys - MAX_ENTRIES) end
@@ -64,7 +72,10 @@ end
 
 ---A table's contents, with the tensors in it as type and size; `tostring` of anything else.
 ---@param value any
+---@param paint sys.Paint?
 ---@return string
-return function(value)
-  return has_own_text(value) and tostring(value) or describe(value, {}, 0)
+return function(value, paint)
+  paint = paint or terminal.plain
+  if type(value) == "string" then return value end
+  return has_own_text(value) and styled(value, tostring(value), paint) or describe(value, {}, 0, paint)
 end

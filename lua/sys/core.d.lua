@@ -18,6 +18,11 @@ function core.pid() end
 ---@return boolean
 function core.isatty(file) end
 
+---Nothing unless the file is a terminal that knows its size.
+---@param file file*
+---@return integer? columns, integer? rows
+function core.windowSize(file) end
+
 ---The most bytes that were resident, as getrusage reports them.
 ---@return integer
 function core.maxResident() end

@@ -44,6 +44,7 @@ flags.COMMON = {
   { "--profile", "write a Chrome trace of one warm step, print a table of its ops, and stop", takes = "FILE" },
   { "--run-prof", "the same as --profile output.prof" },
   { "--preview", "save a sheet of augmented training samples with their targets, and stop" },
+  { "--detect-anomaly", "run unfused, name the op and line that first gave a NaN or infinity, and save the batch" },
   { "--synthetic", "train on random tensors of the real shapes, for timing" },
 }
 

@@ -8,6 +8,7 @@ local Meter = require "train.meter"
 local Monitor = require "train.monitor"
 local Progress = require "train.progress"
 local checkpoint = require "train.checkpoint"
+local detect_anomaly = require "train.anomaly"
 local dist = require "dist"
 local export = require "train.export"
 local finite = require "train.finite"
@@ -235,7 +236,8 @@ end
 ---@param what string
 function Run:stop(step, what)
   local kept = self.saved and "the last good checkpoint is " .. self.saved or "there is no checkpoint yet"
-  local problem = ("training stopped at step %d because %s; %s. A lower --lr may help"):format(step, what, kept)
+  local advice = "A lower --lr may help, and --detect-anomaly finds the op"
+  local problem = ("training stopped at step %d because %s; %s. %s"):format(step, what, kept, advice)
   self.monitor:close(problem)
   mistake.raise("%s", problem)
 end
@@ -384,6 +386,7 @@ return function(options)
   local self = setmetatable({ options = options, log = log, folder = is_first and Folder(options, log) or nil }, Run)
   self.step, self.epoch, self.paused, self.seconds, self.progress = 0, 1, false, Meter(), Progress(log)
   self.waits, self.monitor = Meter(), is_first and Monitor(self) or nil
+  detect_anomaly(self)
   report.opening(log, options)
   return self
 end

@@ -3,7 +3,7 @@
 #define NLUA_EDITOR_H
 #include <lua.h>
 
-/* editor(history_path?) -> an nnlua.Editor, which lua/nnlua/core.d.lua describes. */
+/* editor(history_path?, completer?) -> an nnlua.Editor, which lua/nnlua/core.d.lua describes. */
 int nlua_new_editor(lua_State *L);
 
 #endif

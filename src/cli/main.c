@@ -3,50 +3,16 @@
 #include "backend/kernels.h"
 #include "base/pool.h"
 #include "cli/editor.h"
+#include "cli/interrupt.h"
 #include "dist/comm.h"
 #include "dist/cores.h"
 #include "dist/job.h"
 #include "lua/state.h"
 #include <lauxlib.h>
 #include <lualib.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-static lua_State *interruptible;
-
-static void raise_interruption(lua_State *L, lua_Debug *unused) {
-  (void)unused;
-  lua_sethook(L, NULL, 0, 0);
-  luaL_error(L, "interrupted!");
-}
-
-/* Setting a hook is the one thing that a signal handler may do to a Lua state. */
-static void request_interruption(int signal_number) {
-  (void)signal_number;
-  lua_sethook(interruptible, raise_interruption, LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT, 1);
-}
-
-/* call(handler, f, ...) is xpcall, during which Ctrl-C raises an error and a second Ctrl-C ends the process. */
-static int call(lua_State *L) {
-  luaL_checktype(L, 1, LUA_TFUNCTION);
-  luaL_checkany(L, 2);
-  lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
-  interruptible = lua_tothread(L, -1);
-  lua_pop(L, 1);
-
-  struct sigaction interrupt = {.sa_handler = request_interruption, .sa_flags = SA_RESETHAND}, previous;
-  sigaction(SIGINT, &interrupt, &previous);
-  int status = lua_pcall(L, lua_gettop(L) - 2, LUA_MULTRET, 1);
-  sigaction(SIGINT, &previous, NULL);
-  if (lua_gethook(interruptible) == raise_interruption) lua_sethook(interruptible, NULL, 0, 0); /* it came too late */
-
-  luaL_checkstack(L, 1, "too many results");
-  lua_pushboolean(L, status == LUA_OK);
-  lua_replace(L, 1);
-  return lua_gettop(L);
-}
 
 static int choose_kernels(lua_State *L) {
   nl_error err;
@@ -72,7 +38,8 @@ static int set_threads(lua_State *L) {
 }
 
 static int open_core(lua_State *L) {
-  static const luaL_Reg functions[] = {{"call", call},
+  static const luaL_Reg functions[] = {{"call", nlua_call_interruptibly},
+                                       {"protectState", nlua_protect_state},
                                        {"chooseConvolution", choose_convolution},
                                        {"chooseKernels", choose_kernels},
                                        {"setThreads", set_threads},

@@ -34,6 +34,7 @@ static void spread_need(nl_record *r) {
 static void apply_rules(nl_record *r, nl_node *newest) {
   for (nl_node *node = newest; node && r->status == NL_OK; node = node->previous) {
     r->label = node->label;
+    r->place = -node->place;
     if (node->gradient && node->op->derive) node->op->derive(r, node, node->gradient);
   }
   r->label = NULL;

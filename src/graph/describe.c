@@ -27,9 +27,16 @@ void nl_describe_copy(nl_trace_event *event, const nl_tensor *copied) {
 
 static bool is_a(const nl_node *node, const char *name) { return strcmp(node->op->name, name) == 0; }
 
-/* Those of the direct method, whichever runs. */
-static double convolution_flops(const nl_node *y, const nl_node *weight) {
-  return 2 * count_of(y) * count_of(weight) / (double)weight->shape.size[0];
+static double convolution_products(const nl_node *y, const nl_node *weight) {
+  return count_of(y) * count_of(weight) / (double)weight->shape.size[0];
+}
+
+double nl_multiply_adds(const nl_node *node) {
+  nl_node *const *in = node->inputs;
+  if (node->op == &nl_conv_op) return convolution_products(node, in[1]);
+  if (is_a(node, "convolution's data gradient")) return convolution_products(in[0], in[1]);
+  if (is_a(node, "convolution's weight gradient")) return convolution_products(in[0], node);
+  return is_a(node, "mm") ? count_of(node) * (double)in[0]->shape.size[1] : 0;
 }
 
 static double flops_of(const nl_node *node) {
@@ -38,10 +45,7 @@ static double flops_of(const nl_node *node) {
   if (node->input_count == 0 || !in[0]) return 0;
   for (int i = 0; i < NL_COUNT_OF(moves); i++)
     if (is_a(node, moves[i])) return 0;
-  if (node->op == &nl_conv_op) return convolution_flops(node, in[1]);
-  if (is_a(node, "convolution's data gradient")) return convolution_flops(in[0], in[1]);
-  if (is_a(node, "convolution's weight gradient")) return convolution_flops(in[0], node);
-  if (is_a(node, "mm")) return 2 * count_of(node) * (double)in[0]->shape.size[1];
+  if (nl_multiply_adds(node) > 0) return 2 * nl_multiply_adds(node);
   return fmax(count_of(node), count_of(in[0]));
 }
 

@@ -46,6 +46,7 @@ struct nl_op {
   bool elementwise;   /* so it can write over an operand */
   bool sums_gradient; /* so a float node can take a 16-bit one as it is */
   bool per_channel;   /* its result is a few numbers for each channel, which are never recomputed to save memory */
+  bool no_value;      /* it runs for its effect, and leaves its result unwritten */
 
   /* Given the gradient `g` of the node, passes each input's to nl_add_gradient. An op without it stops gradients.
    * Nodes that no wanted gradient depends on are never computed, so a rule need not ask which are wanted. */

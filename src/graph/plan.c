@@ -1,6 +1,7 @@
 #include "graph/plan.h"
 
 #include "base/arith.h"
+#include "graph/anomaly.h"
 
 void nl_lower(nl_step *step, const nl_node *node) {
   step->main = node;
@@ -81,10 +82,24 @@ static nl_status schedule(nl_pile *pile, nl_step ***end, nl_node *root, nl_error
   return status;
 }
 
+/* In the record's order each node finds its inputs scheduled, and so fuses none. Nor may it write over them. */
+static nl_status schedule_unfused(nl_pile *pile, nl_step ***end, const nl_record *r, nl_error *err) {
+  nl_step **first = *end;
+  nl_node **nodes = nl_pile_take(pile, r->count * sizeof(nl_node *));
+  if (!nodes) return nl_fail(err, NL_NO_MEMORY, "out of memory");
+  for (nl_node *node = r->newest; node; node = node->previous) nodes[node->index] = node;
+  for (int64_t i = 0; i < r->count; i++)
+    if (nl_is_wanted(nodes[i]) && !nodes[i]->given) NL_TRY(schedule(pile, end, nodes[i], err));
+  for (nl_step *step = *first; step; step = step->next)
+    for (int i = 0; i < step->count; i++) step->operands[i].reusable = false;
+  return NL_OK;
+}
+
 nl_status nl_plan(nl_step **steps, nl_pile *pile, nl_record *r, nl_node *const *roots, int count, nl_error *err) {
   nl_step **end = steps;
   *steps = NULL;
   count_readers(r, roots, count);
+  if (nl_current_watch && count > 0) NL_TRY(schedule_unfused(pile, &end, r, err));
   for (int i = 0; i < count; i++) NL_TRY(schedule(pile, &end, roots[i], err));
   return NL_OK;
 }

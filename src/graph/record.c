@@ -49,6 +49,7 @@ nl_node *nl_add_node(nl_record *r, const nl_op *op, nl_dtype dtype, nl_shape sha
   *node = (nl_node){.op = op, .attr = attr, .dtype = dtype, .shape = shape, .input_count = count};
   if (count > 0) memcpy(node->inputs, inputs, count * sizeof(nl_node *));
   node->label = r->label ? r->label : op->name;
+  node->place = r->place;
   node->previous = r->newest;
   node->index = r->count++;
   return r->newest = node;
@@ -59,6 +60,7 @@ void nl_record_truncate(nl_record *r, const nl_node *mark) {
     nl_node *node = r->newest;
     r->newest = node->previous;
     r->count--;
+    free(node->anomaly);
     nl_node_drop_dense(node);
     if (node->value.storage) nl_tensor_release(&node->value);
   }

@@ -10,6 +10,7 @@
 
 typedef struct nl_op nl_op;
 typedef struct nl_node nl_node;
+typedef struct nl_anomaly nl_anomaly;
 
 /* The way to the other ranks of a data-parallel run. Zeroed, there are none. */
 typedef struct {
@@ -101,6 +102,9 @@ struct nl_node {
 
   nl_tensor *dense; /* a copy of the value in another layout, while more steps want that */
 
+  nl_anomaly *anomaly; /* anomaly.h: owned; why its value is not finite */
+  int place;           /* anomaly.h: its maker's number for where it was recorded, negated for a gradient */
+
   int input_count;
   nl_node *inputs[]; /* an optional one may be NULL */
 };
@@ -110,6 +114,7 @@ typedef struct {
   nl_node *newest;
   int64_t count;
   const char *label; /* given to new nodes; a static string */
+  int place;         /* likewise */
   nl_dtype autocast; /* if a 16-bit type, that of new convolutions' maps; see nl_autocasts */
   bool running;
   bool recomputes; /* some nodes are marked, and recompute.c has yet to act on it */

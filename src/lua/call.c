@@ -1,6 +1,7 @@
 #include "lua/call.h"
 
 #include "graph/alias.h"
+#include "graph/anomaly.h"
 #include "graph/run.h"
 
 enum { SPARE_ARGUMENTS = 12 };
@@ -14,6 +15,13 @@ static bool holds_tracked(lua_State *L, int index) {
     lua_pop(L, 1);
   }
   return tracked;
+}
+
+static int locate(lua_State *L) {
+  if (lua_getfield(L, LUA_REGISTRYINDEX, NLUA_LOCATE) == LUA_TFUNCTION) lua_call(L, 0, 1);
+  int place = (int)lua_tointeger(L, -1);
+  lua_pop(L, 1);
+  return place;
 }
 
 static nlua_call begin(lua_State *L, const char *label, bool recorded) {
@@ -30,6 +38,7 @@ static nlua_call begin(lua_State *L, const char *label, bool recorded) {
   call.pass = &((nlua_pass *)lua_touserdata(L, -1))->core;
   call.r = &call.pass->record;
   call.r->label = label;
+  call.r->place = nl_current_watch ? locate(L) : 0;
   call.r->status = NL_OK; /* a Lua error may have cut an earlier call short, after a builder failed */
   return call;
 }

@@ -4,6 +4,9 @@
 #define NLUA_CALL_H
 #include "lua/tensor.h"
 
+/* The registry key of the function that numbers places in the program, while anomalies are watched for. */
+#define NLUA_LOCATE "nnlua.locate"
+
 typedef struct {
   lua_State *L;
   int count; /* of arguments; the slots just past them are nil */

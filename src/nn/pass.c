@@ -1,6 +1,7 @@
 #include "nn/pass.h"
 
 #include "graph/alias.h"
+#include "graph/anomaly.h"
 #include "graph/derive.h"
 #include "graph/run.h"
 #include <stdlib.h>
@@ -104,6 +105,9 @@ nl_status nl_pass_finish(nl_pass *pass, bool for_backward, nl_error *err) {
   for (int i = 0; i < pass->effects.count; i++) nl_nodes_add(r, &roots, pass->effects.at[i]);
   pass->effects.count = 0;
   nl_status status = nl_run(r, roots.at, roots.count, NL_FREE_INTERMEDIATES, err);
+  /* An op in place has only its effect. A module's effects write scratch space, which may hold anything. */
+  if (status == NL_OK)
+    status = nl_watch_results(roots.at, pass->outputs.count ? pass->outputs.count : roots.count, err);
   free(roots.at);
   return status;
 }
@@ -151,6 +155,7 @@ static void add_backward_roots(nl_pass *pass, const nl_backward *request, nl_nod
   nl_record *r = &pass->record;
   for (int i = pass->sinks.count - 1; i >= 0 && r->status == NL_OK; i--) {
     const nl_node *sink = pass->sinks.at[i];
+    r->place = -sink->place;
     if (sink->gradient)
       nl_nodes_add(r, roots, parameter_of(sink) ? accumulation(r, sink, request->scale) : sink->gradient);
     nl_notice ready = {request->when_ready.call, request->when_ready.context, parameter_of(sink)};
@@ -176,6 +181,7 @@ nl_status nl_pass_backward(nl_pass *pass, const nl_backward *request, nl_error *
   if (r->status == NL_OK) nl_derive(r, pass->outputs.at, seeds.at, seeds.count);
   add_backward_roots(pass, request, &roots);
   nl_status status = nl_run(r, roots.at, roots.count, NL_FREE_INTERMEDIATES, err);
+  if (status == NL_OK) status = nl_watch_results(roots.at, roots.count, err);
   for (int i = 0; status == NL_OK && roots.at && request->input_gradients && i < pass->inputs.count; i++)
     request->input_gradients[i] = nl_tensor_share(&roots.at[roots.count - pass->inputs.count + i]->value);
 

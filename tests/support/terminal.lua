@@ -35,13 +35,14 @@ function Terminal:__close()
   if io.type(self.keyboard) == "file" then self:status() end
 end
 
--- Starts nnlua with an array of arguments. Its home folder is the field `home`, or else a new one.
+-- Starts nnlua with an array of arguments. Its home folder is the field `home`, or else a new one. It has no colour,
+-- unless the field `env` sets other variables.
 return function(arguments)
   local words = { "exec", program.quote(program.path) }
   for _, word in ipairs(arguments) do words[#words + 1] = program.quote(word) end
   local screen = scratch.write(scratch.folder() .. "/screen")
-  local command = ("HOME=%s TERM=xterm SHELL=/bin/sh LC_ALL=C timeout %d script -qec %s /dev/null >%s 2>&1"):format(
-    program.quote(arguments.home or scratch.folder()), 2 * PATIENCE, program.quote(table.concat(words, " ")),
-    program.quote(screen))
+  local command = ("HOME=%s TERM=xterm SHELL=/bin/sh LC_ALL=C %s timeout %d script -qec %s /dev/null >%s 2>&1"):format(
+    program.quote(arguments.home or scratch.folder()), arguments.env or "NO_COLOR=1", 2 * PATIENCE,
+    program.quote(table.concat(words, " ")), program.quote(screen))
   return setmetatable({ keyboard = assert(io.popen(command, "w")), screen = screen, seen = 0 }, Terminal)
 end

@@ -31,7 +31,7 @@ static nl_status run_notice(const nl_step *s) {
   return notice->call(notice->context, notice->subject, s->err);
 }
 
-static const nl_op notice_op = {.name = "notice", .run = run_notice};
+static const nl_op notice_op = {.name = "notice", .run = run_notice, .no_value = true};
 
 nl_node *nl_notify(nl_record *r, nl_notice notice) {
   return nl_add_node(r, &notice_op, NL_F32, (nl_shape){0}, (nl_attributes){.notice = notice}, 0, NULL);

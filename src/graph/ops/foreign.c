@@ -25,7 +25,8 @@ static void lower_backward(nl_step *step) {
   for (int i = 0; i < step->main->input_count; i++) nl_read_operand(step, nl_as_contiguous(step->main->inputs[i]));
 }
 
-static const nl_op backward_op = {.name = "a hand-written backward", .lower = lower_backward, .run = run_backward};
+static const nl_op backward_op = {
+    .name = "a hand-written backward", .lower = lower_backward, .run = run_backward, .no_value = true};
 
 static nl_status run_input_gradient(const nl_step *s) {
   int index = s->main->attr.foreign.index;

@@ -87,7 +87,7 @@ static nl_status run_tracking(const nl_step *s) {
   return NL_OK;
 }
 
-static const nl_op tracking_op = {.name = "running statistics", .run = run_tracking};
+static const nl_op tracking_op = {.name = "running statistics", .run = run_tracking, .no_value = true};
 
 nl_node *nl_track_moments(nl_record *r, nl_node *moments, const nl_running *running, double values, double momentum) {
   check_running(r, running, moments->shape.size[1]);

@@ -1,6 +1,7 @@
 /* The module userdata, which owns the pass of its latest outermost forward. Inputs, outputs and gradients arrive here
  * as flat arrays; nn/module.lua knows their nesting. */
 #include "graph/alias.h"
+#include "graph/describe.h"
 #include "graph/recompute.h"
 #include "lua/nn/parts.h"
 #include "lua/object.h"
@@ -162,6 +163,18 @@ static int node_count(lua_State *L) {
   return 1;
 }
 
+/* multiplyAdds(count): of the convolutions and matrix products recorded since nodeCount gave `count`. */
+static int multiply_adds(lua_State *L) {
+  lua_Integer first = luaL_checkinteger(L, 1);
+  const nlua_pass *pass = nlua_context_of(L)->recording;
+  double total = 0;
+  for (const nl_node *node = pass ? pass->core.record.newest : NULL; node && node->index >= first;
+       node = node->previous)
+    total += nl_multiply_adds(node);
+  lua_pushnumber(L, total);
+  return 1;
+}
+
 /* recompute(count, results): backward computes again what has been recorded since nodeCount gave `count`. With an array
  * of results, that is one block, and those are stored. Without one, the record chooses the blocks. */
 static int recompute(lua_State *L) {
@@ -239,7 +252,16 @@ static int backward(lua_State *L) {
   return 1;
 }
 
-const luaL_Reg nlua_module_functions[] = {
-    {"newModule", new_module}, {"isModule", is_module},   {"fields", fields},     {"getter", getter},
-    {"nodeCount", node_count}, {"recompute", recompute},  {"autocast", autocast}, {"isRecording", is_recording},
-    {"forward", forward},      {"isCurrent", is_current}, {"backward", backward}, {NULL, NULL}};
+const luaL_Reg nlua_module_functions[] = {{"newModule", new_module},
+                                          {"isModule", is_module},
+                                          {"fields", fields},
+                                          {"getter", getter},
+                                          {"nodeCount", node_count},
+                                          {"multiplyAdds", multiply_adds},
+                                          {"recompute", recompute},
+                                          {"autocast", autocast},
+                                          {"isRecording", is_recording},
+                                          {"forward", forward},
+                                          {"isCurrent", is_current},
+                                          {"backward", backward},
+                                          {NULL, NULL}};

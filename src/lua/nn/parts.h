@@ -4,7 +4,7 @@
 #include "lua/call.h"
 
 extern const luaL_Reg nlua_module_functions[], nlua_foreign_functions[], nlua_parameter_functions[],
-    nlua_layer_functions[];
+    nlua_layer_functions[], nlua_anomaly_functions[];
 
 /* Pushes item `i` of the array at `index`, which must be a tensor, and returns its stack index. */
 static inline int nlua_push_listed_tensor(lua_State *L, int index, int i) {

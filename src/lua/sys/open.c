@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -30,6 +31,14 @@ static int sys_pid(lua_State *L) {
 static int sys_isatty(lua_State *L) {
   lua_pushboolean(L, isatty(fileno(nlua_check_file(L, 1))));
   return 1;
+}
+
+static int sys_window_size(lua_State *L) {
+  struct winsize size;
+  if (ioctl(fileno(nlua_check_file(L, 1)), TIOCGWINSZ, &size) != 0 || size.ws_col == 0 || size.ws_row == 0) return 0;
+  lua_pushinteger(L, size.ws_col);
+  lua_pushinteger(L, size.ws_row);
+  return 2;
 }
 
 static int sys_max_resident(lua_State *L) {
@@ -76,6 +85,7 @@ static const luaL_Reg functions[] = {
     {"time", sys_time},
     {"pid", sys_pid},
     {"isatty", sys_isatty},
+    {"windowSize", sys_window_size},
     {"maxResident", sys_max_resident},
     {"releaseMemory", sys_release_memory},
     {"decodePlain", nlua_sys_decode_plain},

@@ -20,7 +20,7 @@ describe("a module", function()
       "bn.running_var", "bn.weight" }, nested.keys(model:state()))
     assert.same({ "0.bias", "0.weight", "4.bias", "4.weight", "bn.bias", "bn.weight" }, nested.keys(model:gradients()))
     assert.equal(model:get(2), model.bn)
-    assert.matches("\n  bn: nn.SpatialBatchNormalization(4)\n", tostring(model), nil, true)
+    assert.matches("\n├─ bn: nn.SpatialBatchNormalization(4)\n", tostring(model), nil, true)
   end)
 
   it("names children, parameters and buffers after its fields", function()

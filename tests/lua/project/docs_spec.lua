@@ -1,7 +1,7 @@
 -- The manual's examples run as they are written.
 local program = require "tests.support.program"
 
-for _, page in ipairs { "docs/torch.md", "docs/nn.md", "docs/models.md", "docs/profiling.md" } do
+for _, page in ipairs { "docs/torch.md", "docs/nn.md", "docs/models.md", "docs/profiling.md", "docs/debugging.md" } do
   it(page .. " has examples that run", function()
     local file <close> = assert(io.open(page))
     local count = 0
