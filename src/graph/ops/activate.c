@@ -4,11 +4,12 @@
 
 /* One pass adds the gradients of two branches, gates them, and gathers the sums that normalisation needs next. */
 static void lower_gate(nl_step *step) {
-  nl_node *g = step->main->inputs[0], *activation = step->main->inputs[1];
-  if (nl_is_private(g) && nl_lower_as_grad_input(step, g, activation)) return;
+  nl_node *g = step->main->inputs[0];
+  const nl_node *gate = step->main;
+  if (nl_is_private(g) && nl_lower_as_grad_input(step, g, gate)) return;
   bool adds = nl_is_sum(g) && nl_is_private(g);
   nl_read_operand(step, nl_as_spare_map(adds ? g->inputs[0] : g));
-  nl_read_gate(step, adds ? g->inputs[1] : NULL, activation);
+  nl_read_gate(step, adds ? g->inputs[1] : NULL, gate);
 }
 
 static nl_status run_gate(const nl_step *s) {

@@ -80,11 +80,11 @@ nl_normalize_grad nl_gradient_of(const nl_step *step) {
 
 enum { OTHER, GATE, GATE_AFFINE, X, MOMENTS }; /* a gate's operands */
 
-void nl_read_gate(nl_step *step, nl_node *other, nl_node *activation) {
+void nl_read_gate(nl_step *step, nl_node *other, const nl_node *gate) {
   nl_read_operand(step, nl_as_spare_map(other));
-  if (activation) {
-    nl_read_through_load(step, activation, false);
-    step->operands[step->count - 2].activation = activation->attr.activation;
+  if (gate) {
+    nl_read_through_load(step, gate->inputs[1], false);
+    step->operands[step->count - 2].activation = gate->attr.activation;
   } else {
     nl_read_operand(step, nl_as_map(NULL));
     nl_read_operand(step, nl_as_contiguous(NULL));
@@ -105,7 +105,7 @@ nl_gate_grad nl_gate_of(const nl_step *step, int first) {
   };
 }
 
-bool nl_lower_as_grad_input(nl_step *step, const nl_node *g, nl_node *activation) {
+bool nl_lower_as_grad_input(nl_step *step, const nl_node *g, const nl_node *gate) {
   nl_node *other = NULL;
   if (nl_is_sum(g)) {
     int fused = is_private(g->inputs[1], &nl_conv_grad_input_op) ? 1 : 0;
@@ -118,7 +118,7 @@ bool nl_lower_as_grad_input(nl_step *step, const nl_node *g, nl_node *activation
   if (g->twin && nl_is_wanted(g->twin)) step->twin = g->twin;
   nl_read_gradient(step, g);
   nl_read_operand(step, nl_as_contiguous(g->inputs[1]));
-  nl_read_gate(step, other, activation);
+  nl_read_gate(step, other, gate);
   if (step->twin) nl_read_through_load(step, step->twin->inputs[1], false);
   return true;
 }

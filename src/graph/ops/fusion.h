@@ -28,12 +28,12 @@ void nl_read_gradient(nl_step *step, const nl_node *reader);
 nl_normalize_grad nl_gradient_of(const nl_step *step);
 enum { NL_GRADIENT_OPERANDS = 3, NL_GATE_OPERANDS = 5 }; /* the former come first */
 
-/* Reads the operands of a gate: a gradient to add, and the activation whose gradient it is. Either may be NULL. If the
+/* Reads the operands of a gate: a gradient to add, and those of an nl_gate_op node. Either may be NULL. If the
  * step's result goes back through a normalisation next, the gate gathers its sums. */
-void nl_read_gate(nl_step *step, nl_node *other, nl_node *activation);
+void nl_read_gate(nl_step *step, nl_node *other, const nl_node *gate);
 nl_gate_grad nl_gate_of(const nl_step *step, int first_operand);
 /* Lowers `g`, which the step may fuse, as a convolution's data gradient and a gate, if it is one or a sum with one. */
-bool nl_lower_as_grad_input(nl_step *step, const nl_node *g, nl_node *activation);
+bool nl_lower_as_grad_input(nl_step *step, const nl_node *g, const nl_node *gate);
 /* The node whose step would fuse this data gradient, short of waiting for another branch. */
 nl_node *nl_end_of_grad_input(nl_node *g);
 

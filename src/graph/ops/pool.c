@@ -41,6 +41,11 @@ static nl_status run_max(const nl_step *s) {
 
 static void derive_max(nl_record *r, nl_node *node, nl_node *g) {
   nl_node *x = node->inputs[0];
+  if (x->op ==
+      &nl_activate_op) { /* the maxima can gate their own gradients, and then the larger map need not be kept */
+    g = nl_add_node(r, &nl_gate_op, node->dtype, node->shape, x->attr, NL_INPUTS(g, node));
+    x = x->inputs[0];
+  }
   nl_add_gradient(r, x, nl_add_node(r, &max_grad_op, x->dtype, x->shape, node->attr, NL_INPUTS(g, node->companion)));
 }
 

@@ -50,6 +50,13 @@ describe("a training step", function()
     end)
   end
 
+  it("gates the gradient of pooled activations after they are pooled", function()
+    local model = nn.Sequential():add(nn.SpatialConvolution(3, 5, 1, 1)):add(nn.ReLU())
+      :add(nn.SpatialMaxPooling(2, 2, 2, 2))
+    local profile, GATE = profile_step(model, x), "activation's gradient"
+    assert.same({ 1, 1 }, { calls(profile)[GATE], calls(profile, "2x5x16x16")[GATE] })
+  end)
+
   it("goes back no further than the first layer that is not frozen", function()
     local model = models.classifier("resnet18", { classes = 4, width = 1 / 16 }):freeze():freeze("^layer4%.1", false)
     local counts = calls(profile_step(model, x))

@@ -43,7 +43,10 @@ local function peak_in_maps(model)
   model:gradients()
   collectgarbage()
   local before = torch.memory(true).used
+  local threads = torch.getnumthreads()
+  torch.setnumthreads(1) -- each has scratch as large as these small maps
   step(model, x)
+  torch.setnumthreads(threads)
   return (torch.memory().peak - before) / MAP_BYTES
 end
 

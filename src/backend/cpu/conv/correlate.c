@@ -19,7 +19,8 @@ nl_correlator nl_correlator_new(nl_scratch *scratch, const nl_plan *plan, nl_loa
   const nl_box *box = &plan->boxes.first;
   nl_correlator k = {.loader = target};
   k.sums = nl_scratch_take(scratch, plan->chunks * nl_packed_floats(&plan->packing), sizeof(float));
-  k.targets = nl_scratch_per_thread(scratch, nl_box_pixels(box) * nl_load_pitch(TILE_WIDTH), sizeof(float));
+  k.targets =
+      nl_scratch_per_thread(scratch, nl_box_pixels(box) * nl_load_pitch(plan->packing.panel_width), sizeof(float));
   k.spans = nl_scratch_per_thread(scratch, box->size[NL_ROWS] + box->size[NL_COLUMNS], sizeof(nl_span));
   k.runs = nl_scratch_per_thread(scratch, box->size[NL_IMAGES] * box->size[NL_ROWS], sizeof(nl_run));
   return k;
