@@ -58,7 +58,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS src/graph/*.c src/graph/ops/*.c src/nn/
      src/image/*.c src/vision/*.c)
 target_sources(nnlua_core PRIVATE ${core_sources})
 target_link_libraries(nnlua_core PUBLIC PkgConfig::CODECS ${CMAKE_DL_LIBS})
-add_subdirectory(src/dist/mpich)
+add_subdirectory(src/dist/mpi)
 
 # The bindings. Each folder src/lua/NAME defines luaopen_NAME_core, the Lua module "NAME.core".
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)

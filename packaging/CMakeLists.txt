@@ -13,6 +13,11 @@ install(TARGETS nnlua_shared EXPORT nnlua LIBRARY DESTINATION ${lib} INCLUDES DE
 install(FILES ../src/embed/nnlua.h DESTINATION include)
 install(DIRECTORY ../lua ../models ../recipes DESTINATION share/nnlua)
 install(DIRECTORY ../docs/ ../examples DESTINATION share/doc/nnlua)
+# So that the linters find their flags.
+foreach(example predict train)
+  add_executable(example_${example} EXCLUDE_FROM_ALL ../examples/${example}.c)
+  target_link_libraries(example_${example} PRIVATE nnlua_private)
+endforeach()
 install(FILES ../LICENSE DESTINATION share/doc/nnlua RENAME copyright)
 configure_file(nnlua.1.in nnlua.1 @ONLY)
 install(FILES ${here}/nnlua.1 DESTINATION share/man/man1)
@@ -22,6 +27,10 @@ file(CREATE_LINK ../${lib_to_prefix}/share/nnlua/lua ${here}/lua SYMBOLIC)
 install(FILES ${here}/lua DESTINATION ${lib}/nnlua)
 install(FILES ${PROJECT_BINARY_DIR}/lib/lua/5.4/nnlua.so DESTINATION ${lib}/lua/5.4)
 
+if(NNLUA_SANITIZE) # their libraries must be the first that a program loads
+  set(sanitizers -fsanitize=${NNLUA_SANITIZE})
+  target_link_options(nnlua_shared INTERFACE ${sanitizers})
+endif()
 configure_file(nnlua.pc.in nnlua.pc @ONLY)
 install(FILES ${here}/nnlua.pc DESTINATION ${lib}/pkgconfig)
 write_basic_package_version_file(nnlua-config-version.cmake COMPATIBILITY SameMinorVersion)

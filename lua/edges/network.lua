@@ -24,7 +24,7 @@ end
 ---By default, torchvision's ImageNet weights, where timm publishes them. Timing needs no download.
 ---@param cfg table
 ---@return string
-local function backbone_source(cfg)
+function network.backboneSource(cfg)
   if cfg.pretrained ~= "" and cfg.pretrained ~= "default" then return cfg.pretrained end
   if cfg.backbone == "tiny" or cfg.pretrained == "" and cfg.synthetic then return "none" end
   return ("hf:timm/%s.tv_in1k"):format(cfg.backbone)
@@ -40,7 +40,7 @@ function network.fresh(run)
     if options.flags.pretrained then run.log:notice("--pretrained is ignored: %s has a backbone", file.path) end
     weights.load(model, file, run.log)
   elseif not options.checkpoint then
-    weights.pretrain(model:backbone(), backbone_source(options.config), run.log)
+    weights.pretrain(model:backbone(), network.backboneSource(options.config), run.log)
   end
   return model
 end

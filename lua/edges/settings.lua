@@ -152,6 +152,7 @@ return {
   demo = DEMO,
   aliases = {},
   translate = translate,
+  backbone = function(cfg) return require("edges.network").backboneSource(cfg) end,
   check = function(options)
     local cfg = options.config
     if options.flags.score then options.training = false end

@@ -22,6 +22,14 @@ local function build(cfg)
   }
 end
 
+---@param cfg table
+---@return string
+local function usual_vgg(cfg) return ("hf:timm/vgg19%s.tv_in1k"):format(cfg.vgg_with_bn and "_bn" or "") end
+
+---@param cfg table
+---@return string
+function network.backboneSource(cfg) return cfg.vgg_path == "default" and usual_vgg(cfg) or cfg.vgg_path end
+
 ---Reads VGG-19, and names its layers by their number alone: torchvision and timm put them under `features`, and
 ---MindSpore under `layers` or under nothing.
 ---@param run train.Run
@@ -29,10 +37,9 @@ end
 ---@return table<string, any> settings that it was trained with
 local function read_vgg(run)
   local cfg = run.options.config
-  local usual = ("hf:timm/vgg19%s.tv_in1k"):format(cfg.vgg_with_bn and "_bn" or "")
-  local source = cfg.vgg_path == "default" and usual or cfg.vgg_path
+  local source = network.backboneSource(cfg)
   if not (source:find("^hf:") or sys.isFile(source) or sys.isFolder(source)) then
-    mistake.raise("the pretrained weights %s do not exist; --pretrained alone downloads %s", source, usual)
+    mistake.raise("the pretrained weights %s do not exist; --pretrained alone downloads %s", source, usual_vgg(cfg))
   end
   local file, layers, is_openpose = weights.read(source, nil, run.log), {}, false
   for name, tensor in pairs(file.state) do

@@ -116,5 +116,6 @@ return {
   translate = translate,
   foreign = original.settings,
   adopts = "mindspore",
+  backbone = function(cfg) return require("pose.network").backboneSource(cfg) end,
   check = check,
 }

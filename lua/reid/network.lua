@@ -39,7 +39,7 @@ end
 
 ---@param cfg table
 ---@return string
-local function backbone_source(cfg)
+function network.backboneSource(cfg)
   local path = cfg.MODEL.PRETRAIN_PATH
   if path == "" and cfg.synthetic then return "none" end -- timing needs no download
   if path ~= "" and path ~= "default" then return path end
@@ -64,7 +64,7 @@ function network.fresh(run, classes)
     if not keep_head then run.log:notice("The classifier is replaced by a new one for %d identities", #classes) end
     weights.load(model, file, run.log, { skip = not keep_head and HEAD or nil })
   elseif not options.checkpoint then
-    weights.pretrain(model.base, backbone_source(options.config), run.log)
+    weights.pretrain(model.base, network.backboneSource(options.config), run.log)
   end
   return model
 end

@@ -120,6 +120,7 @@ return {
   },
   translate = translate,
   foreign = original.settings,
+  backbone = function(cfg) return require("reid.network").backboneSource(cfg) end,
   check = function(options)
     check_hardware(options)
     check_sizes(options.config)

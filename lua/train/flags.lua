@@ -37,6 +37,7 @@ flags.COMMON = {
   { "--resume", "a checkpoint or run folder to continue", takes = "PATH" },
   { "--pretrained", "backbone weights: FILE, hf:OWNER/NAME, none or default", takes = "SOURCE", bare = "default" },
   { "--weights", "whole-model weights, to use or fine-tune: FILE or hf:OWNER/NAME", takes = "FILE" },
+  { "--download", "fetch the weights that this command needs into the cache, and stop" },
   { "--evaluate", "score the weights" },
   { "--predict", "run the weights on an image or folder", takes = "PATH" },
   { "--results", "write --predict's results to a .csv, .json or .jsonl file", takes = "FILE" },

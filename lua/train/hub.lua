@@ -27,7 +27,8 @@ end
 ---@param remedy string
 local function download(url, path, remedy)
   local function fail(reason)
-    mistake.raise("cannot download %s (%s); set HF_ENDPOINT to a mirror, or %s", url, reason, remedy)
+    mistake.raise("cannot download %s (%s); set HF_ENDPOINT to a mirror, fill the cache %s with --download on a "
+      .. "machine that has a network, or %s", url, reason, hub.cache(), remedy)
   end
   sys.replace(path, function(file, check, partial)
     local ca_file = environment("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")

@@ -28,6 +28,7 @@ local yaml = require "train.yaml"
 ---@field translate fun(flags: table, given: table<string, any>, typed: table<string, any>)? edits what was given,
 ---before it is used. `typed` is the part from the command line. Setting `flags.evaluate` or the like chooses that task
 ---@field source (fun(options: train.Options): string?)? names whole-model weights when --weights does not
+---@field backbone (fun(config: table): string)? names the pretrained weights that a new network starts from
 ---@field foreign (fun(file: train.Weights): table<string, any>)? the settings that another program's file implies. With
 ---this, --resume also takes such a file: see `adopted`
 ---@field adopts torch.Format? the format of those files, unless it is PyTorch's
@@ -111,7 +112,7 @@ local function is_demo(options)
     if options.flags[select(2, flags.names(flag))] and not flag.demo then return false end
   end
   if options.flags.config_file or options.checkpoint or options.weights or not options.recipe.demo then return false end
-  if (given_for(options, "pretrained") or "none") ~= "none" then return false end
+  if options.flags.download or (given_for(options, "pretrained") or "none") ~= "none" then return false end
   return not (given_for(options, "data") or given_for(options, "synthetic"))
 end
 
@@ -180,6 +181,21 @@ local function check_unchanged(options)
   end
 end
 
+---Does --download, and ends the program.
+---@param options train.Options
+local function download(options)
+  local held, backbone = options.checkpoint or options.weights, options.recipe.backbone
+  local source = held and held.path or backbone and backbone(options.config) or "none"
+  if source == "none" or source == "" then
+    print "This command starts from random weights, so there is nothing to download; see --pretrained"
+  else
+    local path = weights.locate(source)
+    if not sys.isFile(path) then mistake.raise("the pretrained weights %s do not exist", path) end
+    print("The weights are in " .. path)
+  end
+  os.exit(true)
+end
+
 ---@param recipe train.Recipe
 ---@param words string[] the command line, as Lua's `arg`
 ---@param alone boolean? the other ranks of a job take no part
@@ -215,6 +231,7 @@ return function(recipe, words, alone)
   if options.demo then schema:merge(settings, recipe.demo or {}) end
   if options.checkpoint then check_unchanged(options) end
   options.config = schema:nest(schema:merge(settings, options.given))
+  if given_flags.download then download(options) end
   if not alone then launch.check(options) end
   if recipe.check then recipe.check(options) end
   return options

@@ -42,8 +42,9 @@ end
 ---@return string packed
 ---@return torch.Tensor[] shared
 function Predictor:pack()
-  local file = assert(self.options.weights)
-  local copy = { path = file.path, format = "safetensors", about = file.about, state = self.model:state(), extras = {} }
+  local file, state = assert(self.options.weights), self.model:state()
+  for name, tensor in pairs(state) do state[name] = tensor:detach() end
+  local copy = { path = file.path, format = "safetensors", about = file.about, state = state, extras = {} }
   local options = { config = self.options.config, flags = {}, given = {}, weights = copy }
   return parcel.pack { { name = "the recipe", value = self.recipe }, { name = "the settings", value = options } }
 end

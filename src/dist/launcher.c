@@ -2,24 +2,28 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/statvfs.h>
 
 enum { SHARED_MB_PER_RANK = 6 };
 
 typedef struct {
   const char *name, *size, *local_size; /* the last two are variables */
-  const char *remedy;
+  const char *remedy, *open_mpi_remedy; /* if nnlua is built on MPICH or its kin, and on Open MPI */
 } launcher;
 
 /* Innermost first: mpiexec starts its helpers with srun. A batch script has SLURM_NTASKS, but no step. */
 static const launcher launchers[] = {
     {"the launcher", "PMI_SIZE", "MPI_LOCALNRANKS",
      "use the mpiexec that belongs to this MPICH or, if that fails too (as Ubuntu 24.04's does), build MPICH from "
-     "source"},
+     "source",
+     "nnlua is built on " NNLUA_MPI "; start it with that one's mpiexec"},
     {"Open MPI's mpiexec", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
-     "nnlua is built on MPICH; start it with mpiexec.mpich"},
+     "nnlua is built on " NNLUA_MPI "; start it with that one's mpiexec, which Debian calls mpiexec.mpich",
+     "use the mpiexec that belongs to " NNLUA_MPI},
     {"srun", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE",
-     "use srun --mpi=pmi2, or mpiexec.mpich inside the allocation"},
+     "use srun --mpi=pmi2, or mpiexec.mpich inside the allocation",
+     "use srun --mpi=pmix, or mpiexec inside the allocation"},
 };
 enum { LAUNCHERS = sizeof launchers / sizeof *launchers };
 
@@ -61,7 +65,8 @@ nl_status nl_launcher_check_size(int size, nl_error *err) {
   const launcher *found = find_launcher();
   if (!found || number_in(found->size) == size) return NL_OK;
   return nl_fail(err, NL_INVALID, "%s started %ld processes (%s), but MPI sees %d: %s", found->name,
-                 number_in(found->size), found->size, size, found->remedy);
+                 number_in(found->size), found->size, size,
+                 strstr(NNLUA_MPI, "Open MPI") ? found->open_mpi_remedy : found->remedy);
 }
 
 void nl_launcher_forget(void) {

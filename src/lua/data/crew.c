@@ -3,6 +3,7 @@
 #include "base/pool.h"
 #include "lua/data/support.h"
 #include "lua/state.h"
+#include <locale.h>
 #include <lualib.h>
 #include <pthread.h>
 #include <signal.h>
@@ -201,6 +202,8 @@ static bool serve(lua_State *L) {
 static void *run_worker(void *context) {
   nlua_crew *crew = own_crew = context;
   nl_pool_work_alone();
+  locale_t plain = newlocale(LC_ALL_MASK, "C", NULL); /* a host program's could put commas in numbers */
+  uselocale(plain);
   lua_State *L = luaL_newstate();
   if (!L || !serve(L)) {
     pthread_mutex_lock(&lock);
@@ -208,6 +211,8 @@ static void *run_worker(void *context) {
     announce_and_unlock();
   }
   if (L) lua_close(L);
+  uselocale(LC_GLOBAL_LOCALE);
+  if (plain) freelocale(plain);
 
   pthread_mutex_lock(&lock);
   if (--crew->threads == 0 && !crew->owned) destroy(crew);

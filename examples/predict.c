@@ -1,6 +1,6 @@
 /* Loads a weights file once, and names the class of each image from four threads.
- *   cc classify.c $(pkg-config --cflags --libs nnlua) -o classify
- *   ./classify best.safetensors *.jpg */
+ *   cc predict.c $(pkg-config --cflags --libs nnlua) -o predict
+ *   ./predict best.safetensors *.jpg */
 #include <nnlua.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -43,7 +43,7 @@ static void *classify_images(void *unused) {
 }
 
 int main(int argc, char **argv) {
-  nnlua_error err = {"usage: classify WEIGHTS IMAGE..."};
+  nnlua_error err = {"usage: predict WEIGHTS IMAGE..."};
   model = argc > 2 ? nnlua_model_load(argv[1], NULL, &err) : NULL;
   if (!model) {
     fprintf(stderr, "%s\n", err.text);
