@@ -10,7 +10,8 @@ local function fields(span)
 end
 
 local function add(read, step, value)
-  local tag, kind, entry = value[1]:read()
+  local tag = value[1]:read()
+  local kind, entry
   if value[2] then
     kind, entry = "scalars", { step, (string.unpack("<f", value[2]:read())) }
   elseif value[4] then
