@@ -169,7 +169,8 @@ local function report(found, given, options)
   local index, row = element(found.result.size, found.result.first)
   note("result: %s%s", describe_values(found.result), row and "; the first is at " .. index or "")
   local names = latest.names or {}
-  if row and found.result.size[1] == #names then note("sample %d: %s", row, names[row]) end
+  local spares_some = found.result.least <= found.result.greatest
+  if row and spares_some and found.result.size[1] == #names then note("sample %d: %s", row, names[row]) end
   local earlier = was_faulty and faulty_among(given) or {}
   if earlier[1] then note("not finite beforehand: %s", table.concat(earlier, ", ")) end
   local path = type(options.path) == "function" and options.path() or options.path

@@ -21,7 +21,7 @@ local function add_keys(holder, keys)
   local seen = {}
   while type(holder) == "table" and not seen[holder] do
     seen[holder] = true
-    for key in next, holder do
+    for key in pairs(holder) do -- which also loads the parts of a library that wait for their first use
       if type(key) == "string" and key:find "^[%a_][%w_]*$" then keys[key] = true end
     end
     holder = rawget(debug.getmetatable(holder) or {}, "__index")

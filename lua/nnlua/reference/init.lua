@@ -33,7 +33,7 @@ local Tensor = require("torch.core").methods
 
 local function sorted_keys(map)
   local keys = {}
-  for key in next, map do keys[#keys + 1] = type(key) == "string" and key:find "^%a" and key or nil end
+  for key in pairs(map) do keys[#keys + 1] = type(key) == "string" and key:find "^%a" and key or nil end
   table.sort(keys)
   return keys
 end
