@@ -84,60 +84,95 @@ static void move_block(const block *b, bool unpacking) {
   }
 }
 
-void nl_pack_block(float *packed, const nl_tensor *weight, const nl_packing *p, int64_t index) {
-  block b = block_at(packed, weight, p, index);
+static int64_t rows_of(const block *b) {
+  return b->packing->rounds ? b->packing->rounds : b->sources.end - b->sources.start;
+}
+
+static void pack_block(block b) {
+  const nl_packing *p = b.packing;
   bool has_gaps = p->targets != p->group_targets || b.targets.end - b.targets.start != p->panel_width;
-  if (has_gaps) memset(packed, 0, nl_packed_block_floats(p) * sizeof(float));
+  for (int64_t tap = 0; has_gaps && tap < p->taps; tap++)
+    memset(b.packed + tap * nl_packed_tap_floats(p), 0, rows_of(&b) * p->panel_width * sizeof(float));
   (p->rounds ? move_depthwise_block : move_block)(&b, false);
 }
 
+static void unpack_block(block b) { (b.packing->rounds ? move_depthwise_block : move_block)(&b, true); }
+
+void nl_pack_block(float *packed, const nl_tensor *weight, const nl_packing *p, int64_t index) {
+  pack_block(block_at(packed, weight, p, index));
+}
+
 void nl_unpack_block(const nl_tensor *weight, float *packed, const nl_packing *p, int64_t index) {
-  block b = block_at(packed, weight, p, index);
-  (p->rounds ? move_depthwise_block : move_block)(&b, true);
+  unpack_block(block_at(packed, weight, p, index));
 }
 
 typedef struct {
   const nl_packing *packing;
   const nl_tensor *weight;
   float *packed;
+  int64_t parts;        /* of each block, a task each */
   int64_t copies;       /* when unpacking */
   nl_per_thread blocks; /* before their channels are paired */
 } exchange;
 
-static void pack(void *context, int64_t index, int thread) {
-  const exchange *e = context;
+static void run_exchange(exchange *e, nl_task *task) {
   const nl_packing *p = e->packing;
-  float *to = e->packed + nl_in_weights(p, index * nl_packed_block_floats(p));
-  if (!p->in_pairs || !vec_has_bfloat()) {
-    nl_pack_block(to, e->weight, p, index);
-    return;
-  }
-  float *from = nl_of_thread(e->blocks, thread);
-  nl_pack_block(from, e->weight, p, index);
-  for (int64_t row = 0, width = p->panel_width; row < p->taps * p->slice_depth;
-       row += 2, from += 2 * width, to += width)
-    for (int64_t c = 0; c < width; c += LANES)
-      vec_store(to + c, vec_pairs(vec_load(from + c, LANES), vec_load(from + width + c, LANES)), LANES);
+  e->parts =
+      nl_min(nl_ceil_div(nl_enough_tasks(), nl_packed_blocks(p)), p->rounds ? 1 : nl_ceil_div(p->slice_depth, LANES));
+  nl_parallel_for(nl_packed_blocks(p) * e->parts, task, e);
 }
 
-static void add_and_unpack(void *context, int64_t index, int thread) {
+/* Some whole vectors of a block's sources, which may be none. */
+static block part_of_task(const exchange *e, int64_t task, bool in_pairs) {
+  const nl_packing *p = e->packing;
+  int64_t index = task / e->parts;
+  block b = block_at(e->packed, e->weight, p, index);
+  nl_range vectors = nl_part(nl_ceil_div(b.sources.end - b.sources.start, LANES), e->parts, task % e->parts);
+  b.packed += (index * nl_packed_block_floats(p) + vectors.start * LANES * p->panel_width) / (in_pairs ? 2 : 1);
+  b.sources =
+      (nl_range){b.sources.start + vectors.start * LANES, nl_min(b.sources.start + vectors.end * LANES, b.sources.end)};
+  return b;
+}
+
+static void pack(void *context, int64_t task, int thread) {
+  (void)thread;
+  pack_block(part_of_task(context, task, false));
+}
+
+static void pack_in_pairs(void *context, int64_t task, int thread) {
+  const exchange *e = context;
+  int64_t width = e->packing->panel_width, per_tap = nl_packed_tap_floats(e->packing);
+  block b = part_of_task(e, task, true);
+  float *pairs = b.packed;
+  b.packed = nl_of_thread(e->blocks, thread);
+  pack_block(b);
+  for (int64_t tap = 0; tap < e->packing->taps; tap++)
+    for (int64_t row = 0; row < rows_of(&b); row += 2) {
+      int64_t at = tap * per_tap + row * width;
+      for (int64_t c = 0; c < width; c += LANES) {
+        vec first = vec_load(b.packed + at + c, LANES), second = vec_load(b.packed + at + width + c, LANES);
+        vec_store(pairs + at / 2 + c, vec_pairs(first, second), LANES);
+      }
+    }
+}
+
+static void add_and_unpack(void *context, int64_t task, int thread) {
   (void)thread;
   const exchange *e = context;
   const nl_packing *p = e->packing;
-  block b = block_at(e->packed + index * nl_packed_block_floats(p), e->weight, p, index);
-  int64_t rows = p->rounds ? p->rounds : b.sources.end - b.sources.start;
+  block b = part_of_task(e, task, false);
   for (int64_t copy = 1; copy < e->copies; copy++)
     for (int64_t tap = 0; tap < p->taps; tap++) {
       float *sum = b.packed + tap * nl_packed_tap_floats(p);
       const float *term = sum + copy * nl_packed_floats(p);
-      for (int64_t row = 0; row < rows; row++, sum += p->panel_width, term += p->panel_width)
+      for (int64_t row = 0; row < rows_of(&b); row++, sum += p->panel_width, term += p->panel_width)
         vec_add_floats(sum, term, b.targets.end - b.targets.start);
     }
-  nl_unpack_block(e->weight, b.packed, p, index);
+  unpack_block(b);
 }
 
 void nl_unpack_weights(const nl_tensor *weight, float *packed, int64_t copies, const nl_packing *packing) {
-  nl_parallel_for(nl_packed_blocks(packing), add_and_unpack, &(exchange){packing, weight, packed, .copies = copies});
+  run_exchange(&(exchange){packing, weight, packed, .copies = copies}, add_and_unpack);
 }
 
 float *nl_weights_in_form(nl_scratch *scratch, const nl_tensor *weight, const nl_packing *p, nl_weight_form form) {
@@ -160,7 +195,7 @@ static void write_packed(float *to, const nl_tensor *weight, void *context) {
   exchange *e = context;
   e->packed = to;
   e->weight = weight;
-  nl_parallel_for(nl_packed_blocks(e->packing), pack, e);
+  run_exchange(e, e->packing->in_pairs && vec_has_bfloat() ? pack_in_pairs : pack);
 }
 
 float *nl_packed_weights(nl_scratch *scratch, const nl_tensor *weight, const nl_packing *p) {
