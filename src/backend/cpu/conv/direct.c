@@ -80,11 +80,13 @@ static void list_box(worker *w) {
     for (int64_t c = 0; c < w->column_spans; c++) first = list_pixels(w, &w->spans[r], &columns[c], first);
 }
 
+/* The source is loaded in pairs of channels, and the weight gradient sums over pixels. */
 static nl_grid pair_pixels(worker *w, int lane) {
   nl_grid from = w->source;
   for (int axis = 0; axis < NL_AXES; axis++) from.stride[axis] *= 2;
   from.channels *= 2;
-  nl_loader loader = {from.data, from.type = NL_BF16, .pairing = NL_PIXEL_PAIRS};
+  from.type = NL_BF16;
+  nl_loader loader = {from.data, from.type, .pairing = NL_PIXEL_PAIRS};
   nl_portion portion = {&loader, &from, from.box, {0, from.channels}};
   return nl_load_portion(nl_of_thread(w->pass->paired, lane), portion, true, &w->tile.ahead);
 }
