@@ -1,5 +1,6 @@
 """Measures one row of a table. Each comparison gives "seconds", a list of pairs with our side first; those against
-PyTorch also give the peak megabytes, "peak" and "peer_peak"."""
+PyTorch and float32 also give the peak megabytes, "peak" and "peer_peak"."""
+import os
 import sys
 import tempfile
 
@@ -25,6 +26,8 @@ def timed(ours, peer, pairs, request=""):
 
 
 def against_pytorch(words, options):
+    if "amp=bf16" in words:
+        os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "AVX512_CORE_BF16")  # the instructions that nnlua has kernels for
     ours, peer_command = our_steps(options.threads, words), [sys.executable, PEER_STEPS, *words]
     if options.pairs > 0:
         peer = Side(peer_command, FAST_MALLOC).warm_up(WARM_UP_STEPS)
@@ -35,6 +38,13 @@ def against_pytorch(words, options):
     if not options.no_memory:
         found["peer_peak"] = Side(peer_command).warm_up(STEPS_TO_PEAK).finish()  # the default allocator uses less
     return found
+
+
+def against_float32(words, options):
+    plain = [word for word in words if not word.startswith(("amp=", "recompute="))]
+    ours, peer = (our_steps(options.threads, side).warm_up(STEPS_TO_PEAK - 1) for side in (words, plain))
+    found = {"seconds": in_turn(ours, peer, options.pairs)} if options.pairs > 0 else {}
+    return found | {"peak": ours.finish(), "peer_peak": peer.finish()}
 
 
 def against_onnxruntime(words, options):

@@ -22,18 +22,24 @@ local function place_of_parameter(make, name)
 end
 
 ---@param name string? a workload, or a classifier for `classify`
----@param ... string the workload's arguments, in order or as NAME=VALUE
+---@param ... string the workload's arguments, in order or as NAME=VALUE. All take amp=TYPE and recompute=yes
 ---@return fun() step
 ---@return nn.Module[] modules
 function workload.make(name, ...)
   name = name or mistake.raise "name a workload or a classifier"
   if not workload.exists(name) then return workload.make("classify", name, ...) end
-  local make, arguments = require("bench.workloads." .. name), {}
+  local make, arguments, common = require("bench.workloads." .. name), {}, { amp = "off", recompute = "no" }
   for place, word in ipairs { ... } do
     local key, value = word:match "^(%a+)=(.*)$"
-    arguments[key and place_of_parameter(make, key) or place] = value or word
+    if common[key] then
+      common[key] = value
+    else
+      arguments[key and place_of_parameter(make, key) or place] = value or word
+    end
   end
-  return make(table.unpack(arguments, 1, debug.getinfo(make, "u").nparams))
+  local step, modules = make(table.unpack(arguments, 1, debug.getinfo(make, "u").nparams))
+  modules[1]:autocast(common.amp):recompute(common.recompute == "yes")
+  return step, modules
 end
 
 return workload
