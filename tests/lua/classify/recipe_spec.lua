@@ -58,6 +58,15 @@ describe("the classification recipe", function()
     for step, rate in ipairs { 0.001, 0.034, 0.067, 0.1, 0.075, 0.025 } do assert.near(rate, steps[step].lr, 1e-9) end
   end)
 
+  it("takes nearly the same steps in mixed precision, and the very same with recomputation too", function()
+    succeed(with_options("--amp", "bf16", "--max-steps", 2))
+    local mixed, plain = runs.metrics(out, "loss"), runs.metrics(whole, "loss")
+    assert.is_true(mixed[1].loss ~= plain[1].loss and math.abs(mixed[1].loss / plain[1].loss - 1) < 0.05)
+    out = out .. "again"
+    succeed(with_options("--amp", "bf16", "--recompute", "--max-steps", 2))
+    assert.equal(mixed[2].loss, runs.metrics(out, "loss")[2].loss)
+  end)
+
   it("takes the same steps with a loss scale and recomputation", function()
     succeed(with_options("--loss-scale", "dynamic", "--recompute", "--max-steps", 3))
     local scaled = runs.metrics(out)[3]

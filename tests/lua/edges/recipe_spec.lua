@@ -65,6 +65,15 @@ describe("the edge detection recipe", function()
     assert.is_true(same_file(weights, whole .. "/best.safetensors"))
   end)
 
+  it("takes nearly the same steps in mixed precision, and the very same with recomputation too", function()
+    succeed(tiny("--amp", "bf16", "--max-steps", 2))
+    local mixed, plain = runs.metrics(out, "loss"), runs.metrics(whole, "loss")
+    assert.is_true(mixed[1].loss ~= plain[1].loss and math.abs(mixed[1].loss / plain[1].loss - 1) < 0.05)
+    out = out .. "again"
+    succeed(tiny("--amp", "bf16", "--recompute", "--max-steps", 2))
+    assert.equal(mixed[2].loss, runs.metrics(out, "loss")[2].loss)
+  end)
+
   it("takes the same steps with a loss scale and recomputation", function()
     succeed(tiny("--loss-scale", "dynamic", "--recompute", "--max-steps", 3))
     local scaled = runs.metrics(out)[3]

@@ -110,20 +110,18 @@ for mode, about in pairs(MODES) do
       assert.same({ 0, 1, 0 }, model:backward(input, torch.ones(1, 1, 1, 3)):view(3):totable())
     end)
 
-    it("runs random networks near float, and to the same bits with recomputation", function()
+    it("runs random networks near float, and nearer themselves when recomputed", function()
       local function run(seed, prepare)
         local graph = random_graph(seed, "float")
         return step(prepare(graph.model), numbers.uniform(seed, graph.size):float())
       end
-      for seed = 1, tonumber(os.getenv "SEEDS" or 20) do
+      for seed = 1, 20 do
         local plain = run(seed, function(model) return model end)
         local mixed = run(seed, function(model) return model:autocast(mode) end)
         numbers.assertClose(joined(plain.output), joined(mixed.output), 4 * about.rounding, "graph " .. seed)
         numbers.assertClose(plain.input, mixed.input, 4 * math.sqrt(about.rounding), "graph " .. seed)
-        local again = run(seed, function(model) return model:autocast(mode):recompute() end)
-        if not nested.equal(mixed, again) then print("graph " .. seed) end
-        again = run(seed, function(model) return model.train and nn.Checkpoint(model):autocast(mode) or model:autocast(mode) end)
-        if not nested.equal(mixed, again) then print("checkpoint " .. seed) end
+        local again = run(seed, function(model) return nn.Checkpoint(model:autocast(mode)) end)
+        numbers.assertClose(joined(mixed.gradients), joined(again.gradients), 4 * about.rounding, "replay " .. seed)
       end
     end)
   end)
@@ -177,7 +175,8 @@ describe("autocast", function()
 
   it("can be switched off, and leaves a double model and the ONNX file as they are", function()
     assert.is_true(nested.equal(step(network(), x), step(network():autocast("bf16"):autocast "off", x)))
-    assert.is_true(nested.equal(step(network():double(), x:double()), step(network():double():autocast "bf16", x:double())))
+    local exact = step(network():double(), x:double())
+    assert.is_true(nested.equal(exact, step(network():double():autocast "bf16", x:double())))
     local path = scratch.folder() .. "/model.onnx"
     local function exported(model)
       require("onnx").export(path, model, SIZE, { fixedBatch = true })

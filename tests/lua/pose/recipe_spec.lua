@@ -67,6 +67,15 @@ describe("the pose recipe", function()
     assert.equal(3, runs.metrics(whole, "ap")[1].images)
   end)
 
+  it("takes nearly the same steps in mixed precision, and the very same with recomputation too", function()
+    succeed(tiny("--amp", "bf16", "--max-steps", 2))
+    local mixed, plain = runs.metrics(out, "loss"), runs.metrics(whole, "loss")
+    assert.is_true(mixed[1].loss ~= plain[1].loss and math.abs(mixed[1].loss / plain[1].loss - 1) < 0.05)
+    out = out .. "again"
+    succeed(tiny("--amp", "bf16", "--recompute", "--max-steps", 2))
+    assert.equal(mixed[2].loss, runs.metrics(out, "loss")[2].loss)
+  end)
+
   it("resumes bit for bit, with any number of workers", function()
     succeed(tiny("--max-steps", 3, "--workers", 2))
     local said = succeed { "--load_pretrain", "True", "--pretrained_model_path", out, cwd = "/" }

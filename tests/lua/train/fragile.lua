@@ -17,14 +17,15 @@ local options = train.options({
 local cfg, run, rank = options.config, train.Run(options), dist.world:rank()
 torch.manualSeed(cfg.seed)
 
-local model = nn.Sequential():add(nn.Linear(3, 2)):add(nn.BatchNormalization(2))
+local model = nn.Sequential():add(nn.SpatialConvolution(3, 2, 1, 1)):add(nn.SpatialBatchNormalization(2))
+model:add(nn.GlobalAveragePooling())
 local criterion = nn.CenterCriterion(2, 2)
 local adam, sgd = optim.Adam(model, { clipGlobalNorm = 0.5 }), optim.SGD(criterion, { lr = 0.1, momentum = 0.5 })
 local batching, mean_loss = run:divide(), train.Meter()
 local loader = data.Loader {
   samples = 16,
   sampler = batching:sampler(data.ShuffleSampler { batchSize = batching.size }),
-  transform = function(sample) return torch.randn(3), sample % 2 + 1 end,
+  transform = function(sample) return torch.randn(3, 1, 1), sample % 2 + 1 end,
 }
 
 local function everything()
@@ -41,6 +42,7 @@ for _ in run:epochs(cfg.epochs) do
     criterion:zeroGradParameters()
     for inputs, labels in batches do
       if failing == "input" then inputs:fill(math.huge) end
+      if failing == "half" then inputs:mul(1e6) end
       local output = model:forward(inputs)
       run:measure { loss = criterion:forward(output, labels) + (failing == "loss" and math.huge or 0) }
       model:backward(inputs, criterion:backward(output, labels, run.loss_scale))

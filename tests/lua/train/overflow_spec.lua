@@ -30,6 +30,14 @@ describe("an overflow", function()
     end
   end)
 
+  it("of half on one of two ranks skips the step on both, and leaves the running statistics", function()
+    local status, log, errors = ranks.run(2,
+      { FRAGILE, "--out", out, "--amp", "fp16", "--loss-scale", 8, "fail_from", 1, "fail_in", "half" })
+    assert.equal(0, status, errors)
+    for rank = 0, 1 do assert.matches("rank " .. rank .. ": updated false, changed false", log) end
+    assert.same({ true, false }, column(out, "skipped"))
+  end)
+
   it("on one of two ranks stops both when there is no scale, and keeps the last good checkpoint", function()
     local status, _, errors = ranks.run(2,
       { FRAGILE, "--out", out, "--checkpoint-every", 1, "fail_from", 2, "fail_in", "centers" })
@@ -53,6 +61,25 @@ describe("an overflow", function()
     local message = fail { "--out", out, "--loss-scale", 128, "--epochs", 9, "fail_from", 2, "fail_for", 99,
       "fail_in", "loss" }
     assert.matches("step 33 because 32 steps in a row overflowed, the last at a loss scale of 128", message)
+  end)
+end)
+
+describe("--amp fp16", function()
+  it("brings a dynamic scale, and resumes bit for bit", function()
+    local whole, out = scratch.folder(), scratch.folder()
+    succeed { "--out", whole, "--amp", "fp16", "fail_from", 2, "fail_in", "half" }
+    assert.same({ 65536, 65536, 32768, 32768 }, column(whole, "loss_scale"))
+    succeed { "--out", out, "--amp", "fp16", "fail_from", 2, "fail_in", "half", "--max-steps", 3 }
+    succeed { "--resume", out }
+    assert.same(runs.metrics(whole), runs.metrics(out))
+    assert.is_true(weights(whole) == weights(out))
+  end)
+
+  it("can go without a scale, and other types are refused", function()
+    local out = scratch.folder()
+    succeed { "--out", out, "--amp", "fp16", "--loss-scale", "off", "--max-steps", 1 }
+    assert.same({ false }, column(out, "loss_scale"))
+    assert.matches("%-%-amp.* must be one of off, bf16, fp16", fail { "--amp", "O2" })
   end)
 end)
 
