@@ -2,7 +2,7 @@
 --
 --   nnlua recipes/classify.lua                                    a demo on generated images
 --   nnlua recipes/classify.lua --data imagenet                    train, checkpoint and validate
---   nnlua recipes/classify.lua --data mine -a resnet18 --pretrained hf:timm/resnet18.a1_in1k
+--   nnlua recipes/classify.lua --finetune --data photos           your own, in a folder for each class
 --   mpiexec -n 4 nnlua recipes/classify.lua --data ...            the same, data-parallel
 --   nnlua recipes/classify.lua --help                             every flag and key
 local Loss = require "classify.loss"
@@ -87,6 +87,7 @@ end
 local function train_epoch()
   local per_image = train.Meter()
   model:training()
+  if cfg.freeze_bn then train.finetune.freezeStatistics(model) end
   for batches in run:updates() do
     optimizer:setRateFactor(schedule(run.epoch - 1 + (run.position - 1) / run.length))
     meters:add(step(batches), run.samples)
@@ -105,7 +106,7 @@ for epoch in run:epochs(cfg.epochs) do
   if speed then run.log:info("FPS = %.2f\t", speed) end
   meters:reset()
 
-  run:checkpoint(epoch)
+  if not cfg.finetune then run:checkpoint(epoch) end -- whose epochs take seconds
   if validation then score.validate(run, model, validation, average) end
 end
 run:finish()

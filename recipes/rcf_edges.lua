@@ -91,7 +91,7 @@ end
 ---Trains on what is left of an epoch.
 local function train_epoch()
   model:training()
-  if cfg.freeze_bn then network.freezeStatistics(model) end
+  if cfg.freeze_bn then train.finetune.freezeStatistics(model) end
   for batches in run:updates() do
     local number, began = run.step + 1, sys.clock()
     optimizer:setRateFactor(schedule(run.step))

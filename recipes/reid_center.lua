@@ -2,6 +2,7 @@
 --
 --   nnlua recipes/reid_center.lua                          a demo on generated images
 --   nnlua recipes/reid_center.lua --data Market-1501       train, checkpoint and score
+--   nnlua recipes/reid_center.lua --finetune --data people your own, in a folder for each person
 --   mpiexec -n 4 nnlua recipes/reid_center.lua --data ...  the same, data-parallel
 --   nnlua recipes/reid_center.lua --help                   every flag and key
 local features = require "reid.features"
@@ -12,6 +13,7 @@ local optim = require "optim"
 local original = require "reid.original"
 local pictures = require "reid.pictures"
 local predict = require "reid.predict"
+local search = require "reid.search"
 local solver = require "reid.solver"
 local torch = require "torch"
 local train = require "train"
@@ -25,7 +27,11 @@ torch.manualSeed(cfg.seed)
 if not options.training then
   local model = network.trained(run):autocast(cfg.amp)
   if flags.export then run:export(model, options.weights.about.classes, network.signature(cfg)) end
-  if flags.predict then predict(run, model) end
+  if flags.gallery then
+    search(run, model)
+  elseif flags.predict then
+    predict(run, model)
+  end
   if flags.evaluate then
     local set = input.dataset(run)
     run:open()

@@ -35,6 +35,18 @@ end
 ---@return models.Description
 function architecture.describe(cfg) return models.describe(cfg.arch, architecture.options(cfg)) end
 
+---@param cfg table
+---@return fun(name: string): boolean # whether a parameter is of a layer that depends on the classes
+function architecture.headTest(cfg)
+  local prefixes = architecture.describe(cfg).head
+  return function(name)
+    for _, prefix in ipairs(prefixes) do
+      if name:sub(1, #prefix) == prefix then return true end
+    end
+    return false
+  end
+end
+
 ---Weights must not be able to run code by naming a model file. They may name only the very file that made them,
 ---unchanged since, which they prove by its inode and time of change.
 ---@param options train.Options

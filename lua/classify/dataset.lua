@@ -21,9 +21,18 @@ function dataset.classFolders(folder)
   return names
 end
 
+---Among bare class folders, one named train may be of trains: then it holds images, and no split lies beside it.
 ---@param folder string
 ---@return boolean
-local function is_dataset(folder) return sys.isFolder(folder .. "/train") or sys.isFolder(folder .. "/val") end
+local function is_dataset(folder)
+  if sys.isFolder(folder .. "/val") then return true end
+  if not sys.isFolder(folder .. "/train") then return false end
+  if sys.isFolder(folder .. "/test") then return true end
+  for name, is_folder in data.entries(folder .. "/train") do
+    if not is_folder and image.isImageName(name) then return false end
+  end
+  return true
+end
 
 ---The folder that holds train and val: the one given, or the only such one in it.
 ---@param given string
@@ -54,21 +63,13 @@ function dataset.labelFile(root)
   end
 end
 
----@param classes string[]
----@return table<string, integer>
-local function labels_by_name(classes)
-  local by_name = {}
-  for label, name in ipairs(classes) do by_name[name] = by_name[name] or label end
-  return by_name
-end
-
 ---The images in a folder of class folders, each of which must be named in `classes`.
 ---@param folder string
 ---@param classes string[]
 ---@param log train.Log
 ---@return classify.Samples
 function dataset.fromFolders(folder, classes, log)
-  local by_name = labels_by_name(classes)
+  local by_name = samples.labelsByName(classes)
   local set = samples.gather(function(add)
     for _, class in ipairs(dataset.classFolders(folder)) do
       local label, count = by_name[class], 0
@@ -105,7 +106,7 @@ end
 ---@param classes string[]
 ---@return fun(line: classify.LabelLine): integer
 local function label_reader(lines, classes)
-  local by_name, numbered = labels_by_name(classes), false
+  local by_name, numbered = samples.labelsByName(classes), false
   for _, line in pairs(lines) do numbered = numbered or not by_name[line.label] and line.label:find("^%d+$") ~= nil end
   return function(line)
     local index = numbered and math.tointeger(tonumber(line.label:match("^%d+$") or ""))

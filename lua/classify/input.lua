@@ -3,8 +3,10 @@ local architecture = require "classify.architecture"
 local data = require "data"
 local dataset = require "classify.dataset"
 local dist = require "dist"
+local finetune = require "classify.finetune"
 local labels = require "classify.labels"
 local mistake = require "nnlua.mistake"
+local own = require "classify.own"
 local samples = require "classify.samples"
 local sys = require "sys"
 local torch = require "torch"
@@ -42,7 +44,7 @@ local function list_validation(run, root, folder, classes)
   end
   run.log:info("%d images to validate on in %s%s", #set.rows, folder, file ~= "" and ", labelled by " .. file or "")
   dist.world:agree("the validation images", { count = #set.rows })
-  return set, names
+  return own.checked(run, set, names, "val"), names
 end
 
 ---The names of a trained model's classes, from --classes or from its weights.
@@ -119,6 +121,27 @@ local function synthetic(run)
   return data.SyntheticLoader { batch = batch, length = length, shares = shares }, classes
 end
 
+---@param run train.Run
+---@return classify.Samples training
+---@return string[] classes
+---@return classify.Samples validation
+local function list_training(run)
+  local cfg = run.options.config
+  local root, named = dataset.find(cfg.data), cfg.classes ~= "" and labels.readClasses(cfg.classes) or nil
+  if named then named.titles = nil end
+  if not root then return own.split(run, (cfg.data:gsub("(.)/+$", "%1")), named) end
+  local folder = root .. "/train"
+  if not sys.isFolder(folder) then mistake.raise("there is no folder %s; --data must hold train and val", folder) end
+  if not sys.isFolder(root .. "/val") and cfg.val_labels == "" then return own.split(run, folder, named) end
+
+  local classes = named or dataset.classFolders(folder)
+  if #classes == 0 then mistake.raise("%s has no class folders; it needs one for the images of each class", folder) end
+  local set = dataset.fromFolders(folder, classes, run.log)
+  run.log:info("%d images of %d classes to train on in %s", #set.rows, #classes, folder)
+  local validation = list_validation(run, root, root .. "/val", classes)
+  return own.checked(run, set, classes, "train"), classes, validation
+end
+
 ---The training batches, the one list of classes, and the validation images.
 ---@param run train.Run
 ---@return data.Source loader
@@ -128,16 +151,10 @@ function input.training(run)
   local cfg = run.options.config
   if cfg.synthetic then return synthetic(run) end
   if run.options.demo then cfg.data = run:demoFolder(require("classify.demo").write) end
-  local root = dataset.find(cfg.data) or cfg.data
-  local folder = root .. "/train"
-  if not sys.isFolder(folder) then mistake.raise("there is no folder %s; --data must hold train and val", folder) end
-  local classes = cfg.classes == "" and dataset.classFolders(folder) or labels.readClasses(cfg.classes)
-  if #classes == 0 then mistake.raise("%s has no class folders; it needs one for the images of each class", folder) end
-  classes.titles = nil
-  local set = dataset.fromFolders(folder, classes, run.log)
-  run.log:info("%d images of %d classes to train on in %s", #set.rows, #classes, folder)
-  local validation = list_validation(run, root, root .. "/val", classes)
-  return shuffled(run, set), classes, validation
+  local set, classes, validation = list_training(run)
+  local loader = shuffled(run, cfg.balance and own.balanced(set, run.log) or set)
+  finetune.settle(run, loader)
+  return loader, classes, validation
 end
 
 return input

@@ -1,17 +1,21 @@
 -- The classification recipe's keys, each with the flag that sets it. The defaults are the original's.
+local finetune = require "train.finetune"
 local optim = require "optim"
 
 local MAX_SIDE, MAX_BATCH, MAX_EPOCHS, MAX_WORKERS, MAX_CLASSES = 1 << 13, 1 << 20, 1000000, 256, 1 << 24
 
----@param decay number
+---@param share number
 ---@return string?
-local function below_one(decay) return decay >= 1 and "below 1" or nil end
+local function below_one(share) return share >= 1 and "below 1" or nil end
 
 ---@type train.Key[]
 local keys = {
   { "data", "/data/imagenet" },
   { "val_labels", "" },
   { "classes", "" },
+  { "val_share", 0.2, above = 0, check = below_one, fixed = true },
+  { "check_images", false },
+  { "balance", false },
   { "epochs", 90, min = 1, max = MAX_EPOCHS },
   { "start_epoch", 0, min = 0, max = MAX_EPOCHS },
   { "batch_size", 256, min = 1, max = MAX_BATCH },
@@ -27,15 +31,19 @@ local keys = {
   { "weights", "" },
   { "pretrained", "none" },
   { "freeze", "none" },
+  { "freeze_bn", false },
+  finetune.KEY,
 
   { "input_size", 0, min = 0, max = MAX_SIDE, carried = true },
   { "crop_pct", 0.875, min = 0.25, max = 1, carried = true },
+  { "min_crop_area", 0.08, above = 0, max = 1 },
   { "mean", { 0.485, 0.456, 0.406 }, count = 3, min = -1e6, max = 1e6, carried = true },
   { "std", { 0.229, 0.224, 0.225 }, count = 3, min = 1e-6, max = 1e6, carried = true },
   { "exif", true, carried = true },
 
   { "optimizer", "SGD", choices = optim.names(), fixed = true },
   { "lr", 0.1, min = 0 },
+  { "head_lr_factor", 1.0, above = 0, fixed = true },
   { "momentum", 0.9, min = 0 },
   { "nesterov", false },
   { "weight_decay", 1e-4, min = 0 },
@@ -59,6 +67,8 @@ local flags = {
   { "--rank", "this process's rank; use mpiexec", takes = "N", key = { "--rank", 0, min = 0 }, process = "rank" },
   { "--device_id", "ignored on the CPU", takes = "N", key = { "--device_id", 0, min = 0 } },
   { "--device-list", "ignored on the CPU", takes = "LIST" },
+  finetune.FLAG,
+  { "--val-share", "of each class, held out if the data has no val folder", takes = "F" },
   { "--val-labels", "a text or CSV file of labels for a flat val folder", takes = "FILE" },
   { "--top", "classes that --predict names for each image (default: 5)", takes = "K", key = { "--top", 1, min = 1 } },
   { "--classes", "a file of class names, one on each line, in the order of the outputs", takes = "FILE" },

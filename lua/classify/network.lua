@@ -7,17 +7,7 @@ local train = require "train"
 
 local network = {}
 
----@param cfg table
----@return fun(name: string): boolean
-local function head_test(cfg)
-  local prefixes = architecture.describe(cfg).head
-  return function(name)
-    for _, prefix in ipairs(prefixes) do
-      if name:sub(1, #prefix) == prefix then return true end
-    end
-    return false
-  end
-end
+local NEW_HEAD_SCALE = 0.01
 
 ---How many classes the head in a weights file scores.
 ---@param cfg table
@@ -33,15 +23,6 @@ local function outputs_in(cfg, file)
   -- Either --num-classes added outputs, or this user's head is not a row for each class.
   local usual = models.classifier(cfg.arch, architecture.options(cfg, named)):state()[name]
   return usual and usual:isSameSizeAs(assert(head)) and named or rows
-end
-
----The same of a file that must have one.
----@param cfg table
----@param file train.Weights
----@return integer
-function network.outputs(cfg, file)
-  return outputs_in(cfg, file)
-    or mistake.raise("%s has no head for %s; name its architecture with --arch", file.path, cfg.arch)
 end
 
 ---@param run train.Run
@@ -66,7 +47,8 @@ end
 ---@return integer outputs
 function network.trained(run)
   local cfg, file = run.options.config, assert(run.options.weights)
-  local outputs = network.outputs(cfg, file)
+  local outputs = outputs_in(cfg, file)
+  if not outputs then mistake.raise("%s has no head for %s; name its architecture with --arch", file.path, cfg.arch) end
   local model, resumed = build(run, outputs), run.options.flags.resume
   if resumed then run.log:info("=> loading checkpoint '%s'", file.path) end
   train.weights.load(model, file, run.log, { complete = true })
@@ -84,8 +66,14 @@ local function fine_tune(run, model, classes, outputs)
   local cfg, file = run.options.config, assert(run.options.weights)
   local same_names = not file.about.classes or train.weights.hasClasses(file.about, classes)
   local keep_head = cfg.weights ~= "" and same_names and outputs_in(cfg, file) == outputs
-  train.weights.load(model, file, run.log, { skip = not keep_head and head_test(cfg) or nil })
-  if not keep_head then run.log:notice("The head is replaced by a new one for %d classes", outputs) end
+  local is_head = architecture.headTest(cfg)
+  train.weights.load(model, file, run.log, { skip = not keep_head and is_head or nil })
+  if keep_head then return end
+  run.log:notice("The head is replaced by a new one for %d classes", outputs)
+  -- A short run could not unlearn a random head's guesses, and their gradients would harm the backbone.
+  for name, tensor in pairs(cfg.finetune and model:state() or {}) do
+    if is_head(name) and tensor:dtype() ~= "long" then tensor:mul(NEW_HEAD_SCALE) end
+  end
 end
 
 ---@param model nn.Module
@@ -111,7 +99,7 @@ end
 local function freeze(run, model)
   local cfg = run.options.config
   if cfg.freeze == "none" then return end
-  local is_head, all, frozen = head_test(cfg), 0, 0
+  local is_head, all, frozen = architecture.headTest(cfg), 0, 0
   for pattern in cfg.freeze:gmatch("[^,%s]+") do freeze_matches(model, pattern, is_head) end
   for _, parameter in ipairs(model:namedParameters()) do
     local count = parameter.value:nElement()

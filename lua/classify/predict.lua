@@ -1,11 +1,24 @@
 -- --predict: each image's likeliest classes.
-local classifier = require "classify.classifier"
 local score = require "classify.score"
 local sys = require "sys"
 local train = require "train"
 local transforms = require "classify.transforms"
 
 local LARGEST_BATCH, USUAL_TOP = 16, 5
+
+---@alias classify.Guess {class: string, index: integer, probability: number} whose index counts from 0
+
+---@param logits torch.Tensor of one image
+---@param names string[]
+---@param count integer
+---@return classify.Guess[] # the likeliest first
+local function likeliest(logits, names, count)
+  local top, chances, labels = {}, logits:softmax(1):topk(math.min(count, logits:size(1)), 1, true)
+  for i, label in ipairs(labels:totable()) do
+    top[i] = { class = names[label] or ("class %d"):format(label - 1), index = label - 1, probability = chances[i] }
+  end
+  return top
+end
 
 ---A row for each image: class, probability, class_2, probability_2 and so on.
 ---@param count integer guesses
@@ -51,7 +64,7 @@ return function(run, model, classes, outputs)
     batch = { size = math.min(LARGEST_BATCH, cfg.batch_size), shape = transforms.signature(cfg).shape },
     infer = function(images)
       local logits, records = score.forward(model, images, outputs), {}
-      for i = 1, logits:size(1) do records[i] = { top = classifier.likeliest(logits[i], names, top) } end
+      for i = 1, logits:size(1) do records[i] = { top = likeliest(logits[i], names, top) } end
       return records
     end,
     deliver = not flags.results and function(record) show(run.log, record) end or nil,

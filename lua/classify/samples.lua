@@ -25,6 +25,14 @@ end
 ---@return string
 function samples.path(set, row) return set.prefixes[row.prefix].path .. row.name end
 
+---@param classes string[]
+---@return table<string, integer>
+function samples.labelsByName(classes)
+  local by_name = {}
+  for label, name in ipairs(classes) do by_name[name] = by_name[name] or label end
+  return by_name
+end
+
 ---A loader's transform of `set.rows`.
 ---@param set classify.Samples
 ---@param load fun(path: string): torch.Tensor

@@ -101,6 +101,8 @@ local function measure(run, model, set, classes, title)
   local tally, count = count_hits(run, model, set, classes), #set.rows
   local scores = { top1 = 100 * tally.top1:sum() / count, top5 = 100 * tally.top5:sum() / count }
   scores.val_loss = tally.loss / count
+  -- On a few dozen images many epochs tie on top1, and the first of them is not the best.
+  if run.options.config.finetune then scores.likelihood = 100 * math.exp(-scores.val_loss) end
   run.log:info(" * %sPrec@1 %.3f Prec@5 %.3f", title or "", scores.top1, scores.top5)
   return scores, tally
 end
@@ -112,16 +114,18 @@ end
 ---@param average optim.Average?
 function score.validate(run, model, set, average)
   local scores, tally = measure(run, model, set, #run.classes)
+  local key = scores.likelihood and "likelihood" or "top1"
   run:show(function() return pictures.results(run.options.config, set, run.classes, tally.verdicts) end)
-  if not average then return run:recordScores(scores, "top1") end
+  if not average then return run:recordScores(scores, key) end
   local weights = average:weights()
   for _, name in ipairs(nested.keys(weights)) do dist.world:broadcast(weights[name]) end -- statistics differ by rank
   average:swap()
   local averaged = measure(run, model, set, #run.classes, "EMA ")
   average:swap()
   scores.ema_top1, scores.ema_top5 = averaged.top1, averaged.top5
-  local is_better = averaged.top1 >= scores.top1
-  run:recordScores(scores, is_better and "ema_top1" or "top1", is_better and weights or nil)
+  scores["ema_" .. key] = averaged[key]
+  local is_better = averaged[key] >= scores[key]
+  run:recordScores(scores, is_better and "ema_" .. key or key, is_better and weights or nil)
 end
 
 ---Scores the model for --evaluate, and each class that has images.

@@ -1,5 +1,6 @@
 -- The classification recipe's settings, as `train.options` takes them.
 local architecture = require "classify.architecture"
+local finetune = require "classify.finetune"
 local keys = require "classify.keys"
 local mistake = require "nnlua.mistake"
 local models = require "models"
@@ -10,10 +11,11 @@ local ADAPTIVE_RATE = 1e-3
 
 local DEMO = { arch = "tiny", epochs = 8, batch_size = 32, workers = 2, schedule = "cosine", warmup_epochs = 1 }
 
----@param _ table<string, any>
+---@param flags table<string, any>
 ---@param given table<string, any>
-local function translate(_, given)
+local function translate(flags, given)
   if models.isFile(given.arch) then given.arch = sys.absolute(given.arch) end
+  finetune.translate(flags, given)
 end
 
 ---The weights that --pretrained names.

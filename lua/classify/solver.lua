@@ -1,4 +1,5 @@
 -- The optimizer and its schedule, and where in them a run begins.
+local architecture = require "classify.architecture"
 local mistake = require "nnlua.mistake"
 local optim = require "optim"
 local train = require "train"
@@ -14,7 +15,13 @@ function solver.optimizer(model, cfg)
   local class = optim.named(cfg.optimizer)
   local settings = { lr = cfg.lr, weightDecay = cfg.weight_decay, nesterov = cfg.nesterov or nil }
   settings.momentum = class.rule.defaults.momentum and cfg.momentum
-  return class(model, settings)
+  if cfg.head_lr_factor == 1 then return class(model, settings) end
+  local is_head = architecture.headTest(cfg)
+  local backbone, head = { params = {} }, { params = {}, lr = cfg.lr * cfg.head_lr_factor }
+  for _, parameter in ipairs(model:namedParameters()) do
+    table.insert((is_head(parameter.name) and head or backbone).params, parameter.value)
+  end
+  return class({ backbone, head }, settings)
 end
 
 ---@param cfg table

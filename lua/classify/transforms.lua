@@ -11,17 +11,19 @@ local TRIES, LEAST_AREA, LEAST_RATIO, MOST_RATIO = 10, 0.08, 3 / 4, 4 / 3
 ---@class classify.Preprocessing
 ---@field input_size integer
 ---@field crop_pct number
+---@field min_crop_area number? in training
 ---@field mean number[] of red, green and blue
 ---@field std number[]
 ---@field exif boolean whether photographs are turned upright
 
----The rectangle of a random resized crop: 8 to 100% of the area, at a ratio of 3:4 to 4:3.
+---The rectangle of a random resized crop: up to all of the area, at a ratio of 3:4 to 4:3.
 ---@param width integer
 ---@param height integer
+---@param least_area number? as a share; 0.08 by default
 ---@return integer x1, integer y1, integer x2, integer y2 as `image.crop` takes them
-function transforms.randomRectangle(width, height)
+function transforms.randomRectangle(width, height, least_area)
   for _ = 1, TRIES do
-    local area = torch.uniform(LEAST_AREA, 1) * width * height
+    local area = torch.uniform(least_area or LEAST_AREA, 1) * width * height
     local ratio = math.exp(torch.uniform(math.log(LEAST_RATIO), math.log(MOST_RATIO)))
     local w, h = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
     if 0 < w and w <= width and 0 < h and h <= height then
@@ -45,7 +47,9 @@ function transforms.shorterSide(cfg) return round(cfg.input_size / cfg.crop_pct)
 ---@return fun(path: string): torch.Tensor
 function transforms.training(cfg)
   local size, mean, std = cfg.input_size, cfg.mean, cfg.std
-  local decoding = { exif = cfg.exif, crop = transforms.randomRectangle }
+  local least_area = cfg.min_crop_area
+  local function crop(width, height) return transforms.randomRectangle(width, height, least_area) end
+  local decoding = { exif = cfg.exif, crop = crop }
   return function(path)
     local x = image.scale(image.load(path, 3, "byte", decoding), size, size)
     return image.normalize(torch.uniform(0, 1) < 0.5 and image.hflip(x) or x, mean, std)

@@ -1,6 +1,5 @@
 -- The network that the settings describe, with the weights that it starts from.
 local rcf = require "models.rcf"
-local torch = require "torch"
 local transforms = require "edges.transforms"
 local weights = require "train.weights"
 
@@ -52,14 +51,6 @@ function network.trained(run)
   local model = build(run.options.config)
   weights.load(model, assert(run.options.weights), run.log, { complete = true })
   return model
-end
-
----Makes batch norm use and keep its running statistics until the model's next `training`.
----@param model nn.Module
-function network.freezeStatistics(model)
-  model:apply(function(module)
-    if torch.isTypeOf(module, "nn.BatchNormalization") then module:evaluate() end
-  end)
 end
 
 ---@param run train.Run

@@ -49,7 +49,7 @@ end
 function features.evaluate(run, model, set, epoch)
   local test = run.options.config.TEST
   local query = features.extract(run, model, set.query, "Query")
-  local gallery = features.extract(run, model, set.gallery, "Gallery")
+  local gallery = set.gallery == set.query and query or features.extract(run, model, set.gallery, "Gallery")
   local rerank = test.RE_RANKING and not epoch
   if rerank then run.log:info("Re-ranking %d images", #set.query + #set.gallery) end
   local ranking = { normalize = test.FEAT_NORM, rerank = rerank }

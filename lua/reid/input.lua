@@ -1,8 +1,12 @@
 -- A run's dataset and its training batches: real, generated for the demo, or random for timing.
 local data = require "data"
 local datasets = require "reid.datasets"
+local dist = require "dist"
+local finetune = require "reid.finetune"
+local folders = require "reid.datasets.folders"
 local loss = require "reid.loss"
 local mistake = require "nnlua.mistake"
+local people = require "reid.people"
 local sys = require "sys"
 local torch = require "torch"
 local transforms = require "reid.transforms"
@@ -22,7 +26,11 @@ function input.dataset(run)
   if not sys.isFolder(settings.ROOT_DIR) then
     mistake.raise("there is no folder %s; name the dataset's folder with --data DIR", settings.ROOT_DIR)
   end
-  if not options.given["DATASETS.NAMES"] then settings.NAMES = datasets.detect(settings.ROOT_DIR) or settings.NAMES end
+  if not (options.given["DATASETS.NAMES"] or options.checkpoint and not options.given["DATASETS.ROOT_DIR"]) then
+    local is_own = #folders.datasets(settings.ROOT_DIR) == 0
+    settings.NAMES = datasets.detect(settings.ROOT_DIR) or is_own and people.NAME or settings.NAMES
+  end
+  if settings.NAMES == people.NAME then return people.load(run) end
 
   local set = datasets.load(settings.NAMES, settings.ROOT_DIR)
   run.log:info("Dataset %s in %s", set.name, set.folder)
@@ -58,12 +66,27 @@ local function sampler(run, set, batch)
   return data.IdentitySampler { labels = set.train:column("label"), batchSize = batch, instances = instances }
 end
 
+---An update cannot take more identities than there are.
+---@param run train.Run
+---@param set reid.Dataset
+local function shrink_batch(run, set)
+  local cfg = run.options.config
+  local instances, batch = cfg.DATALOADER.NUM_INSTANCE, cfg.SOLVER.IMS_PER_BATCH
+  local each = #set.classes // (dist.world:size() * cfg.accumulate)
+  if cfg.DATALOADER.SAMPLER == "softmax" or cfg.global_batch > 0 then return end
+  if batch // instances <= each or each < 2 then return end
+  cfg.SOLVER.IMS_PER_BATCH = each * instances
+  run.log:notice("With %d identities to train on, a batch shrinks from %d images to %d: %d each of %d identities",
+    #set.classes, batch, each * instances, instances, each)
+end
+
 ---@param run train.Run
 ---@param set reid.Dataset
 ---@return data.Source
 function input.loader(run, set)
+  shrink_batch(run, set)
   local cfg, batching = run.options.config, divide(run)
-  return data.Loader {
+  local loader = data.Loader {
     samples = set.train,
     sampler = batching:sampler(sampler(run, set, batching.size)),
     transform = transforms.training {
@@ -77,6 +100,8 @@ function input.loader(run, set)
     workers = cfg.DATALOADER.NUM_WORKERS,
     seed = cfg.seed,
   }
+  finetune.settle(run, loader)
+  return loader
 end
 
 ---Epochs as long as Market-1501's, of one random batch that is made once, so that it takes no time.

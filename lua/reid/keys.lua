@@ -1,6 +1,7 @@
 -- The original's config keys, with the defaults that a config file is laid over.
 local backbones = require "models.backbones"
 local datasets = require "reid.datasets"
+local finetune = require "train.finetune"
 local optim = require "optim"
 
 ---@param steps integer[]
@@ -36,7 +37,8 @@ return {
   { "INPUT.PIXEL_MEAN", { 0.485, 0.456, 0.406 }, count = 3, carried = true },
   { "INPUT.PIXEL_STD", { 0.229, 0.224, 0.225 }, count = 3, min = 1e-6, carried = true },
 
-  { "DATASETS.NAMES", "market1501", choices = datasets.names },
+  { "DATASETS.NAMES", "market1501", choices = { "people", table.unpack(datasets.names) } },
+  { "DATASETS.HOLD_OUT", 0.3, above = 0, max = 1 },
   { "DATASETS.ROOT_DIR", "./data" },
 
   { "DATALOADER.SAMPLER", "softmax", choices = { "softmax", "triplet", "softmax_triplet" }, fixed = true },
@@ -77,4 +79,5 @@ return {
   { "TEST.FEAT_NORM", true, carried = true },
 
   { "OUTPUT_DIR", "" },
+  finetune.KEY,
 }

@@ -1,5 +1,6 @@
 -- The re-identification recipe's settings, as `train.options` takes them.
 local dist = require "dist"
+local finetune = require "reid.finetune"
 local loss = require "reid.loss"
 local mistake = require "nnlua.mistake"
 local original = require "reid.original"
@@ -42,7 +43,10 @@ local DEMO = {
 }
 
 ---@type train.Flag[]
-local ORIGINAL_FLAGS = {
+local FLAGS = {
+  require("train.finetune").FLAG,
+  { "--gallery", "a folder in which to search for the images of --predict", takes = "DIR" },
+  { "--top", "matches for each of them (default: 10)", takes = "K", key = { "--top", 1, min = 1 } },
   { "-g --npus", "processes; use mpiexec", takes = "N", key = { "--npus", 1, min = 1 }, process = "count" },
   { "-r --local_rank", "rank; use mpiexec", takes = "N", key = { "--local_rank", 0, min = 0 }, process = "rank" },
 }
@@ -50,7 +54,7 @@ local ORIGINAL_FLAGS = {
 ---Gives the original's ways of naming weights their meaning.
 ---@param flags table<string, any>
 ---@param given table<string, any>
-local function translate(flags, given)
+local function name_weights(flags, given)
   if given["TEST.WEIGHT"] == "path" and not flags.weights then given["TEST.WEIGHT"] = "" end -- a placeholder
   if flags.pretrained then given["MODEL.PRETRAIN_CHOICE"] = "imagenet" end
   if given["MODEL.PRETRAIN_CHOICE"] ~= "self" or flags.resume or (given["TEST.WEIGHT"] or "") ~= "" then return end
@@ -58,6 +62,15 @@ local function translate(flags, given)
   if flags.resume == "" then
     mistake.raise("MODEL.PRETRAIN_CHOICE self needs MODEL.PRETRAIN_PATH to resume from, or TEST.WEIGHT to fine-tune")
   end
+end
+
+---@param flags table<string, any>
+---@param given table<string, any>
+local function translate(flags, given)
+  if flags.gallery and not flags.predict then mistake.raise("--gallery needs images to look for: --predict PATH") end
+  if flags.top and not flags.gallery then mistake.raise("--top needs a folder to search: --gallery DIR") end
+  name_weights(flags, given)
+  finetune.translate(flags, given)
 end
 
 ---@param options train.Options
@@ -107,7 +120,7 @@ return {
   keys = require "reid.keys",
   preset = SHIPPED,
   demo = DEMO,
-  flags = ORIGINAL_FLAGS,
+  flags = FLAGS,
   aliases = {
     data = "DATASETS.ROOT_DIR",
     epochs = "SOLVER.MAX_EPOCHS",

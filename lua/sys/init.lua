@@ -31,6 +31,14 @@ function sys.isFile(path) return lfs.attributes(path, "mode") == "file" end
 ---@return boolean
 function sys.isFolder(path) return lfs.attributes(path, "mode") == "directory" end
 
+---@param a string
+---@param b string
+---@return boolean
+function sys.isSameFile(a, b)
+  local first, second = lfs.attributes(a), lfs.attributes(b)
+  return first and second and first.dev == second.dev and first.ino == second.ino or false
+end
+
 ---The folder that holds `path`.
 ---@param path string
 ---@return string

@@ -22,20 +22,12 @@ local CONFIG_HEADING = "# The settings of this nnlua run. Resuming reads them fr
 local Folder = {}
 Folder.__index = Folder
 
----@param a string
----@param b string
----@return boolean
-local function is_same_file(a, b)
-  local first, second = lfs.attributes(a), lfs.attributes(b)
-  return first and second and first.dev == second.dev and first.ino == second.ino or false
-end
-
 ---@param path string a folder
 ---@param resumed train.Checkpoint?
 ---@return boolean
 local function is_continued_by(path, resumed)
   local newest = checkpoint.list(path)[1]
-  return resumed and newest and is_same_file(newest.path, resumed.path) or false
+  return resumed and newest and sys.isSameFile(newest.path, resumed.path) or false
 end
 
 ---Training may not overwrite anything but the run that it continues. The other tasks only add to a folder.

@@ -6,7 +6,9 @@ return {
   Progress = require "train.progress",
   adopt = require "train.adopt",
   bulk = require "train.bulk",
+  finetune = require "train.finetune",
   images = require "train.images",
+  photos = require "train.photos",
   results = require "train.results",
   weights = require "train.weights",
 }

@@ -1,6 +1,7 @@
 -- Files that take records one at a time, so that they need no memory and an interrupted run keeps what it had done.
 local csv = require "sys.csv"
 local json = require "sys.json"
+local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
 
@@ -103,7 +104,7 @@ function results.check(flags)
   if not opener(flags.results) then mistake.raise("--results %s must end in .csv, .json or .jsonl", flags.results) end
 end
 
----`stem`, or it with the first number that no file has yet.
+---`stem`, or it with the first number that no file or folder has yet.
 ---@param stem string
 ---@param ... string the endings that will be added to it
 ---@return string
@@ -112,7 +113,7 @@ function results.freeStem(stem, ...)
   while true do
     copy = copy + 1
     local candidate, is_free = copy == 1 and stem or ("%s-%d"):format(stem, copy), true
-    for _, ending in ipairs { ... } do is_free = is_free and not sys.isFile(candidate .. ending) end
+    for _, ending in ipairs { ... } do is_free = is_free and not lfs.attributes(candidate .. ending) end
     if is_free then return candidate end
   end
 end

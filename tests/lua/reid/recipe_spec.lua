@@ -202,7 +202,7 @@ describe("the re-identification recipe", function()
     assert.matches("SOLVER.BASE_RL.*SOLVER.BASE_LR", fail(tiny("SOLVER.BASE_RL", 1)))
     assert.matches("nowhere.*%-%-data", fail(tiny("--data", "nowhere")))
     assert.matches("%-%-data", fail { "--weights", weights, "--evaluate", cwd = scratch.folder() })
-    assert.matches("16 identities", fail(tiny("--batch-size", 64)))
+    assert.matches("16 identities", fail(tiny("--global-batch", 64)))
     assert.matches("base%.[%w.]+ has the shape", fail(tiny("--weights", weights, "MODEL.NAME", "resnet18")))
 
     local damaged = scratch.folder()
