@@ -134,7 +134,10 @@ return function(run, model, folder)
 
   local job, gallery = features.job(run, model, true), {}
   job.title = "Gallery"
-  function job.deliver(record) lacking[record.number].feature = record.feature end
+  function job.deliver(record)
+    local entry = lacking[record.number]
+    entry.feature = record.feature
+  end
   function job.reject(record) train.bulk.fail(run, record) end
   local function finish()
     local paths, cache = gather(entries)
