@@ -18,7 +18,9 @@ finetune.FLAG = { "--finetune", "start from trained weights, with settings that 
 ---@return boolean
 function finetune.isStarting(flags, given, data_key)
   if not given.finetune or flags.resume or flags.evaluate or flags.predict or flags.export then return false end
-  if not given[data_key] then mistake.raise("--finetune needs your images: name their folder with --data DIR") end
+  if not (given[data_key] or flags.download) then
+    mistake.raise("--finetune needs your images: name their folder with --data DIR")
+  end
   flags.chosen = {}
   return true
 end
