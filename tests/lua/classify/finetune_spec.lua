@@ -71,7 +71,8 @@ describe("fine-tuning on bare class folders", function()
     end
     succeed { "--weights", best, "-e", "--data", held, "--out", top .. "/scored" }
     assert.near(likeliest, 100 * math.exp(-runs.metrics(top .. "/scored")[1].val_loss), 1e-4)
-    assert.matches("%.jpg\n +[%d.]+%%  train\n", succeed { "--weights", best, "--predict", photo(top .. "/new.jpg", 2) })
+    local green = photo(top .. "/new.jpg", 2)
+    assert.matches("%.jpg\n +[%d.]+%%  train\n", succeed { "--weights", best, "--predict", green })
   end)
 
   it("holds out by the seed, and resumes to the same bits", function()
