@@ -29,7 +29,8 @@ end
 -- Using trained weights takes no loss, optimizer or training images.
 if not options.training then
   local scored = flags.evaluate and input.scored(run, input.skeleton(cfg).keypoints)
-  local model = network.trained(run):autocast(cfg.amp)
+  local model = network.trained(run)
+  model:autocast(cfg.amp)
   if flags.export then network.export(run, model) end
   if flags.predict then predict(run, model) end
   if scored then evaluation.network(run, model, scored) end
