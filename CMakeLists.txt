@@ -30,8 +30,19 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 include(CTest)
 
+# require_libraries(NAME MODULE...) makes the target PkgConfig::NAME, or stops and says which module is missing.
+macro(require_libraries name)
+  pkg_check_modules(${name} IMPORTED_TARGET ${ARGN})
+  if(NOT ${name}_FOUND)
+    string(REPLACE ";" " " wanted "${ARGN}")
+    string(REPLACE ">=" " >= " wanted "${wanted}")
+    execute_process(COMMAND ${PKG_CONFIG_EXECUTABLE} --cflags --short-errors ${wanted} OUTPUT_QUIET ERROR_VARIABLE why)
+    message(FATAL_ERROR "${why}The build needs ${wanted}; docs/installing.md says where to get them.")
+  endif()
+endmacro()
+
 # The core, which knows nothing of Lua: first the kernels and what they stand on.
-pkg_check_modules(BLAS REQUIRED IMPORTED_TARGET openblas)
+require_libraries(BLAS openblas)
 file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/tensor/*.c src/backend/*.c src/backend/reference/*.c)
 add_library(nnlua_core STATIC ${core_sources})
 target_link_libraries(nnlua_core PUBLIC PkgConfig::BLAS Threads::Threads m)
@@ -53,7 +64,7 @@ function(add_loadable_module place)
   install(TARGETS nnlua_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/nnlua/${folder})
 endfunction()
 
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libtiff-4>=4.5 libwebp libwebpdemux zlib)
+require_libraries(CODECS libjpeg libpng libtiff-4>=4.5 libwebp libwebpdemux zlib)
 file(GLOB core_sources CONFIGURE_DEPENDS src/graph/*.c src/graph/ops/*.c src/nn/*.c src/optim/*.c src/dist/*.c
      src/image/*.c src/vision/*.c)
 target_sources(nnlua_core PRIVATE ${core_sources})
@@ -61,7 +72,10 @@ target_link_libraries(nnlua_core PUBLIC PkgConfig::CODECS ${CMAKE_DL_LIBS})
 add_subdirectory(src/dist/mpi)
 
 # The bindings. Each folder src/lua/NAME defines luaopen_NAME_core, the Lua module "NAME.core".
-pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
+pkg_search_module(LUA IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
+if(NOT LUA_FOUND OR NOT LUA_VERSION MATCHES "^5\\.4")
+  message(FATAL_ERROR "pkg-config cannot find Lua 5.4. docs/installing.md says where to get it.")
+endif()
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS src/lua/*.c)
 # A folder with a build file of its own is a loadable module instead.
 file(GLOB loadable CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/lua/*/CMakeLists.txt)

@@ -48,7 +48,9 @@ classification, re-identification, edge detection and pose estimation.
 It includes libnnlua and its header, and the module for stock Lua.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+file(CONFIGURE OUTPUT shlibs CONTENT "libnnlua 0 nnlua (>= ${PROJECT_VERSION})\n")
+file(CONFIGURE OUTPUT triggers CONTENT "activate-noawait ldconfig\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${here}/shlibs ${here}/triggers)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 # dpkg-shlibdeps finds the C libraries. OpenBLAS's other builds are unsafe or stall inside nnlua's threads.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

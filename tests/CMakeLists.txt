@@ -1,4 +1,4 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+require_libraries(CMOCKA cmocka)
 
 # A sanitizer's report must not pass for the status 1 that a test expects of a user's mistake.
 set(test_properties TIMEOUT 600 ENVIRONMENT
@@ -32,7 +32,7 @@ foreach(source ${c_tests})
   else()
     target_link_libraries(${name} PRIVATE test_support)
   endif()
-  add_test(NAME ${name} COMMAND ${name})
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ${test_properties})
   start_early_if_long(${name})
 endforeach()

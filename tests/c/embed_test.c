@@ -15,6 +15,7 @@
 
 static nnlua_error err;
 static lua_State *L;
+static double cores;
 
 #define assert_ok(call) ((call) ? (void)0 : (print_error("%s\n", err.text), fail()))
 #define assert_fails(call, expected)                                                                                   \
@@ -23,7 +24,7 @@ static lua_State *L;
 static int open_state(void **unused) {
   (void)unused;
   L = nnlua_new(&err);
-  return L == NULL;
+  return !L || (cores == 0 && !nnlua_get_number(L, "torch.info().threads", &cores, &err));
 }
 
 static int close_state(void **unused) {
@@ -245,6 +246,30 @@ static void threads_get_the_bits_that_one_does(void **unused) {
   nnlua_model_free(model);
 }
 
+static void *classify_a_dot(void *count) {
+  nnlua_guess best;
+  *(int *)count = nnlua_classify(model, "P5 1 1 255 a", 12, &best, 1, NULL);
+  return NULL;
+}
+
+/* The model gives no answer until two Lua states are inside it. */
+static void two_callers_compute_at_once(void **unused) {
+  (void)unused;
+  if (cores < 2) skip();
+  assert_ok(nnlua_run_file(L, "tests/support/meeting.lua", NULL, &err));
+  char *weights = nnlua_get_string(L, "weights", &err), *arch = nnlua_get_string(L, "arch", &err);
+  assert_ok(model = nnlua_model_load(weights, (const char *[]){"--arch", arch, NULL}, &err));
+  int counts[2];
+  pthread_t other;
+  assert_int_equal(pthread_create(&other, NULL, classify_a_dot, &counts[1]), 0);
+  classify_a_dot(&counts[0]);
+  pthread_join(other, NULL);
+  assert_true(counts[0] == 1 && counts[1] == 1);
+  nnlua_model_free(model);
+  free(weights);
+  free(arch);
+}
+
 static void guesses_come_in_order(void **unused) {
   (void)unused;
   load_model();
@@ -291,6 +316,7 @@ int main(void) {
       IN_A_STATE(a_state_moves_between_threads),
       IN_A_STATE(a_forked_child_computes),
       IN_A_STATE(threads_get_the_bits_that_one_does),
+      IN_A_STATE(two_callers_compute_at_once),
       IN_A_STATE(guesses_come_in_order),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,12 +12,13 @@
 
 static _Thread_local char complaint[256];
 
-static void keep_complaint(int level, char *message) { // NOLINT(readability-non-const-parameter): matio's type
+static void keep_complaint(int level, const char *message) {
   (void)level;
   if (!*complaint) snprintf(complaint, sizeof complaint, "%s", message);
 }
 
-__attribute__((constructor)) static void stop_printing(void) { Mat_LogInitFunc("nnlua", keep_complaint); }
+/* The cast fits all versions of matio, of which only the newer make the message const. */
+__attribute__((constructor)) static void stop_printing(void) { Mat_LogInitFunc("nnlua", (void *)keep_complaint); }
 
 /* Pushes `bytes` of zeroed userdata, which `release` is given when the calling function returns or raises. */
 static void *push_owner(lua_State *L, size_t bytes, const char *kind, lua_CFunction release) {

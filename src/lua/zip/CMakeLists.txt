@@ -1,5 +1,5 @@
 # A loadable module, because libzip brings a cryptography library that would slow the start of every run.
-pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip)
+require_libraries(ZIP libzip)
 add_loadable_module(sys/zip zip.c)
 target_include_directories(nnlua_zip PRIVATE ${LUA_INCLUDE_DIRS})
 target_link_libraries(nnlua_zip PRIVATE PkgConfig::ZIP)

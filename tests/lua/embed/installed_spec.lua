@@ -30,8 +30,9 @@ end
 local function stock_lua(code, ...)
   local module = output { "find", prefix, "-name", "nnlua.so" }:match("(.*)/") .. "/?.so;;"
   local sanitizer = scratch.read("/proc/self/maps"):match("/%S*libasan%S*") -- which must be the first library
-  local command = { env = { LUA_CPATH = module, LD_PRELOAD = sanitizer }, ... }
-  return output(table.move({ "lua5.4", "-e", code }, 1, 3, #command + 1, command))
+  local command = { ... }
+  local words = { "env", "LUA_CPATH=" .. module, "LD_PRELOAD=" .. (sanitizer or ""), "lua5.4", "-e", code }
+  return output(table.move(words, 1, #words, #command + 1, command))
 end
 
 setup(function()
