@@ -13,6 +13,7 @@
 typedef enum {
   NL_NEG, NL_ABS, NL_SIGN, NL_FLOOR, NL_CEIL, NL_ROUND, /* any type; NL_ROUND is half to even */
   NL_EXP, NL_LOG, NL_LOG1P, NL_SQRT, NL_RSQRT, NL_SIN, NL_COS, NL_TANH, NL_SIGMOID, NL_ERF, /* floating types */
+  NL_TAN, NL_ASIN, NL_ACOS, NL_ATAN, NL_SINH, NL_COSH,
   NL_UNARY_COUNT
 } nl_unary_op;
 

@@ -34,7 +34,8 @@ static double convolution_products(const nl_node *y, const nl_node *weight) {
 double nl_multiply_adds(const nl_node *node) {
   nl_node *const *in = node->inputs;
   if (node->op == &nl_conv_op) return convolution_products(node, in[1]);
-  if (is_a(node, "convolution's data gradient")) return convolution_products(in[0], in[1]);
+  if (is_a(node, "convolution's data gradient") || is_a(node, "transposed convolution"))
+    return convolution_products(in[0], in[1]);
   if (is_a(node, "convolution's weight gradient")) return convolution_products(in[0], node);
   return is_a(node, "mm") ? count_of(node) * (double)in[0]->shape.size[1] : 0;
 }

@@ -88,6 +88,11 @@ nl_node *nl_max_pool(nl_record *r, nl_node *x, nl_window window, bool round_up);
 nl_node *nl_average_pool(nl_record *r, nl_node *x, nl_window window, bool round_up);
 nl_node *nl_resize_bilinear(nl_record *r, nl_node *x, int64_t height, int64_t width, bool align_corners);
 
+/* ops/transposed_conv.c: weight is [C, K/groups, R, S], and bias may be NULL. `extra` adds rows and columns at the end.
+ */
+nl_node *nl_transposed_conv(nl_record *r, nl_node *x, nl_node *weight, nl_node *bias, nl_window window,
+                            const int extra[2]);
+
 /* ops/edge_loss.c: double [2, NL_EDGE_CLASSES], each class's summed logistic loss and its count. The shapes may differ
  * in dimensions of size 1. */
 nl_node *nl_edge_sums(nl_record *r, nl_node *logits, nl_node *classes);

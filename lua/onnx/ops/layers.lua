@@ -22,6 +22,20 @@ function ops.convolution(g, node, x, weight, bias)
   return g:add("Conv", { x, weight, bias or nil }, attributes)
 end
 
+ops["transposed convolution"] = function(g, node, x, weight)
+  local attributes, attr = window(node), node.attr
+  attributes.dilations, attributes.group, attributes.output_padding = attr.dilation, attr.groups, {}
+  for axis = 1, 2 do -- the record keeps the output's size, and not what was added to reach it
+    local reach = attr.dilation[axis] * (attr.kernel[axis] - 1) + 1 - 2 * attr.pad[axis]
+    local function extra(from, to) return to - (from - 1) * attr.stride[axis] - reach end
+    attributes.output_padding[axis] = sizes.combine(extra, node.inputs[1].shape[2 + axis], node.shape[2 + axis])
+  end
+  if sizes.anyFree(attributes.output_padding) then
+    refuse(node.place, "the output padding of %s changes with the input's size", node.label)
+  end
+  return g:add("ConvTranspose", { x, weight }, attributes)
+end
+
 ---@param node onnx.Node
 ---@param overhang fun(axis: integer): integer how far beyond the padding the windows may reach
 ---@return boolean # whether that gives the output's size

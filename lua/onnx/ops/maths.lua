@@ -8,6 +8,7 @@ local ops = {}
 local UNARY = {
   neg = "Neg", abs = "Abs", sign = "Sign", floor = "Floor", ceil = "Ceil", round = "Round", exp = "Exp", log = "Log",
   sqrt = "Sqrt", sin = "Sin", cos = "Cos", tanh = "Tanh", sigmoid = "Sigmoid", erf = "Erf",
+  tan = "Tan", asin = "Asin", acos = "Acos", atan = "Atan", sinh = "Sinh", cosh = "Cosh",
 }
 local BINARY = { add = "Add", sub = "Sub", mul = "Mul", div = "Div", pow = "Pow", max = "Max", min = "Min" }
 local COMPARISON =

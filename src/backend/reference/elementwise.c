@@ -39,10 +39,11 @@ static double rsqrt(double x) { return 1 / sqrt(x); }
 static double sigmoid(double x) { return 1 / (1 + exp(-x)); }
 
 static double (*const unary_functions[NL_UNARY_COUNT])(double) = {
-    [NL_NEG] = negative, [NL_ABS] = fabs,   [NL_SIGN] = sign,       [NL_FLOOR] = floor,
-    [NL_CEIL] = ceil,    [NL_ROUND] = rint, [NL_EXP] = exp,         [NL_LOG] = log,
-    [NL_LOG1P] = log1p,  [NL_SQRT] = sqrt,  [NL_RSQRT] = rsqrt,     [NL_SIN] = sin,
-    [NL_COS] = cos,      [NL_TANH] = tanh,  [NL_SIGMOID] = sigmoid, [NL_ERF] = erf};
+    [NL_NEG] = negative, [NL_ABS] = fabs, [NL_SIGN] = sign, [NL_FLOOR] = floor, [NL_CEIL] = ceil,
+    [NL_ROUND] = rint,   [NL_EXP] = exp,  [NL_LOG] = log,   [NL_LOG1P] = log1p, [NL_SQRT] = sqrt,
+    [NL_RSQRT] = rsqrt,  [NL_SIN] = sin,  [NL_COS] = cos,   [NL_TANH] = tanh,   [NL_SIGMOID] = sigmoid,
+    [NL_ERF] = erf,      [NL_TAN] = tan,  [NL_ASIN] = asin, [NL_ACOS] = acos,   [NL_ATAN] = atan,
+    [NL_SINH] = sinh,    [NL_COSH] = cosh};
 
 /* Integer arithmetic goes through unsigned, so that it wraps. */
 static int64_t unary_integer(nl_unary_op op, int64_t x) {

@@ -34,7 +34,7 @@ static nl_status run_grad_weight(const nl_step *s) {
   return s->kernels->conv_grad_weight(&s->out, &dy, &x, &s->main->attr.window);
 }
 
-static const nl_op grad_weight_op = {
+const nl_op nl_conv_grad_weight_op = {
     .name = "convolution's weight gradient", .lower = lower_grad_weight, .run = run_grad_weight};
 
 /* It reads the gradient in the layout that the other two want, in which the sum is fast. */
@@ -83,7 +83,7 @@ static bool multiplies_little(const nl_node *weight) {
 static void derive_conv(nl_record *r, nl_node *node, nl_node *g) {
   nl_node *x = node->inputs[0], *weight = node->inputs[1], *bias = node->inputs[2];
   nl_node *dx = nl_add_node(r, &nl_conv_grad_input_op, x->dtype, x->shape, node->attr, NL_INPUTS(g, weight));
-  nl_node *dweight = nl_add_node(r, &grad_weight_op, weight->dtype, weight->shape, node->attr, NL_INPUTS(g, x));
+  nl_node *dweight = nl_add_node(r, &nl_conv_grad_weight_op, weight->dtype, weight->shape, node->attr, NL_INPUTS(g, x));
   /* The gradient of a computed weight could lead back to x's, and each twin would wait for the other. */
   if (r->status == NL_OK && weight->given && weight != x && multiplies_little(weight)) {
     dx->twin = dweight;
@@ -99,12 +99,7 @@ const nl_op nl_conv_op = {
 
 nl_node *nl_conv(nl_record *r, nl_node *x, nl_node *weight, nl_node *bias, nl_window window) {
   const int64_t *filter = weight->shape.size;
-  if (weight->shape.rank != 4 || nl_shape_count(weight->shape) == 0 || filter[2] > INT32_MAX || filter[3] > INT32_MAX ||
-      window.groups < 1 || filter[0] % window.groups != 0)
-    return nl_reject(r, "a weight of size %s makes no convolution with %d groups", nl_shape_text(weight->shape).text,
-                     window.groups);
-  window.kernel[0] = (int)filter[2];
-  window.kernel[1] = (int)filter[3];
+  if (!nl_take_kernel_size(r, &window, weight)) return nl_reject(r, "no window");
   nl_shape shape = nl_window_shape(r, x, &window, false);
   shape.size[1] = filter[0];
   if (x->shape.size[1] % window.groups != 0 || x->shape.size[1] / window.groups != filter[1])

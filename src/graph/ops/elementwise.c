@@ -28,6 +28,12 @@ static nl_node *unary_gradient(nl_record *r, nl_unary_op op, nl_node *x, nl_node
   case NL_TANH: return nl_mul(r, g, one_minus(r, square(r, y)));
   case NL_SIGMOID: return nl_mul(r, g, nl_mul(r, y, one_minus(r, y)));
   case NL_ERF: return nl_mul(r, g, nl_scale(r, nl_unary(r, NL_EXP, negative(r, square(r, x))), M_2_SQRTPI));
+  case NL_TAN: return nl_mul(r, g, nl_offset(r, square(r, y), 1));
+  case NL_ASIN: return nl_mul(r, g, nl_unary(r, NL_RSQRT, one_minus(r, square(r, x))));
+  case NL_ACOS: return negative(r, unary_gradient(r, NL_ASIN, x, y, g));
+  case NL_ATAN: return nl_div(r, g, nl_offset(r, square(r, x), 1));
+  case NL_SINH: return nl_mul(r, g, nl_unary(r, NL_COSH, x));
+  case NL_COSH: return nl_mul(r, g, nl_unary(r, NL_SINH, x));
   default: return nl_zeros_like(r, x); /* a step function */
   }
 }

@@ -3,8 +3,8 @@
 #define NL_FUSION_H
 #include "graph/op.h"
 
-extern const nl_op nl_conv_op, nl_conv_grad_input_op, nl_moments_op, nl_normalize_op, nl_activate_op,
-    nl_normalize_grad_op, nl_gradient_sums_op, nl_gate_op;
+extern const nl_op nl_conv_op, nl_conv_grad_input_op, nl_conv_grad_weight_op, nl_moments_op, nl_normalize_op,
+    nl_activate_op, nl_normalize_grad_op, nl_gradient_sums_op, nl_gate_op;
 bool nl_is_sum(const nl_node *node);
 
 /* Reads `x` through a load stage, as two operands: a map and its affine terms. Where x is a normalisation, activated

@@ -59,6 +59,15 @@ static int conv(lua_State *L) {
   return nlua_push_result(&c, nl_conv(c.r, x, weight, nlua_optional_node(&c, 3), window));
 }
 
+/* (x, weight, bias, settings) */
+static int transposed_conv(lua_State *L) {
+  nl_window window = window_at(L, 4);
+  int extra[2] = {int_field(L, 4, "adjH", 0), int_field(L, 4, "adjW", 0)};
+  nlua_call c = nlua_begin(L, "transposed convolution");
+  nl_node *x = nlua_node(&c, 1), *weight = nlua_node(&c, 2);
+  return nlua_push_result(&c, nl_transposed_conv(c.r, x, weight, nlua_optional_node(&c, 3), window, extra));
+}
+
 /* (x, settings) */
 static int pool(lua_State *L, nl_node *(*build)(nl_record *, nl_node *, nl_window, bool)) {
   nl_window window = window_at(L, 2);
@@ -148,6 +157,7 @@ static int edge_loss(lua_State *L) {
 }
 
 const luaL_Reg nlua_layer_functions[] = {{"conv", conv},
+                                         {"transposedConv", transposed_conv},
                                          {"maxPool", max_pool},
                                          {"averagePool", average_pool},
                                          {"resizeBilinear", resize_bilinear},

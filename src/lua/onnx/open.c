@@ -41,10 +41,11 @@ static void set_pair(lua_State *L, const char *key, const int *pair) {
 
 static void describe_unary(lua_State *L, const nl_node *node) {
   static const char *const names[NL_UNARY_COUNT] = {
-      [NL_NEG] = "neg",     [NL_ABS] = "abs",     [NL_SIGN] = "sign",       [NL_FLOOR] = "floor",
-      [NL_CEIL] = "ceil",   [NL_ROUND] = "round", [NL_EXP] = "exp",         [NL_LOG] = "log",
-      [NL_LOG1P] = "log1p", [NL_SQRT] = "sqrt",   [NL_RSQRT] = "rsqrt",     [NL_SIN] = "sin",
-      [NL_COS] = "cos",     [NL_TANH] = "tanh",   [NL_SIGMOID] = "sigmoid", [NL_ERF] = "erf"};
+      [NL_NEG] = "neg",     [NL_ABS] = "abs",  [NL_SIGN] = "sign", [NL_FLOOR] = "floor", [NL_CEIL] = "ceil",
+      [NL_ROUND] = "round", [NL_EXP] = "exp",  [NL_LOG] = "log",   [NL_LOG1P] = "log1p", [NL_SQRT] = "sqrt",
+      [NL_RSQRT] = "rsqrt", [NL_SIN] = "sin",  [NL_COS] = "cos",   [NL_TANH] = "tanh",   [NL_SIGMOID] = "sigmoid",
+      [NL_ERF] = "erf",     [NL_TAN] = "tan",  [NL_ASIN] = "asin", [NL_ACOS] = "acos",   [NL_ATAN] = "atan",
+      [NL_SINH] = "sinh",   [NL_COSH] = "cosh"};
   set_text(L, "kind", names[node->attr.kind]);
 }
 
@@ -128,6 +129,7 @@ static const struct {
     {"view", describe_strided},
     {"write to a view", describe_write},
     {"convolution", describe_window},
+    {"transposed convolution", describe_window},
     {"max pooling", describe_window},
     {"average pooling", describe_window},
     {"resize_bilinear", describe_resize},
