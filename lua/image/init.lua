@@ -363,4 +363,6 @@ end
 ---@param options image.Display?
 function image.display(x, options) require "image.display"(x, options) end
 
+require "torch.lazy" (image, { ["image.torch7"] = "gaussian1D gaussian rgb2yuv rgb2y" })
+
 return image

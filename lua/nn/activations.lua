@@ -16,11 +16,21 @@ local plain = {
   Tanh = function(x) return torch.tanh(x) end,
   SoftMax = function(x) return torch.softmax(x, class_dim(x)) end,
   LogSoftMax = function(x) return torch.logSoftmax(x, class_dim(x)) end,
-  SoftPlus = function(x) return torch.cmax(x, 0) + torch.abs(x):neg():exp():log1p() end,
 }
 
 for name, activation in pairs(plain) do
   define.plain(name, activation)
+end
+
+---log(1 + exp(beta * x)) / beta.
+---@class nn.SoftPlus: nn.Module
+local SoftPlus = define.class "SoftPlus"
+
+---@param beta number? 1
+function SoftPlus:__init(beta) self.beta = define.number("beta", beta or 1) end
+
+function SoftPlus:updateOutput(input)
+  return self.beta == 1 and define.softPlus(input) or define.softPlus(input * self.beta) / self.beta
 end
 
 ---@class nn.HardTanh: nn.Module

@@ -132,13 +132,6 @@ function Checkpoint:updateOutput(input)
   return output
 end
 
----@param input any
----@return table
-local function check_table(input)
-  if type(input) ~= "table" then torch.fail("expected a table of inputs, not a " .. torch.type(input)) end
-  return input
-end
-
 ---Feeds each child its own item of the input.
 ---@class nn.ParallelTable: nn.Container
 local ParallelTable = define.class("ParallelTable", "Container")
@@ -146,14 +139,26 @@ local ParallelTable = define.class("ParallelTable", "Container")
 function ParallelTable:updateOutput(input)
   local outputs = {}
   for i, module in ipairs(self.modules) do
-    outputs[i] = module:forward(check_table(input)[i])
+    outputs[i] = module:forward(define.inputs(input)[i])
   end
   return outputs
 end
 
-for name, combine in pairs { CAddTable = torch.add, CSubTable = torch.csub, CMulTable = torch.cmul } do
+---The first tensor of a table divided by the second.
+---@class nn.CDivTable: nn.Module
+
+---The largest of a table's tensors, element by element.
+---@class nn.CMaxTable: nn.Module
+
+---The smallest of a table's tensors, element by element.
+---@class nn.CMinTable: nn.Module
+
+for name, combine in pairs {
+  CAddTable = torch.add, CSubTable = torch.csub, CMulTable = torch.cmul, CDivTable = torch.cdiv,
+  CMaxTable = torch.cmax, CMinTable = torch.cmin,
+} do
   define.plain(name, function(input)
-    local result = check_table(input)[1]
+    local result = define.inputs(input)[1]
     for i = 2, #input do
       result = combine(result, input[i])
     end
@@ -171,8 +176,7 @@ function JoinTable:__init(dim, sample_dims)
 end
 
 function JoinTable:updateOutput(input)
-  local batched = self.nInputDims and self.dimension > 0 and check_table(input)[1]:dim() == self.nInputDims + 1
-  return torch.cat(check_table(input), self.dimension + (batched and 1 or 0))
+  return torch.cat(input, define.dimension(self.dimension, self.nInputDims, define.inputs(input)[1]))
 end
 
 ---@class nn.SelectTable: nn.Module
@@ -183,5 +187,5 @@ function SelectTable:__init(index) self.index = index end
 
 function SelectTable:updateOutput(input)
   local index = self.index
-  return check_table(input)[type(index) == "number" and index < 0 and #input + 1 + index or index]
+  return define.inputs(input)[type(index) == "number" and index < 0 and #input + 1 + index or index]
 end

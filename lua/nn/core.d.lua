@@ -30,6 +30,7 @@
 ---@field isFrozen fun(parameter: torch.Tensor): boolean
 ---@field needsUpdate fun(parameter: torch.Tensor): boolean
 ---@field conv nn.Op
+---@field transposedConv nn.Op
 ---@field maxPool nn.Op
 ---@field averagePool nn.Op
 ---@field resizeBilinear nn.Op

@@ -99,8 +99,7 @@ for name, penalty in pairs(penalties) do
     self.sizeAverage = define.options(torch.type(self), options, { average = true }).average
   end
   function class:updateOutput(input, target)
-    if not torch.isTensor(target) then torch.fail("expected a tensor of targets, not a " .. torch.type(target)) end
-    local losses = penalty(input - target:reshape(input:size())) -- never broadcast: Nx1 against N is a classic slip
+    local losses = penalty(input - define.targetFor(input, target))
     return self.sizeAverage and losses:mean() or losses:sum()
   end
 end

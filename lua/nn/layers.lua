@@ -1,7 +1,6 @@
 -- Linear, dropout, and layers that only change shape.
 local core = require "nn.core"
 local define = require "nn.define"
-local torch = require "torch"
 
 ---@class nn.Linear: nn.Module
 local Linear = define.class "Linear"
@@ -11,8 +10,8 @@ local Linear = define.class "Linear"
 ---@param bias (boolean|{bias: boolean?})? true
 function Linear:__init(inputs, outputs, bias)
   if type(bias) == "table" then bias = define.options("nn.Linear", bias, { bias = true }).bias end
-  self.weight = torch.empty("float", define.count("outputs", outputs), define.count("inputs", inputs))
-  self.bias = bias ~= false and torch.empty("float", outputs) or nil
+  self.weight = define.empty(define.count("outputs", outputs), define.count("inputs", inputs))
+  self.bias = bias ~= false and define.empty(outputs) or nil
   self:reset()
 end
 
@@ -34,8 +33,14 @@ end
 local Dropout = define.class "Dropout"
 
 ---@param p number? the chance of zeroing an element; 0.5
-function Dropout:__init(p) self.p = p or 0.5 end
-function Dropout:updateOutput(input) return self.train and self.p ~= 0 and core.dropout(input, self.p) or input end
+---@param v1 boolean? scales by 1 - p in evaluation, and not by its inverse in training
+function Dropout:__init(p, v1) self.p, self.v2 = p or 0.5, not v1 end
+
+function Dropout:updateOutput(input)
+  local output = self.train and self.p ~= 0 and core.dropout(input, self.p) or input
+  return self.v2 == false and output * (1 - self.p) or output
+end
+
 function Dropout:describe() return tostring(self.p) end
 
 define.plain("Identity", function(input) return input end)
@@ -63,7 +68,9 @@ function View:updateOutput(input)
     per_sample = per_sample * size
   end
   if self.numInputDims and input:dim() > self.numInputDims then
-    table.insert(sizes, 1, input:size(1))
+    local batch = 1
+    for dim = 1, input:dim() - self.numInputDims do batch = batch * input:size(dim) end
+    table.insert(sizes, 1, batch)
   elseif per_sample > 0 and (input:nElement() ~= per_sample or input:size(1) == 1 and input:dim() > #sizes) then
     table.insert(sizes, 1, -1)
   end
@@ -72,4 +79,18 @@ end
 
 function View:describe() return table.concat(self.size, "x") end
 
-define.class("Reshape", "View")
+---A View that can be told whether its input is a batch.
+---@class nn.Reshape: nn.View
+local Reshape = define.class("Reshape", "View")
+
+---@param ... any sizes, or a table of them; then perhaps true if the input is always a batch, or false if never
+function Reshape:__init(...)
+  local arguments = { ... }
+  if type(arguments[#arguments]) == "boolean" then self.batchMode = table.remove(arguments) end
+  View.__init(self, table.unpack(arguments))
+end
+
+function Reshape:updateOutput(input)
+  if self.batchMode == nil then return View.updateOutput(self, input) end
+  return self.batchMode and input:reshape(input:size(1), table.unpack(self.size)) or input:reshape(self.size)
+end

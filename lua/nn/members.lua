@@ -1,7 +1,9 @@
 -- A module's fields, and which of them are its children, parameters and buffers.
 local core = require "nn.core"
 local nested = require "nn.nested"
+local nn = require "nn.namespace"
 local torch = require "torch"
+local torch_core = require "torch.core"
 
 local members = {}
 
@@ -10,6 +12,7 @@ local NAMES, BUFFERS, MADE_IN_FORWARD, FLOAT_TYPE, OLD_OUTPUT = {}, {}, {}, {}, 
 
 local GRADIENT_OF = { gradWeight = "weight", gradBias = "bias" }
 local GRADIENT_NAME = { weight = "gradWeight", bias = "gradBias" }
+local FREEZES_IN_TORCH7 = { accGradParameters = true, parameters = true, updateParameters = true }
 local NEVER_MEMBERS = { gradInput = true, gradWeight = true, gradBias = true }
 
 ---The modules that are running, outermost first. What they assign meanwhile is scratch, and no buffer.
@@ -22,6 +25,7 @@ function members.newModule(class)
   local module = core.newModule(class)
   local fields = core.fields(module)
   fields[NAMES], fields[BUFFERS], fields[MADE_IN_FORWARD] = {}, {}, core.isRecording()
+  fields[FLOAT_TYPE] = torch_core.default
   fields.train, fields.output, fields.gradInput = true, torch.Tensor(), torch.Tensor()
   return module
 end
@@ -47,7 +51,7 @@ local computed = {}
 
 function computed.output(module)
   local fields = core.fields(module)
-  local function empty() return torch.empty(fields[FLOAT_TYPE] or "float", 0) end
+  local function empty() return torch.empty(fields[FLOAT_TYPE], 0) end
   members.setOutput(fields, nested.map(fields[OLD_OUTPUT], empty))
   return fields.output
 end
@@ -78,6 +82,9 @@ end
 function members.set(module, key, value)
   local fields = core.fields(module)
   if key == "output" then return members.setOutput(fields, value) end
+  if FREEZES_IN_TORCH7[key] and fields.weight and module.updateGradInput == nn.Module.updateGradInput then
+    torch.fail("replacing %s would not stop this %s from learning; call its freeze()", key, torch.type(module))
+  end
   fields[key] = value
   if GRADIENT_NAME[key] or GRADIENT_OF[key] then pair_with_gradient(fields, GRADIENT_OF[key] or key) end
   if type(key) ~= "string" or NEVER_MEMBERS[key] then return end
@@ -85,6 +92,45 @@ function members.set(module, key, value)
   local names = fields[NAMES]
   if not names[key] then names[#names + 1], names[key] = key, true end
   if #members.running == 0 then fields[BUFFERS][key] = torch.isTensor(value) and not key:find "^_" end
+end
+
+---What a module is beside its fields.
+---@alias nn.Traits {buffers: table<string, boolean>, dtype: torch.dtype, train: boolean, skipsGradInput: boolean}
+
+local BELONGS_TO_A_RUN = { parallel = true, peers = true }
+
+---What it takes to make another such module.
+---@param module nn.Module
+---@return string[] names of its fields, in order of assignment
+---@return nn.Traits
+function members.describe(module)
+  local fields, names, buffers = core.fields(module), {}, {}
+  for _, name in ipairs(fields[NAMES]) do
+    if fields[name] ~= nil and not BELONGS_TO_A_RUN[name] then names[#names + 1] = name end
+    buffers[name] = fields[BUFFERS][name] or nil
+  end
+  return names, {
+    buffers = buffers, dtype = fields[FLOAT_TYPE], train = fields.train, skipsGradInput = not fields.gradInput,
+  }
+end
+
+---@param module nn.Module
+---@param traits nn.Traits
+function members.setTraits(module, traits)
+  local fields = core.fields(module)
+  fields[BUFFERS], fields.train = traits.buffers, traits.train
+  members.renewOutput(fields, traits.dtype)
+  fields.gradInput = not traits.skipsGradInput and torch.empty(traits.dtype, 0) or nil
+end
+
+---Copies what `autocast`, `recompute` and their like have set, under keys that no field can have.
+---@param module nn.Module
+---@param from nn.Module
+function members.copySwitches(module, from)
+  for key, value in pairs(core.fields(from)) do
+    local is_switch = type(value) == "boolean" or type(value) == "string"
+    if type(key) == "table" and is_switch then core.fields(module)[key] = value end
+  end
 end
 
 ---@alias nn.Member {name: string, value: any, kind: "child"|"parameter"|"buffer"}
@@ -108,6 +154,35 @@ local function add_member(list, name, value, seen)
   end
 end
 
+---The tensors that a class's own `parameters` gives as gradients, by parameter.
+---@type table<torch.Tensor, torch.Tensor>
+local listed_gradients = setmetatable({}, { __mode = "k" })
+local is_listing = false
+
+---In Torch7 a class whose parameters have other names than weight and bias lists them in a `parameters` of its own.
+---@param module nn.Module
+local function adopt_listed(module)
+  if is_listing or core.isRecording() then return end -- its list may start from its parent class's
+  is_listing = true
+  local listed, values, gradients = pcall(module.parameters, module)
+  is_listing = false
+  if not listed then error(values, 0) end
+  for i, value in ipairs(values or {}) do
+    if not core.gradient(core.makeParameter(value)):isSetTo(gradients[i]) then
+      core.setGradient(value, gradients[i])
+      listed_gradients[value] = gradients[i]
+    end
+  end
+end
+
+---Gives a parameter's gradient new elements.
+---@param parameter torch.Tensor
+---@param gradient torch.Tensor
+function members.moveGradient(parameter, gradient)
+  core.setGradient(parameter, gradient)
+  if listed_gradients[parameter] then listed_gradients[parameter]:set(gradient) end
+end
+
 ---A module's own members, in order of assignment. Those in `modules` go by their place, or the name given to `add`.
 ---@param module nn.Module
 ---@return nn.Member[]
@@ -116,6 +191,7 @@ function members.of(module)
   if fields[MADE_IN_FORWARD] and fields.weight and not core.isRecording() then
     torch.fail("an %s that was made inside forward cannot be trained or saved; make it in __init", torch.type(module))
   end
+  if module.parameters ~= nn.Module.parameters then adopt_listed(module) end
   local names, buffers = fields[NAMES], fields[BUFFERS]
   for place = 1, #names do
     local name = names[place]

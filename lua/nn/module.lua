@@ -155,7 +155,8 @@ function Module:__tostring__()
 end
 
 function Module.__tostring(self) return self:__tostring__() end
-function Module.__call(self, ...) return self:forward(...) end
+function Module.__call(self, ...) return self:__call__(...) end
+function Module:__call__(...) return self:forward(...) end
 
 ---@class nn.Criterion: nn.Module
 local Criterion = torch.class("nn.Criterion", "nn.Module", nn)

@@ -28,6 +28,12 @@ function BatchNorm:__init(channels, options, momentum, affine)
   self.num_batches_tracked = torch.tensor(0, "long")
 end
 
+function BatchNorm:reset()
+  for name, value in pairs { weight = 1, bias = 0, running_mean = 0, running_var = 1, num_batches_tracked = 0 } do
+    if self[name] then self[name]:fill(value) end
+  end
+end
+
 function BatchNorm:updateOutput(input)
   local own = core.fields(self) -- a plain table, which is quicker to read
   return core.batchNorm(input, own.weight, own.bias, own.eps, own.train, own.momentum,
@@ -60,4 +66,4 @@ end
 
 function InstanceNorm:updateOutput(input) return core.instanceNorm(input, self.weight, self.bias, self.eps) end
 
-InstanceNorm.describe = BatchNorm.describe
+InstanceNorm.describe, InstanceNorm.reset = BatchNorm.describe, BatchNorm.reset

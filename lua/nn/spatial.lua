@@ -11,7 +11,7 @@ local torch = require "torch"
 ---@return integer width
 local function sides(name, pair)
   if type(pair) ~= "table" then pair = { pair, pair } end
-  local is_pad = name == "the padding"
+  local is_pad = name:find "padding$" ~= nil
   return define.count(name .. "'s height", pair[1], is_pad), define.count(name .. "'s width", pair[2], is_pad)
 end
 
@@ -21,6 +21,20 @@ local function set_window(self, window)
   self.kH, self.kW = sides("the kernel", window.kernel)
   self.dH, self.dW = sides("the stride", window.stride)
   self.padH, self.padW = sides("the padding", window.pad)
+end
+
+---@param self nn.Module
+---@param inputs integer
+---@param outputs integer
+---@param options table
+local function set_filters(self, inputs, outputs, options)
+  self.nInputPlane, self.nOutputPlane = define.count("inputs", inputs), define.count("outputs", outputs)
+  self.groups = define.count("groups", options.groups)
+  if inputs % self.groups ~= 0 or outputs % self.groups ~= 0 then
+    torch.fail("%d groups do not divide %d inputs and %d outputs", self.groups, inputs, outputs)
+  end
+  set_window(self, options)
+  self.dilationH, self.dilationW = sides("the dilation", options.dilation)
 end
 
 ---@param self nn.Module
@@ -45,16 +59,9 @@ function Convolution:__init(inputs, outputs, options, ...)
     local pad = { padH or padW or 0, padW or 0 }
     options = { kernel = { kH, options }, stride = { dH or 1, dW or 1 }, pad = pad, groups = groups }
   end
-  options = define.options("nn.SpatialConvolution", options, CONVOLUTION_DEFAULTS)
-  self.nInputPlane, self.nOutputPlane = define.count("inputs", inputs), define.count("outputs", outputs)
-  self.groups = define.count("groups", options.groups)
-  if inputs % self.groups ~= 0 or outputs % self.groups ~= 0 then
-    torch.fail("%d groups do not divide %d inputs and %d outputs", self.groups, inputs, outputs)
-  end
-  set_window(self, options)
-  self.dilationH, self.dilationW = sides("the dilation", options.dilation)
-  self.weight = torch.empty("float", outputs, inputs // self.groups, self.kH, self.kW)
-  self.bias = options.bias and torch.empty("float", outputs) or nil
+  set_filters(self, inputs, outputs, define.options("nn.SpatialConvolution", options, CONVOLUTION_DEFAULTS))
+  self.weight = define.empty(outputs, inputs // self.groups, self.kH, self.kW)
+  self.bias = options.bias ~= false and define.empty(outputs) or nil
   self:reset()
 end
 
@@ -91,6 +98,39 @@ function Dilated:__init(...)
   self.dilationW, self.dilationH = arguments[9] or self.dilationW, arguments[10] or self.dilationH
 end
 
+---The transposed convolution, which enlarges a map by its stride: PyTorch's ConvTranspose2d.
+---@class nn.SpatialFullConvolution: nn.Module
+local Transposed = define.class "SpatialFullConvolution"
+
+local TRANSPOSED_DEFAULTS = {
+  kernel = false, stride = 1, pad = 0, outputPad = 0, dilation = 1, groups = 1, bias = true,
+}
+
+---Takes a table of options, or Torch7's kW, kH, dW, dH, padW, padH, adjW and adjH.
+---@param inputs integer
+---@param outputs integer
+---@param options integer|table as for SpatialConvolution, and `outputPad`, which is added at the bottom and right
+---@param ... integer
+function Transposed:__init(inputs, outputs, options, ...)
+  if type(options) ~= "table" then
+    local kH, dW, dH, padW, padH, adjW, adjH = ...
+    options = { kernel = { kH, options }, stride = { dH or 1, dW or 1 }, pad = { padH or 0, padW or 0 } }
+    options.outputPad = { adjH or 0, adjW or 0 }
+  end
+  options = define.options("nn.SpatialFullConvolution", options, TRANSPOSED_DEFAULTS)
+  set_filters(self, inputs, outputs, options)
+  self.adjH, self.adjW = sides("the output padding", options.outputPad)
+  self.weight = define.empty(inputs, outputs // self.groups, self.kH, self.kW)
+  self.bias = options.bias and define.empty(outputs) or nil
+  self:reset()
+end
+
+Transposed.reset, Transposed.noBias, Transposed.describe = Convolution.reset, Convolution.noBias, Convolution.describe
+
+function Transposed:updateOutput(input)
+  return define.onBatch(input, core.transposedConv, self.weight, self.bias, self)
+end
+
 ---@class nn.SpatialPooling: nn.Module
 local Pooling = define.class "SpatialPooling"
 
@@ -115,6 +155,13 @@ function Pooling:ceil()
   return self
 end
 
+---Rounds the output's size down, as it is at first.
+---@return self
+function Pooling:floor()
+  self.ceil_mode = false
+  return self
+end
+
 Pooling.describe = describe_window
 
 ---@class nn.SpatialMaxPooling: nn.SpatialPooling
@@ -128,6 +175,13 @@ function AveragePooling:updateOutput(input) return define.onBatch(input, core.av
 ---@return self
 function AveragePooling:setCountExcludePad()
   self.count_include_pad = false
+  return self
+end
+
+---Counts the padding in each average, as it is at first.
+---@return self
+function AveragePooling:setCountIncludePad()
+  self.count_include_pad = true
   return self
 end
 

@@ -149,6 +149,7 @@ function Module:type(dtype)
   for _, tensor in pairs(self:state()) do
     if tensor:dtype() == "float" or tensor:dtype() == "double" then tensor:set(tensor:to(dtype)) end
   end
+  if package.loaded["nn.flat"] then require("nn.flat").rejoin(self) end
   return self
 end
 

@@ -31,4 +31,11 @@ function optim.names()
   return names
 end
 
+require "torch.lazy" (optim, {
+  ["optim.closures"] = "sgd nag asgd adam adamax adagrad adadelta rmsprop rprop",
+  ["optim.searches"] = "lbfgs cg lswolfe checkgrad",
+  ["optim.confusion"] = "ConfusionMatrix",
+  ["optim.logger"] = "Logger",
+})
+
 return optim

@@ -15,6 +15,11 @@ function sys.peakMemory()
   return kilobytes and tonumber(kilobytes, 10) * 1024 or core.maxResident()
 end
 
+---Torch7's name for `sys.parent`.
+---@param path string
+---@return string
+function sys.dirname(path) return sys.parent(path) end
+
 ---`text` as one word of a shell command.
 ---@param text string
 ---@return string

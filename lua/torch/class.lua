@@ -10,6 +10,13 @@ local classes = {}
 local function class_metatable(parent)
   return {
     __index = parent,
+    __newindex = function(class, key, value) -- Torch7 spells a metamethod __tostring__
+      local metamethod = type(key) == "string" and not key:find "index" and key:match "^(__%l+)__$"
+      if metamethod and not class[metamethod] then
+        rawset(class, metamethod, function(a, ...) return a[key](a, ...) end)
+      end
+      rawset(class, key, value)
+    end,
     __call = function(class, ...)
       local self = class.__factory and class.__factory(class, ...) or setmetatable({}, class)
       if class.__init then class.__init(self, ...) end
@@ -29,17 +36,36 @@ local function home_of(name)
   return home, short
 end
 
+---The class of this name, if there is one. It may be in a part of a library that has yet to be loaded.
+---@param name string
+---@return table? class
+function torch.getmetatable(name)
+  local library, short = name:match "^(%l+)%.(%w+)$"
+  if not classes[name] and (library == "nn" or library == "optim" or library == "torch") then
+    local _ = require(library)[short]
+  end
+  return classes[name]
+end
+
+---Makes a table an instance of the class of this name.
+---@param object table
+---@param name string
+---@return any object
+function torch.setmetatable(object, name)
+  return setmetatable(object, torch.getmetatable(name) or torch.fail("no class is named '%s'", name))
+end
+
 ---Defines a class, and stores it under its name: "nn.Gate" becomes `nn.Gate`. Calling it runs its `__init`.
 ---@param name string
----@param parent_name string?
+---@param parent_name (string|table)? or `home`, if there is no parent
 ---@param home table? where to store it instead
 ---@return any class
 ---@return any parent
 function torch.class(name, parent_name, home)
   local short = name:match "[^.]+$"
+  if type(parent_name) == "table" then parent_name, home = nil, parent_name end
   if not home then home, short = home_of(name) end
-  if parent_name and not classes[parent_name] and parent_name:find "%." then home_of(parent_name) end -- may load it
-  local parent = classes[parent_name]
+  local parent = parent_name and torch.getmetatable(parent_name)
   if parent_name and not parent then torch.fail("class %s: no class is named '%s'", name, parent_name) end
 
   local class = {}
@@ -48,14 +74,10 @@ function torch.class(name, parent_name, home)
   end
   if type(class.__index) ~= "function" then class.__index = class end
   class.__name, class.__typename = name, name
-  classes[name] = setmetatable(class, class_metatable(parent))
-  home[short] = class
+  home[short] = setmetatable(class, class_metatable(parent)) -- first, as it may load a built-in class of this name
+  classes[name] = class
   return class, parent
 end
-
----@param name string
----@return table? class
-function torch.getmetatable(name) return classes[name] end
 
 ---The class name of an object or tensor.
 ---@param value any

@@ -1,4 +1,5 @@
 -- Constructors and element types.
+local Sizes = require "torch.sizes"
 local core = require "torch.core"
 ---@class torch
 local torch = core.functions
@@ -15,12 +16,16 @@ local TORCH7_NAMES = {
   double = "torch.DoubleTensor",
 }
 
----A constructor that takes sizes, a nested table of numbers, a tensor to share, or nothing.
+---A constructor that takes sizes, a nested table of numbers, a tensor or storage to share, or nothing.
 ---@param dtype torch.dtype
 ---@return fun(...: integer|table|torch.Tensor): torch.Tensor
 local function constructor(dtype)
   return function(first, ...)
     if type(first) == "number" then return torch.empty(dtype, first, ...):zero() end
+    if getmetatable(first) == Sizes and dtype ~= "long" then -- which in Torch7 views it as the storage that it is
+      return torch.empty(dtype, first):zero()
+    end
+    if torch.isTypeOf(first, "torch.Storage") then return first:view(...):to(dtype) end
     if type(first) == "table" then return torch.tensor(first, dtype) end
     if first == nil then return torch.empty(dtype, 0) end
     if not torch.isTensor(first) then torch.fail("expected sizes, a table or a tensor, not a " .. type(first)) end
@@ -38,7 +43,29 @@ torch.HalfTensor = constructor "half"
 torch.BFloat16Tensor = constructor "bfloat16"
 torch.FloatTensor = constructor "float"
 torch.DoubleTensor = constructor "double"
-torch.Tensor = torch.FloatTensor
+torch.CharTensor, torch.ShortTensor = torch.IntTensor, torch.IntTensor
+
+-- `x.new(...)` constructs a tensor of x's type.
+Tensor.new = setmetatable({}, { __index = function(_, dtype) return constructor(dtype) end })
+
+---Sets the type of `torch.Tensor`, of `torch.zeros` and its like, and of new modules.
+---@param name string "torch.FloatTensor", as at the start, or "torch.DoubleTensor"
+function torch.setdefaulttensortype(name)
+  local dtype = torch.empty(name, 0):dtype()
+  if dtype ~= "float" and dtype ~= "double" then torch.fail("the default type is float or double, not %s", dtype) end
+  core.default, torch.Tensor = dtype, dtype == "float" and torch.FloatTensor or torch.DoubleTensor
+end
+torch.setdefaulttensortype "float"
+
+---The name of the type that `torch.Tensor` makes.
+---@return string
+function torch.getdefaulttensortype() return TORCH7_NAMES[core.default] end
+
+---Raises an error that says what to write instead: nnlua runs on CPUs.
+function Tensor:cuda() require "torch.gpu" ":cuda()" end -- luacheck: no self
+
+---Raises an error that says what to write instead: nnlua runs on CPUs.
+function torch.CudaTensor() require "torch.gpu" "torch.CudaTensor" end
 
 ---@return torch.Tensor
 function Tensor:byte() return self:to "byte" end
@@ -77,27 +104,27 @@ function torch.fullLike(x, value) return torch.empty(x:dtype(), x:size()):fill(v
 
 ---@param ... integer|integer[] sizes
 ---@return torch.Tensor
-function torch.zeros(...) return torch.empty("float", ...):fill(0) end
+function torch.zeros(...) return torch.empty(core.default, ...):fill(0) end
 
 ---@param ... integer|integer[] sizes
 ---@return torch.Tensor
-function torch.ones(...) return torch.empty("float", ...):fill(1) end
+function torch.ones(...) return torch.empty(core.default, ...):fill(1) end
 
 ---Uniform in [0, 1).
 ---@param ... integer|integer[] sizes
 ---@return torch.Tensor
-function torch.rand(...) return torch.empty("float", ...):uniform() end
+function torch.rand(...) return torch.empty(core.default, ...):uniform() end
 
 ---Standard normal.
 ---@param ... integer|integer[] sizes
 ---@return torch.Tensor
-function torch.randn(...) return torch.empty("float", ...):normal() end
+function torch.randn(...) return torch.empty(core.default, ...):normal() end
 
 ---@param first number
 ---@param step number
 ---@param count integer
 local function progression(first, step, count)
-  return torch.empty("double", count):fill(1):cumsum():csub(1):mul(step):add(first):float()
+  return torch.empty("double", count):fill(1):cumsum():csub(1):mul(step):add(first):to(core.default)
 end
 
 ---From `first` to `last` inclusive.
@@ -124,7 +151,7 @@ end
 ---@param columns integer?
 ---@return torch.Tensor
 function torch.eye(rows, columns)
-  return torch.range(1, rows):view(rows, 1):eq(torch.range(1, columns or rows)):float()
+  return torch.range(1, rows):view(rows, 1):eq(torch.range(1, columns or rows)):to(core.default)
 end
 
 ---1 to `count` in random order, as a long tensor.

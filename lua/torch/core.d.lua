@@ -43,6 +43,7 @@ local torch = {}
 ---@field item fun(self: torch.Tensor): number
 ---@field totable fun(self: torch.Tensor): any
 ---@field detach fun(self: torch.Tensor): torch.Tensor # the value, outside the graph
+---@field wholeStorage fun(self: torch.Tensor): torch.Tensor # A vector that views all of its storage.
 ---@field resize fun(self: torch.Tensor, ...: integer|integer[]): torch.Tensor
 ---@field set fun(self: torch.Tensor, other: torch.Tensor): torch.Tensor
 ---@field narrow fun(self: torch.Tensor, dim: integer, first: integer, length: integer): torch.Tensor
@@ -86,6 +87,12 @@ local Tensor = {}
 ---@field erf torch.Unary
 ---@field sin torch.Unary
 ---@field cos torch.Unary
+---@field tan torch.Unary # The tangent of each element.
+---@field asin torch.Unary # The arc sine of each element.
+---@field acos torch.Unary # The arc cosine of each element.
+---@field atan torch.Unary # The arc tangent of each element.
+---@field sinh torch.Unary # The hyperbolic sine of each element.
+---@field cosh torch.Unary # The hyperbolic cosine of each element.
 ---@field tanh torch.Unary
 ---@field sigmoid torch.Unary
 ---@field add torch.Arithmetic
@@ -140,4 +147,4 @@ local Tensor = {}
 ---@type table
 local metatable = {}
 
-return { functions = torch, methods = Tensor, metatable = metatable }
+return { functions = torch, methods = Tensor, metatable = metatable, sizes = metatable, default = "float" }

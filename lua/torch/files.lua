@@ -1,11 +1,14 @@
--- Hands a file to the reader of its format.
+-- Hands a file to the reader of its format, and a value to the writer.
 local signature = require "torch.signature"
 local stored = require "torch.stored"
 local sys = require "sys"
+local torch = require "torch"
 
 local files = {}
 
----@alias torch.Format "safetensors"|"pytorch"|"mindspore"
+local OBJECTS = "nnlua.objects" -- the one key of a saved value that has objects in it
+
+---@alias torch.Format "safetensors"|"pytorch"|"mindspore"|"torch7"
 
 ---@class torch.Input a file being read
 ---@field path string
@@ -21,6 +24,7 @@ local LAYOUTS = {
   legacy = { format = "pytorch", reader = "torch.pytorch.legacy" },
   tar = { format = "pytorch", reader = "torch.pytorch.tar" },
   mindspore = { format = "mindspore", reader = "torch.mindspore" },
+  torch7 = { format = "torch7", reader = "torch.torch7.read" },
 }
 
 ---A file's format, from its first bytes.
@@ -50,8 +54,37 @@ function files.read(path, wanted, keep_types)
     value, about = require(layout.reader)(input)
   else
     value, about = require("torch.safetensors").read(path, wanted, keep_types)
+    if type(value) == "table" and value[OBJECTS] then
+      local unpacked, values = pcall(require("torch.objects").unpack, value[OBJECTS])
+      value = unpacked and values[1] or fail("%s", unpacked and "it is damaged" or values)
+    end
   end
   return value, about, layout.format
+end
+
+---@param value any
+---@param seen table
+---@return boolean
+local function holds_object(value, seen)
+  if torch.isTensor(value) or torch.type(value) == "torch.LongStorage" or seen[value] then return false end
+  if torch.typename(value) then return true end
+  if type(value) ~= "table" then return false end
+  seen[value] = true
+  for _, item in pairs(value) do
+    if holds_object(item, seen) then return true end
+  end
+  return false
+end
+
+local function refuse(value, key, owner)
+  torch.fail("cannot save the %s '%s' of a %s: a file holds only data", torch.type(value), key, owner)
+end
+
+---@param path string
+---@param value any
+function files.write(path, value)
+  if holds_object(value, {}) then value = { [OBJECTS] = require("torch.objects").pack(value, refuse) } end
+  require("torch.safetensors").save(path, value)
 end
 
 return files

@@ -8,6 +8,7 @@ local torch = core.functions
 ---@field addcdiv torch.AddProduct
 ---@field addmm torch.AddProduct
 ---@field addmv torch.AddProduct
+---@field baddbmm torch.AddProduct # Adds the products of two batches of matrices.
 ---@field addr torch.AddProduct
 local Tensor = core.methods
 
@@ -54,8 +55,7 @@ function torch.ger(a, b) return torch.mm(a:unsqueeze(2), b:unsqueeze(1)) end
 ---@param a torch.Tensor
 ---@param b torch.Tensor
 ---@return torch.Tensor
-function torch.bmm(a, b, ...)
-  if ... then torch.fail "bmm takes no destination" end
+function torch.bmm(a, b)
   if a:size(1) ~= b:size(1) then torch.fail("bmm: batches of %d and %d differ", a:size(1), b:size(1)) end
   local products = {}
   for i = 1, a:size(1) do
@@ -89,7 +89,9 @@ local function adding(name, product, in_place)
   end
 end
 
-for name, product in pairs { addcmul = "cmul", addcdiv = "cdiv", addmm = "mm", addmv = "mv", addr = "ger" } do
+for name, product in pairs {
+  addcmul = "cmul", addcdiv = "cdiv", addmm = "mm", addmv = "mv", addr = "ger", baddbmm = "bmm",
+} do
   Tensor[name], torch[name] = adding(name, torch[product], true), adding(name, torch[product], false)
 end
 

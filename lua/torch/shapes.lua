@@ -96,7 +96,6 @@ function torch.cat(first, second, dim)
   if torch.isTensor(first) then return cat_list({ first, second }, dim) end
   return cat_list(first, second)
 end
-Tensor.cat = torch.cat
 
 ---Joins tensors of one size along a new dimension.
 ---@param tensors torch.Tensor[]

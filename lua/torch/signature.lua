@@ -8,7 +8,6 @@ local UNREAD = {
   { "^version https://git%-lfs", "a Git LFS pointer; fetch the real file with git lfs pull" },
   { "^[%s\xEF\xBB\xBF]*<[!?%a]", "a web page; the download probably failed" },
   { "^\x80[\2-\5]", "a Python pickle that torch.save did not write, or that is cut short" },
-  { "^[\1-\8]\0\0\0", "a Torch7 file, which is not supported" },
   { "^\x1F\x8B", "compressed with gzip; unpack it first" },
   { "^\x89HDF", "an HDF5 file, which is not supported" },
   { "^\x93NUMPY", "a numpy file, which is not supported" },
@@ -26,7 +25,7 @@ end
 
 ---Leaves the file at its start.
 ---@param file file*
----@return "safetensors"|"zip"|"legacy"|"tar"|"mindspore"|nil layout nil if there is no reader for it
+---@return "safetensors"|"zip"|"legacy"|"tar"|"mindspore"|"torch7"|nil layout nil if there is no reader for it
 ---@return string description which completes "it is"
 return function(file)
   local start = file:read(1024) or ""
@@ -36,8 +35,9 @@ return function(file)
   if start:find("^\x80") and start:sub(1, 32):find(LEGACY_MAGIC, 1, true) then return "legacy", "a PyTorch file" end
   if start:find("^ustar", 258) then return "tar", "a PyTorch or tar file" end
   if is_mindspore(start) then return "mindspore", "a MindSpore file" end
+  if start:find("^[\1-\8]\0\0\0") or start:find("^[1-8]\n[%d-]") then return "torch7", "a Torch7 file" end
   for _, kind in ipairs(UNREAD) do
     if start:find(kind[1]) then return nil, kind[2] end
   end
-  return nil, "not a safetensors, PyTorch or MindSpore file"
+  return nil, "not a safetensors, PyTorch, Torch7 or MindSpore file"
 end

@@ -1,6 +1,7 @@
 -- Nested tensors and plain data as JSON, exactly. JSON's own numbers and strings cannot hold every Lua value, so a
 -- scalar is a string that starts with its kind: "i:12", "f:0.5", "s:text", "x:ff00" (bytes that are not UTF-8),
 -- "b:true" or "t:NAME" (a tensor, stored elsewhere under that name). A table is an array, or an object with such keys.
+local Sizes = require "torch.sizes"
 local json = require "sys.json"
 local torch = require "torch"
 
@@ -35,7 +36,9 @@ local function encode(value, store, place)
   if torch.isTensor(value) then return "t:" .. store(value, table.concat(place, ".")) end
   if type(value) ~= "table" then return encode_scalar(value) or refuse("a " .. type(value)) end
   if #place == MAX_DEPTH then error("cannot save a table that holds itself or is nested 100 deep", 0) end
-  if getmetatable(value) then refuse("an object, only tensors and plain data such as its state()") end
+  if (getmetatable(value) or Sizes) ~= Sizes then
+    refuse("an object, only tensors and plain data such as its state()")
+  end
 
   local keys, tags = {}, {}
   for key in pairs(value) do

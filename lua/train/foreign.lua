@@ -130,6 +130,7 @@ end
 ---@return string[] names in the file's order
 ---@return table extras in which a tensor without dimensions is a number, at the top level
 function foreign.split(contents, format, path)
+  if torch.isTypeOf(contents, "nn.Module") then contents = contents:state() end
   local extras = type(contents) == "table" and contents or {}
   local model, state, names = take_model(extras, format, path), {}, {}
   for i, name in ipairs(order.keys(model)) do

@@ -13,7 +13,8 @@
 NLUA_EACH_CORE(DECLARE)
 static const luaL_Reg cores[] = {NLUA_EACH_CORE(LIST){NULL, NULL}};
 
-static const char *const libraries[] = {"torch", "nn", "optim", "image", "data", "dist", "train", NULL};
+static const char *const libraries[] = {"torch", "nn",    "optim", "image", "data", "dist",
+                                        "train", "paths", "sys",   "xlua",  NULL};
 
 const char *nlua_home(void) { return nl_home_folder(); }
 

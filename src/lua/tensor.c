@@ -191,6 +191,7 @@ nl_dtype nlua_check_dtype(lua_State *L, int index) {
   const char *name = luaL_checkstring(L, index);
   for (nl_dtype dtype = 0; dtype < NL_DTYPE_COUNT; dtype++)
     if (strcmp(name, nl_dtype_name(dtype)) == 0 || strcmp(name, torch7_names[dtype]) == 0) return dtype;
+  if (strstr(name, "Cuda")) nlua_raise(L, "%s needs a GPU, and nnlua runs on CPUs: use torch.FloatTensor", name);
   nlua_raise(L, "no tensor type is named '%s': use float, double, half, bfloat16, long, int or byte", name);
 }
 

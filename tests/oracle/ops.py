@@ -77,6 +77,10 @@ CASES = {
     "strided convolution": ([(2, 4, 8, 7), (6, 2, 3, 2), (6,)], lambda x, w, b: F.conv2d(
         x, w, b, (2, 3), (2, 1), (2, 1), 2)),
     "depthwise convolution": ([MAP, (4, 1, 3, 3)], lambda x, w: F.conv2d(x, w, None, 2, 1, 1, 4)),
+    "transposed convolution": ([(2, 3, 3, 2), (3, 2, 4, 4), (2,)], lambda x, w, b: F.conv_transpose2d(x, w, b, 2, 1)),
+    "grouped transposed convolution": ([(2, 4, 3, 3), (4, 3, 3, 2), (6,)], lambda x, w, b: F.conv_transpose2d(
+        x, w, b, (2, 3), (2, 0), (1, 2), 2, (2, 1))),
+    "trigonometry": ([M], lambda x: x.tan() + x.asin() * x.acos() + x.atan() + x.sinh() * x.cosh()),
     "max pooling": ([MAP], lambda x: F.max_pool2d(x, 3, 2, 1)),
     "max pooling, rounded up": ([MAP], lambda x: F.max_pool2d(x, (2, 3), 2, ceil_mode=True)),
     "average pooling": ([MAP], lambda x: F.avg_pool2d(x, 3, 2, 1, True) + F.avg_pool2d(x, 3, 2, 1, True, False)),
@@ -111,21 +115,27 @@ OPTIMIZERS |= {"SGD with momentum": ("SGD", {"momentum": 0.9, "dampening": 0.2})
                "SGD with Nesterov": ("SGD", {"momentum": 0.9, "nesterov": True}),
                "RMSprop with momentum": ("RMSprop", {"momentum": 0.9})}
 
-answers = {}
-for case, (shapes, function) in CASES.items():
-    inputs = [uniform(i, shape).requires_grad_() for i, shape in enumerate(shapes, 1)]
-    output = function(*inputs)
-    output.backward(uniform(100, output.shape))
-    answers[f"{case}/output"] = output.detach().contiguous()
-    answers |= {f"{case}/{i}": x.grad.contiguous() for i, x in enumerate(inputs, 1)}
 
-torch.set_default_dtype(torch.float64)  # some optimizers keep their scalars in the default type
-for case, (name, settings) in OPTIMIZERS.items():
-    x = uniform(1, M).requires_grad_()
-    optimizer = getattr(torch.optim, name)([x], **settings, **({} if name == "Rprop" else {"weight_decay": 0.1}))
-    for step in range(1, 9):
-        x.grad = uniform(100 + step, M)
-        optimizer.step()
-    answers[f"optim/{case}"] = x.detach() - uniform(1, M)
+def record(cases):
+    answers = {}
+    for case, (shapes, function) in cases.items():
+        inputs = [uniform(i, shape).requires_grad_() for i, shape in enumerate(shapes, 1)]
+        output = function(*inputs)
+        output.backward(uniform(100, output.shape))
+        answers[f"{case}/output"] = output.detach().contiguous()
+        answers |= {f"{case}/{i}": x.grad.contiguous() for i, x in enumerate(inputs, 1)}
+    return answers
 
-save_file(answers, pathlib.Path(__file__).with_suffix(".safetensors"))
+
+if __name__ == "__main__":
+    answers = record(CASES)
+    torch.set_default_dtype(torch.float64)  # some optimizers keep their scalars in the default type
+    for case, (name, settings) in OPTIMIZERS.items():
+        x = uniform(1, M).requires_grad_()
+        optimizer = getattr(torch.optim, name)([x], **settings, **({} if name == "Rprop" else {"weight_decay": 0.1}))
+        for step in range(1, 9):
+            x.grad = uniform(100 + step, M)
+            optimizer.step()
+        answers[f"optim/{case}"] = x.detach() - uniform(1, M)
+
+    save_file(answers, pathlib.Path(__file__).with_suffix(".safetensors"))

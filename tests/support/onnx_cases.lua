@@ -32,6 +32,23 @@ case("network", { 1, 3, 12, 10 }, function()
     :add("fc", nn.Linear(8, 4))
 end, { inputs = { "images" }, outputs = { "logits" }, freeSize = true })
 
+case("transposed convolution", { 1, 4, 5, 6 }, function()
+  return side_by_side(
+    nn.SpatialFullConvolution(4, 3, 4, 4, 2, 2, 1, 1),
+    nn.SpatialFullConvolution(4, 6, {
+      kernel = { 3, 2 }, stride = { 2, 3 }, pad = { 2, 0 }, outputPad = { 1, 2 }, dilation = { 2, 1 }, groups = 2,
+    }):noBias(),
+    nn.SpatialUpSamplingNearest(2),
+    nn.PixelShuffle(2),
+    nn.SpatialZeroPadding(1, 2, -1, 0)
+  )
+end, { freeSize = true })
+
+lambda("trigonometry", { 1, 5 }, function(x)
+  local y = torch.sin(x) / 2
+  return { torch.tan(y), torch.asin(y), torch.acos(y), torch.atan(x), torch.sinh(x), torch.cosh(x) }
+end)
+
 local function pools()
   return side_by_side(
     nn.SpatialMaxPooling { kernel = 3, stride = 2, pad = 1 },

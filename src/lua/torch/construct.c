@@ -126,9 +126,24 @@ static int detach(lua_State *L) {
   return 1;
 }
 
+/* All of a tensor's storage, as a vector. */
+static int whole_storage(lua_State *L) {
+  nl_tensor whole = *nlua_check_tensor(L, 1);
+  whole.offset = 0;
+  whole = nl_tensor_dense_view(&whole, NL_SHAPE((int64_t)(whole.storage->bytes / nl_dtype_bytes(whole.dtype))),
+                               NL_CONTIGUOUS);
+  nl_tensor *view = &nlua_push_blank(L)->value;
+  *view = nl_tensor_share(&whole);
+  return 1;
+}
+
 void nlua_add_construct(lua_State *L, int functions, int methods) {
   nlua_register(L, functions, (luaL_Reg[]){{"empty", empty}, {"tensor", from_table}, {NULL, NULL}});
-  nlua_register(
-      L, methods,
-      (luaL_Reg[]){{"totable", to_table}, {"resize", resize}, {"set", set}, {"detach", detach}, {NULL, NULL}});
+  nlua_register(L, methods,
+                (luaL_Reg[]){{"totable", to_table},
+                             {"resize", resize},
+                             {"set", set},
+                             {"detach", detach},
+                             {"wholeStorage", whole_storage},
+                             {NULL, NULL}});
 }

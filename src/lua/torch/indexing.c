@@ -70,7 +70,8 @@ static int call_method(lua_State *L, const char *name) {
 static int get(lua_State *L) {
   lua_settop(L, 2);
   if (lua_type(L, 2) == LUA_TSTRING) {
-    lua_gettable(L, lua_upvalueindex(1));
+    if (lua_gettable(L, lua_upvalueindex(1)) == LUA_TTABLE) /* one for each type, as `new` needs, having no self */
+      lua_getfield(L, -1, nl_dtype_name(nlua_dtype_at(L, 1)));
     return 1;
   }
   if (nlua_is_tensor(L, 2)) return call_method(L, "take");

@@ -19,6 +19,7 @@ static int push_one_or_all(lua_State *L, const int64_t *numbers, int rank) {
     lua_pushinteger(L, numbers[d]);
     lua_rawseti(L, -2, d + 1);
   }
+  luaL_setmetatable(L, NLUA_SIZES);
   return 1;
 }
 

@@ -217,6 +217,8 @@ static const function table[] = {
     {"exp", unary, NL_EXP, 1, true},        {"log", unary, NL_LOG, 1, true},          {"log1p", unary, NL_LOG1P, 1, true},
     {"sqrt", unary, NL_SQRT, 1, true},      {"rsqrt", unary, NL_RSQRT, 1, true},      {"erf", unary, NL_ERF, 1, true},
     {"sin", unary, NL_SIN, 1, true},        {"cos", unary, NL_COS, 1, true},          {"tanh", unary, NL_TANH, 1, true},
+    {"tan", unary, NL_TAN, 1, true},        {"sinh", unary, NL_SINH, 1, true},        {"cosh", unary, NL_COSH, 1, true},
+    {"asin", unary, NL_ASIN, 1, true},      {"acos", unary, NL_ACOS, 1, true},        {"atan", unary, NL_ATAN, 1, true},
     {"sigmoid", unary, NL_SIGMOID, 1, true},
 
     {"add", add, NL_ADD, 2, true},          {"csub", add, NL_SUB, 2, true},

@@ -22,6 +22,8 @@ int luaopen_torch_core(lua_State *L) {
   nlua_add_system(L, functions);
   nlua_add_indexing(L, metatable, methods);
   lua_setfield(L, core, "metatable");
+  luaL_newmetatable(L, NLUA_SIZES);
+  lua_setfield(L, core, "sizes");
   lua_settop(L, core);
   return 1;
 }

@@ -3,6 +3,8 @@
 #define NLUA_TORCH_PARTS_H
 #include "lua/call.h"
 
+#define NLUA_SIZES "torch.LongStorage" /* the metatable of an array of sizes, which Lua fills */
+
 void nlua_add_construct(lua_State *L, int functions, int methods);
 void nlua_add_inspect(lua_State *L, int functions, int methods);
 void nlua_add_views(lua_State *L, int functions, int methods);

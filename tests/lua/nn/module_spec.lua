@@ -106,7 +106,7 @@ describe("a module", function()
     assert.equal(25, nn.ReLU(true)(x):sum())
     for message, fault in pairs {
       ["nn.SoftMax takes no settings, but got 1"] = function() nn.SoftMax(1) end,
-      ["nn.SoftPlus takes no settings"] = function() nn.SoftPlus(2) end,
+      ["beta must be a number, not table"] = function() nn.SoftPlus { beta = 2 } end,
       ["the stride's width must be"] = function() nn.SpatialMaxPooling { kernel = 3, stride = { 2 } } end,
       ["tensor or number expected"] = function() nn.LeakyReLU { slope = 0.2 }(x) end,
       ["field or method named 'output'"] = function() nn.Sequential():add("output", nn.ReLU()) end,

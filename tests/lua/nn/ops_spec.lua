@@ -1,17 +1,11 @@
 -- Every op's value and gradient, against PyTorch (tests/oracle/ops.py has the same cases) and finite differences.
-local Lambda = require "tests.support.lambda"
 local nn = require "nn"
 local numbers = require "tests.support.numbers"
+local ops = require "tests.support.ops"
 local torch = require "torch"
 
+local with = ops.with
 local LABELS, INDEX = torch.LongTensor { 2, 2, 1, 4, 4, 1 }, torch.LongTensor { { 1, 4 }, { 3, 3 }, { 2, 1 } }
-
--- Lets a module take its weight and bias from the case's inputs.
-local function with(module, weight, bias)
-  module:double()
-  module.weight, module.bias = weight, bias
-  return module
-end
 
 local function relu(x) return nn.ReLU()(x) end
 local function batch_norm(x, w, b) return with(nn.BatchNormalization(4), w, b)(x) end
@@ -77,6 +71,17 @@ local cases = {
   ["depthwise convolution"] = function(x, w)
     return with(nn.SpatialConvolution(4, 4, { kernel = 3, stride = 2, pad = 1, groups = 4 }), w)(x)
   end,
+  ["transposed convolution"] = function(x, w, b)
+    return with(nn.SpatialFullConvolution(3, 2, 4, 4, 2, 2, 1, 1), w, b)(x)
+  end,
+  ["grouped transposed convolution"] = function(x, w, b)
+    return with(nn.SpatialFullConvolution(4, 6, {
+      kernel = { 3, 2 }, stride = { 2, 3 }, pad = { 2, 0 }, outputPad = { 1, 2 }, dilation = { 2, 1 }, groups = 2,
+    }), w, b)(x)
+  end,
+  ["trigonometry"] = function(x)
+    return torch.tan(x) + torch.asin(x):cmul(torch.acos(x)) + torch.atan(x) + torch.sinh(x):cmul(torch.cosh(x))
+  end,
   ["max pooling"] = function(x) return nn.SpatialMaxPooling(3, 3, 2, 2, 1, 1)(x) end,
   ["max pooling, rounded up"] = function(x) return nn.SpatialMaxPooling(3, 2, 2, 2):ceil()(x) end,
   ["average pooling"] = function(x)
@@ -133,48 +138,4 @@ local cases = {
   ["regression"] = function(x, y) return nn.MSECriterion()(x, y) + nn.AbsCriterion()(x, y) end,
 }
 
-local function finite_differences(module, inputs, which, output_gradient)
-  local STEP, flat = 1e-6, inputs[which]:view(-1)
-  local slopes = flat:clone()
-  for i = 1, flat:size(1) do
-    local value, sides = flat[i], {}
-    for side, shift in ipairs { STEP, -STEP } do
-      flat[i] = value + shift
-      sides[side] = module:forward(inputs):dot(output_gradient)
-    end
-    flat[i], slopes[i] = value, (sides[1] - sides[2]) / (2 * STEP)
-  end
-  return slopes:viewAs(inputs[which])
-end
-
-describe("an op", function()
-  local answers = torch.load "tests/oracle/ops.safetensors"
-
-  it("has a case here for each that PyTorch recorded", function()
-    for key in pairs(answers) do
-      local name = key:match "^(.*)/output$"
-      assert(not name or cases[name], name)
-    end
-  end)
-
-  for _, name in ipairs(require("nn.nested").keys(cases)) do
-    it("matches PyTorch and finite differences: " .. name, function()
-      local module, inputs = Lambda(function(x) return cases[name](table.unpack(x)) end), {}
-      while answers[name .. "/" .. #inputs + 1] do
-        inputs[#inputs + 1] = numbers.uniform(#inputs + 1, answers[name .. "/" .. #inputs + 1]:size())
-      end
-      local expected = answers[name .. "/output"]
-      local output_gradient = numbers.uniform(100, expected:size())
-
-      for _, mode in ipairs { "training", "evaluate" } do -- the second keeps nothing, and so replays
-        numbers.assertClose(expected, module[mode](module):forward(inputs), 1e-12, "output")
-        for i, gradient in ipairs(module:backward(inputs, output_gradient)) do
-          numbers.assertClose(answers[name .. "/" .. i], gradient, 1e-10, "gradient " .. i)
-        end
-      end
-      for i, gradient in ipairs(module.gradInput) do
-        numbers.assertClose(finite_differences(module, inputs, i, output_gradient), gradient, 1e-6, "slope " .. i)
-      end
-    end)
-  end
-end)
+describe("an op", function() ops.check(cases, "tests/oracle/ops.safetensors", it) end)

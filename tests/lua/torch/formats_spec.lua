@@ -185,9 +185,8 @@ describe("torch.load", function()
       [""] = "empty",
       ["\n\n<!DOCTYPE html><html>Sign in"] = "web page",
       ["version https://git-lfs.github.com/spec/v1\n"] = "Git LFS pointer",
-      [string.pack("<i4i4s4", 4, 1, "V 1")] = "Torch7",
       ["\x80\4\x95\2\0\0\0\0\0\0\0}."] = "Python pickle",
-      ["epoch,loss\n"] = "not a safetensors, PyTorch or MindSpore file",
+      ["epoch,loss\n"] = "not a safetensors, PyTorch, Torch7 or MindSpore file",
     } do
       assert.matches(what, refusal(scratch.write(path, content)))
     end

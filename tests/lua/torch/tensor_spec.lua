@@ -164,7 +164,6 @@ describe("a tensor", function()
       ["cmax and cmin compare two"] = function() torch.max(x, grid()) end,
       ["out of memory"] = function() x:repeatTensor(1e12, 1) end,
       ["(torch.Tensor expected, got table)"] = function() torch.mv({}, x[1]) end,
-      ["bmm takes no destination"] = function() torch.bmm(x, x, x) end,
       ["has no largest"] = function() torch.Tensor():max() end,
     } do
       local ok, problem = pcall(fault)

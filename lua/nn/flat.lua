@@ -1,0 +1,108 @@
+-- getParameters. A parameter stays the same object when its elements move, so ties and optimizers hold. In Torch7 a
+-- later call silently cuts off the vectors of an earlier one. Here those follow the move, or refuse to be used.
+local core = require "nn.core"
+local members = require "nn.members"
+local torch = require "torch"
+
+local flat = {}
+
+---@alias nn.Flat {parameters: torch.Tensor[], values: torch.Tensor, gradients: torch.Tensor}
+
+---@type table<nn.Module, nn.Flat>
+local given = setmetatable({}, { __mode = "k" })
+
+---One vector over the tensors, if they lie end to end in one storage.
+---@param tensors torch.Tensor[]
+---@return torch.Tensor?
+local function span(tensors)
+  local storage, first = tensors[1]:wholeStorage(), tensors[1]:storageOffset()
+  local after = first
+  for _, tensor in ipairs(tensors) do
+    local follows = tensor:wholeStorage():isSetTo(storage) and tensor:storageOffset() == after
+    if not (follows and tensor:isContiguous()) then return nil end
+    after = after + tensor:nElement()
+  end
+  return storage:narrow(1, first, after - first)
+end
+
+---Points the vectors at where the parameters are now.
+---@param vectors nn.Flat
+---@return boolean # whether one vector can view them all
+local function follow(vectors)
+  local gradients = {}
+  for i, parameter in ipairs(vectors.parameters) do gradients[i] = parameter:grad() end
+  local value_span, gradient_span = span(vectors.parameters), span(gradients)
+  if not (value_span and gradient_span) then return false end
+  vectors.values:set(value_span)
+  vectors.gradients:set(gradient_span)
+  return true
+end
+
+---@param vector torch.Tensor
+local function retire(vector)
+  local function explain()
+    torch.fail("this vector is out of date: getParameters of a module that has some of the same parameters has moved "
+      .. "them. Call it once, on a container that holds both modules")
+  end
+  local class = debug.getmetatable(vector:set(torch.Tensor()))
+  debug.setmetatable(vector, {
+    __index = explain, __newindex = explain, __gc = class.__gc, __name = class.__name, __metatable = class.__metatable,
+  })
+end
+
+---@param parameters torch.Tensor[]
+local function move_together(parameters)
+  local count, dtype = 0, parameters[1]:dtype()
+  for _, parameter in ipairs(parameters) do
+    if parameter:dtype() ~= dtype then
+      torch.fail("getParameters: some parameters are %s and some %s", dtype, parameter:dtype())
+    end
+    count = count + parameter:nElement()
+  end
+  local values, gradients, first = torch.empty(dtype, count), torch.empty(dtype, count), 1
+  for _, parameter in ipairs(parameters) do
+    local function moved(tensor, into) return into:narrow(1, first, tensor:nElement()):viewAs(tensor):copy(tensor) end
+    members.moveGradient(parameter, moved(parameter:grad(), gradients))
+    parameter:set(moved(parameter, values))
+    first = first + parameter:nElement()
+  end
+end
+
+---@param vectors nn.Flat
+local function settle(vectors)
+  if follow(vectors) then return end
+  move_together(vectors.parameters)
+  for module, each in pairs(given) do
+    if not follow(each) then
+      retire(each.values)
+      retire(each.gradients)
+      given[module] = nil
+    end
+  end
+end
+
+---@param module nn.Module
+---@return torch.Tensor values
+---@return torch.Tensor gradients
+function flat.of(module)
+  if core.isRecording() then torch.fail "getParameters cannot be called inside forward" end
+  local vectors = given[module] or { values = torch.Tensor(), gradients = torch.Tensor() }
+  local parameters = {}
+  for _, parameter in ipairs(module:namedParameters()) do
+    parameters[#parameters + 1] = not parameter.value:isFrozen() and parameter.value or nil
+  end
+  if #parameters == 0 then return torch.Tensor(), torch.Tensor() end
+  vectors.parameters, given[module] = parameters, vectors
+  settle(vectors)
+  return vectors.values, vectors.gradients
+end
+
+---After a change of type, which gives each parameter a storage of its own, joins them again.
+---@param module nn.Module
+function flat.rejoin(module)
+  for _, each in ipairs(module:listModules()) do
+    if given[each] then settle(given[each]) end
+  end
+end
+
+return flat
