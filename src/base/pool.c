@@ -77,7 +77,9 @@ static void forget_workers(void) {
   pthread_cond_init(&pool.started, NULL);
   pthread_cond_init(&pool.finished, NULL);
   pool.current = NULL;
-  pool.workers = pool.named = pool.helping = 0;
+  pool.workers = 0;
+  pool.named = 0;
+  pool.helping = 0;
 }
 
 __attribute__((constructor)) static void prepare_for_forks(void) { pthread_atfork(NULL, NULL, forget_workers); }

@@ -17,11 +17,12 @@ struct nnlua_model {
   int weight_count;
   char **classes;
   int class_count;
-  int most_replicas;
 
   pthread_mutex_t lock;
-  pthread_cond_t returned;
-  int replicas, idle_count;
+  pthread_cond_t changed;
+  int room; /* for more replicas */
+  bool growing;
+  int idle_count;
   lua_State *idle[];
 };
 
@@ -105,8 +106,7 @@ nnlua_model *nnlua_model_load(const char *weights, const char *const *flags, nnl
     nlua_report(err, "not enough memory");
     return NULL;
   }
-  *model = (nnlua_model){
-      .most_replicas = cores, .lock = PTHREAD_MUTEX_INITIALIZER, .returned = PTHREAD_COND_INITIALIZER, .replicas = 1};
+  *model = (nnlua_model){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER, .room = cores - 1};
   model->idle[0] = new_replica(load_first_replica, &(loading){model, weights, flags}, err);
   model->idle_count = 1;
   if (model->idle[0]) return model;
@@ -129,19 +129,28 @@ const char *nnlua_model_class(const nnlua_model *model, int index) {
   return model && index >= 0 && index < model->class_count ? model->classes[index] : NULL;
 }
 
-/* If another replica cannot be made, as when memory is short, callers take turns at those that there are. */
-static lua_State *borrow_replica(nnlua_model *model) {
-  lua_State *L = NULL;
+/* With the lock held, which it gives up meanwhile. One at a time, because each briefly has weights of its own. If it
+ * fails, as when memory is short, callers take turns at the replicas that there are. */
+static void add_replica(nnlua_model *model) {
+  model->growing = true;
+  pthread_mutex_unlock(&model->lock);
+  lua_State *L = new_replica(unpack_replica, model, NULL);
   pthread_mutex_lock(&model->lock);
-  if (model->idle_count == 0 && model->replicas < model->most_replicas) {
-    model->replicas++;
-    pthread_mutex_unlock(&model->lock);
-    L = new_replica(unpack_replica, model, NULL);
-    if (L) return L;
-    pthread_mutex_lock(&model->lock);
+  model->growing = false;
+  model->room--;
+  if (L) model->idle[model->idle_count++] = L;
+  pthread_cond_broadcast(&model->changed);
+}
+
+static lua_State *borrow_replica(nnlua_model *model) {
+  pthread_mutex_lock(&model->lock);
+  while (model->idle_count == 0) {
+    if (model->room > 0 && !model->growing)
+      add_replica(model);
+    else
+      pthread_cond_wait(&model->changed, &model->lock);
   }
-  while (model->idle_count == 0) pthread_cond_wait(&model->returned, &model->lock);
-  L = model->idle[--model->idle_count];
+  lua_State *L = model->idle[--model->idle_count];
   pthread_mutex_unlock(&model->lock);
   return L;
 }
@@ -149,7 +158,7 @@ static lua_State *borrow_replica(nnlua_model *model) {
 static void return_replica(nnlua_model *model, lua_State *L) {
   pthread_mutex_lock(&model->lock);
   model->idle[model->idle_count++] = L;
-  pthread_cond_signal(&model->returned);
+  pthread_cond_signal(&model->changed);
   pthread_mutex_unlock(&model->lock);
 }
 

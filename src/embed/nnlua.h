@@ -55,26 +55,26 @@ typedef struct lua_State nnlua_state;
 
 /* With Lua's libraries, and with torch, nn and the rest as globals. Its os.exit ends only the running call. */
 nnlua_state *nnlua_new(nnlua_error *err);
-void nnlua_close(nnlua_state *state); /* accepts NULL */
+void nnlua_close(nnlua_state *L); /* accepts NULL */
 
-bool nnlua_run(nnlua_state *state, const char *code, nnlua_error *err);
+bool nnlua_run(nnlua_state *L, const char *code, nnlua_error *err);
 /* Runs a script or an installed recipe. `arguments` is NULL or ends with NULL. */
-bool nnlua_run_file(nnlua_state *state, const char *name, const char *const *arguments, nnlua_error *err);
+bool nnlua_run_file(nnlua_state *L, const char *name, const char *const *arguments, nnlua_error *err);
 
 /* Each sets a global. */
-bool nnlua_set_number(nnlua_state *state, const char *name, double value, nnlua_error *err);
-bool nnlua_set_string(nnlua_state *state, const char *name, const char *value, nnlua_error *err);
-bool nnlua_set_tensor(nnlua_state *state, const char *name, const nnlua_tensor *value, nnlua_error *err);
+bool nnlua_set_number(nnlua_state *L, const char *name, double value, nnlua_error *err);
+bool nnlua_set_string(nnlua_state *L, const char *name, const char *value, nnlua_error *err);
+bool nnlua_set_tensor(nnlua_state *L, const char *name, const nnlua_tensor *value, nnlua_error *err);
 
 /* Each evaluates an expression, such as "loss" or "model:forward(x)". Free the string with free. */
-bool nnlua_get_number(nnlua_state *state, const char *expression, double *value, nnlua_error *err);
-char *nnlua_get_string(nnlua_state *state, const char *expression, nnlua_error *err);
-nnlua_tensor *nnlua_get_tensor(nnlua_state *state, const char *expression, nnlua_error *err);
+bool nnlua_get_number(nnlua_state *L, const char *expression, double *value, nnlua_error *err);
+char *nnlua_get_string(nnlua_state *L, const char *expression, nnlua_error *err);
+nnlua_tensor *nnlua_get_tensor(nnlua_state *L, const char *expression, nnlua_error *err);
 
 /* For C functions that Lua calls. Like lauxlib.h's, these raise Lua errors. The second gives a view that lasts while
  * the function runs; with `writing`, its elements may be changed. */
-void nnlua_push_tensor(nnlua_state *state, const nnlua_tensor *tensor);
-const nnlua_tensor *nnlua_check_tensor(nnlua_state *state, int index, bool writing);
+void nnlua_push_tensor(nnlua_state *L, const nnlua_tensor *tensor);
+const nnlua_tensor *nnlua_check_tensor(nnlua_state *L, int index, bool writing);
 
 /* Prediction. Any number of threads may use one model at once, and they share its weights. */
 
