@@ -29,6 +29,8 @@ local PERSON = "Bdddddds4"
 local POINT = "I4dd"
 local POINT_BYTES = POINT:packsize()
 local MAX_SIDE = 0xFFFF
+local YOUNG_PERCENT = 1 -- of the heap: entries die young, and are best freed while they are in the cache
+local BLOCK_ROWS = 1024
 local NONE = {}
 local BOX_FILL = 0.53 -- the share of its box that a person is taken to cover, as CrowdPose's scorer takes it
 
@@ -113,15 +115,19 @@ local function pack_person(fields)
   return PERSON:pack(crowd and 1 or 0, labelled, area, box[1], box[2], box[3], box[4], points)
 end
 
----A category's annotations, as columns. The images and categories may come later in the file, so the checks that need
----them wait.
----@class pose.Group
+---Some annotations, as columns.
+---@class pose.Block
 ---@field labels (integer|string)[]
 ---@field images integer[]
 ---@field counts integer[] of keypoints
 ---@field people string[]
 ---@field regions string[]
 ---@field sizes table<integer, {height: integer, width: integer}> of those that have runs
+
+---A category's annotations. The images and categories may come later in the file, so the checks that need them wait.
+---@class pose.Group
+---@field blocks pose.Block[] short, as each collection goes through the whole of any table that has changed
+---@field count integer
 ---@field fault string? the first
 
 ---@param group pose.Group
@@ -130,14 +136,18 @@ end
 local function add_person(group, fields, label)
   local person, fault = pack_person(fields)
   local region, size = masks.pack(fields.segmentation or NONE)
-  local image_id, row = whole(fields.image_id), #group.people + 1
+  local image_id, row = whole(fields.image_id), group.count % BLOCK_ROWS + 1
   fault = fault or not region and "bad `segmentation`: " .. size or not image_id and "`image_id` is no integer" or nil
   if fault then
     group.fault = group.fault or ("annotation %s: %s"):format(label, fault)
     return
   end
-  group.labels[row], group.images[row], group.people[row] = label, image_id, person
-  group.counts[row], group.regions[row], group.sizes[row] = #(fields.keypoints or NONE) // 3, region, size
+  if row == 1 then
+    table.insert(group.blocks, { labels = {}, images = {}, counts = {}, people = {}, regions = {}, sizes = {} })
+  end
+  local block = group.blocks[#group.blocks]
+  group.count, block.labels[row], block.images[row], block.people[row] = group.count + 1, label, image_id, person
+  block.counts[row], block.regions[row], block.sizes[row] = #(fields.keypoints or NONE) // 3, region, size
 end
 
 ---@param fields table
@@ -157,7 +167,7 @@ end
 ---@return table<integer, pose.Group> groups
 ---@return table[] categories
 local function read_lists(path)
-  local mode = collectgarbage "generational" -- each entry dies young, and what is kept need not be marked again
+  local mode = collectgarbage("generational", YOUNG_PERCENT)
   local _ <close> = setmetatable({}, { __close = function() collectgarbage(mode) end })
   local images, groups, categories, read = {}, {}, {}, {}
   function read.images(fields, label)
@@ -168,7 +178,7 @@ local function read_lists(path)
   end
   function read.annotations(fields, label)
     local id = whole(fields.category_id) or mistake.raise("%s: annotation %s: `category_id` is no integer", path, label)
-    groups[id] = groups[id] or { labels = {}, images = {}, counts = {}, people = {}, regions = {}, sizes = {} }
+    groups[id] = groups[id] or { blocks = {}, count = 0 }
     add_person(groups[id], fields, label)
   end
   function read.categories(fields, label)
@@ -185,15 +195,15 @@ local function read_lists(path)
   return images, groups, categories
 end
 
----@param group pose.Group
+---@param block pose.Block
 ---@param images table<integer, pose.Image>
 ---@param keypoints integer
 ---@return string? fault
-local function give_to_images(group, images, keypoints)
-  for row, person in ipairs(group.people) do
-    local picture, label = images[group.images[row]], group.labels[row]
-    local size, count = group.sizes[row], group.counts[row]
-    if not picture then return ("annotation %s: there is no image %d"):format(label, group.images[row]) end
+local function give_to_images(block, images, keypoints)
+  for row, person in ipairs(block.people) do
+    local picture, label = images[block.images[row]], block.labels[row]
+    local size, count = block.sizes[row], block.counts[row]
+    if not picture then return ("annotation %s: there is no image %d"):format(label, block.images[row]) end
     if count ~= keypoints and count ~= 0 then
       return ("annotation %s: it has %d keypoints, but its category has %d"):format(label, count, keypoints)
     end
@@ -203,7 +213,7 @@ local function give_to_images(group, images, keypoints)
     end
     if picture.people == NONE then picture.people, picture.regions = {}, {} end
     local place = #picture.people + 1
-    picture.people[place], picture.regions[place] = person, group.regions[row]
+    picture.people[place], picture.regions[place] = person, block.regions[row]
   end
 end
 
@@ -219,14 +229,17 @@ function annotations.read(path)
     if not groups[category.id] and groups[other.id] then category = other end
   end
   local body, group = skeleton.fromCategory(category, path), groups[category.id]
-  local fault = group and (group.fault or give_to_images(group, by_id, #body.keypoints))
+  local fault = group and group.fault
+  for _, block in ipairs(group and group.blocks or NONE) do
+    fault = fault or give_to_images(block, by_id, #body.keypoints)
+  end
   if fault then mistake.raise("%s: %s", path, fault) end
 
   local ids, images, others = {}, {}, 0
   for id in pairs(by_id) do ids[#ids + 1] = id end
   table.sort(ids)
   for place, id in ipairs(ids) do images[place] = by_id[id] end
-  for _, other in pairs(groups) do others = others + (other == group and 0 or #other.people) end
+  for _, other in pairs(groups) do others = others + (other == group and 0 or other.count) end
   return images, body, others
 end
 

@@ -96,6 +96,18 @@ describe("a keypoint set", function()
     assert.same({ 0, 3, 3 }, dataset.people(set.samples[1], set.skeleton):size())
   end)
 
+  it("keeps the order of thousands of people, and checks the last", function()
+    local content, count = own(), 2100
+    for id = 1, count do
+      content.annotations[id] = { id = id, image_id = 9, category_id = 3, keypoints = { id, 0, 2, 0, 0, 0, 0, 0, 0 } }
+    end
+    local set = load(content, { training = false })
+    local places = dataset.people(set.samples[2], set.skeleton):select(2, 1):select(2, 1)
+    assert.same(torch.range(1, count):totable(), places:totable())
+    content.annotations[count].image_id = 5
+    assert_mistake("annotation 2100: there is no image 5", load, content)
+  end)
+
   it("puts a neck between two labelled shoulders", function()
     local content = own()
     content.categories[2].keypoints = skeleton.coco().keypoints
