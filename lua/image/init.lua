@@ -99,6 +99,7 @@ local function replace_file(path, content)
 end
 
 local function to_bytes(x)
+  if x:dtype() == "half" or x:dtype() == "bfloat16" then x = x:float() end
   if x:dtype() ~= "float" and x:dtype() ~= "double" then return x end
   return (x * 255):add(0.5):clamp(0, 255):byte()
 end

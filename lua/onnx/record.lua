@@ -138,7 +138,12 @@ local function record_forward(model, handles, recording)
   end
   local seen = {}
   for _, output in ipairs(recording.outputs) do collect(output, recording.nodes, seen) end
-  for _, node in ipairs(recording.nodes) do node.place = places[node.index] end
+  for _, node in ipairs(recording.nodes) do
+    node.place = places[node.index]
+    if node.dtype == "half" or node.dtype == "bfloat16" then
+      refuse(node.place, "forward has a %s tensor; use float, and autocast for 16-bit activations", node.dtype)
+    end
+  end
   name_leaves(model, recording.nodes)
 end
 

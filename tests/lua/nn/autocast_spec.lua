@@ -206,7 +206,10 @@ describe("autocast", function()
     assert.same({ 0, "==", "" }, { status, output, errors })
   end)
 
-  it("refuses other types, and 16-bit weights", function()
+  it("refuses other types, 16-bit weights, and to export a conversion of the model's own", function()
+    local converting, path = Lambda(function(y) return y:half():float() end), scratch.folder() .. "/model.onnx"
+    local _, problem = pcall(require("onnx").export, path, converting, SIZE)
+    assert.matches("forward has a half tensor", tostring(problem))
     assert.error_matches(function() network():autocast "O2" end, "autocast takes 'bf16', 'fp16' or 'off', not O2")
     assert.error_matches(function() network():type "half" end, "float or double, not half; autocast")
   end)

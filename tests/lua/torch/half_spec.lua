@@ -1,4 +1,5 @@
 -- Half and bfloat16 tensors, against PyTorch's answers in tests/oracle/half.py.
+local image = require "image"
 local ranks = require "tests.support.ranks"
 local scratch = require "tests.support.scratch"
 local torch = require "torch"
@@ -63,6 +64,12 @@ for dtype, class in pairs { half = "HalfTensor", bfloat16 = "BFloat16Tensor" } d
 
     it("prints", function()
       assert.equal(("  1.5000  -0.2500\n[torch.%s of size 2]"):format(class), tostring(torch[class] { 1.5, -0.25 }))
+    end)
+
+    it("is saved as an image", function()
+      local path = scratch.folder() .. "/grey.png"
+      image.save(path, torch[class] { { { 0, 0.75, 1 } } })
+      assert.same({ { { 0, 191, 255 } } }, image.load(path, 1, "byte"):totable())
     end)
 
     it("comes back from torch.save, and from other programs' files on request", function()
