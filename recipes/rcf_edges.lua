@@ -28,7 +28,8 @@ end
 
 -- Evaluating comes first, because the other two use the best threshold that it finds.
 if not options.training then
-  local model = network.trained(run):autocast(cfg.amp)
+  local model = network.trained(run)
+  model:autocast(cfg.amp)
   if flags.evaluate then evaluation.network(run, model, assert(input.scored(run, input.dataset(run)))) end
   if flags.export then network.export(run, model) end
   if flags.predict then detect.predict(run, model) end

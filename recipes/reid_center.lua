@@ -25,7 +25,8 @@ torch.manualSeed(cfg.seed)
 
 -- Using trained weights takes no loss, optimizer or training images.
 if not options.training then
-  local model = network.trained(run):autocast(cfg.amp)
+  local model = network.trained(run)
+  model:autocast(cfg.amp)
   if flags.export then run:export(model, options.weights.about.classes, network.signature(cfg)) end
   if flags.gallery then
     search(run, model)
