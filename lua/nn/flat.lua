@@ -2,6 +2,7 @@
 -- later call silently cuts off the vectors of an earlier one. Here those follow the move, or refuse to be used.
 local core = require "nn.core"
 local members = require "nn.members"
+local nn = require "nn.namespace"
 local torch = require "torch"
 
 local flat = {}
@@ -88,8 +89,8 @@ function flat.of(module)
   if core.isRecording() then torch.fail "getParameters cannot be called inside forward" end
   local vectors = given[module] or { values = torch.Tensor(), gradients = torch.Tensor() }
   local parameters = {}
-  for _, parameter in ipairs(module:namedParameters()) do
-    parameters[#parameters + 1] = not parameter.value:isFrozen() and parameter.value or nil
+  for _, parameter in ipairs((nn.Module.parameters(module))) do
+    parameters[#parameters + 1] = not parameter:isFrozen() and parameter or nil
   end
   if #parameters == 0 then return torch.Tensor(), torch.Tensor() end
   vectors.parameters, given[module] = parameters, vectors

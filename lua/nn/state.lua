@@ -22,8 +22,12 @@ end
 ---@return torch.Tensor[] parameters
 ---@return torch.Tensor[] gradients
 function Module:parameters()
-  local values, gradients = {}, {}
-  for i, parameter in ipairs(self:namedParameters()) do
+  local named, values, gradients = self:namedParameters(), {}, {}
+  for i = 2, #named do -- as in Torch7, a weight comes before its bias, whichever was assigned first
+    local owner = named[i].name:match "^(.*)weight$"
+    if owner and named[i - 1].name == owner .. "bias" then named[i - 1], named[i] = named[i], named[i - 1] end
+  end
+  for i, parameter in ipairs(named) do
     values[i], gradients[i] = parameter.value, parameter.value:grad()
   end
   return values, gradients

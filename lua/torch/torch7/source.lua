@@ -66,7 +66,10 @@ end
 ---@return torch.torch7.Source
 function source.text(input)
   local self = {}
-  local function line() return input.file:read "l" or input.fail(CUT_SHORT) end
+  local function line()
+    local text = input.file:read "L"
+    return text and text:sub(-1) == "\n" and text:sub(1, -2) or input.fail(CUT_SHORT)
+  end
   local function number(word)
     return tonumber(word) or SPECIAL[word] or input.fail("it is damaged: a number is missing")
   end
