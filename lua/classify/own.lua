@@ -50,13 +50,13 @@ end
 ---@param folder string
 ---@param named string[]? by --classes
 local function check_classes(list, folder, named)
-  local names, label_of = train.photos.groups(list), named and samples.labelsByName(named)
+  local names, label_of = train.photos.groups(list), samples.labelsByName(named or {})
   if #names < 2 then
     mistake.raise("%s has images of %s; it needs a folder of images for each of two or more classes", folder,
       names[1] and "only the class " .. names[1] or "no class")
   end
   if #names == #list then mistake.raise("%s has one image of each class, and so none to validate on", folder) end
-  for _, name in ipairs(label_of and names or {}) do
+  for _, name in ipairs(named and names or {}) do
     if not label_of[name] then mistake.raise("%s/%s is not one of the classes that --classes names", folder, name) end
   end
 end

@@ -62,10 +62,12 @@ function detect.predict(run, model)
     local fused = table.remove(detect.maps(model, cfg, pixels[1]))
     local thin = benchmark.suppress(fused)
     local binary = benchmark.thin(thin, threshold)
+    ---@type table<string, any>
     local record = { width = fused:size(2), height = fused:size(1), edge_pixels = math.tointeger(binary:sum()) }
     for kind, map in pairs { soft = fused, thin = thin, binary = binary:mul(255) } do
-      record[kind] = ("%s/%s/%s.png"):format(folder, kind, name_of(paths[1]))
-      detect.save(record[kind], map)
+      local path = ("%s/%s/%s.png"):format(folder, kind, name_of(paths[1]))
+      detect.save(path, map)
+      record[kind] = path
     end
     return { record }
   end

@@ -82,8 +82,8 @@ end
 local function check_count(run, folder, names)
   local least = run.options.training and 2 * LEAST or LEAST
   if #names >= least then return end
-  mistake.raise("%s holds no known dataset, and folders of %d people's images; %s takes %d or more",
-    folder, #names, run.options.training and "training" or "scoring", least)
+  mistake.raise("%s is not a known dataset; as a folder for each person it needs images of %d or more, and has %d",
+    folder, least, #names)
 end
 
 ---Everyone that the weights were not trained on, which are those that their run held out.

@@ -93,7 +93,7 @@ function photos.check(run, list, given)
       sys.makeFolder(folder --[[@as string]])
       image.save(copy_of(number), image.scale(pixels, "^" .. side), COPYING)
     end
-    return torch.Tensor { is_large and 1 or 0 }
+    return torch.zeros(1):fill(is_large and 1 or 0)
   end
   function job.infer(copied)
     local records = {}

@@ -92,7 +92,7 @@ describe("one's own people", function()
 
   it("asks for more people than two", function()
     local few = cameras .. "/" .. sys.list(cameras)[1]
-    assert.matches("folders of 2 people's images; training takes 4", fail(tiny(few, top .. "/none")))
+    assert.matches("needs images of 4 or more, and has 2", fail(tiny(few, top .. "/none")))
   end)
 
   it("searches a gallery, whose cache follows its files and the weights", function()
