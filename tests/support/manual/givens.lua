@@ -36,6 +36,14 @@ givens["docs/edge-benchmark.md"] = function()
   end
 end
 
+givens["docs/predict.md"] = function()
+  local train, model = require "train", require("models").classifier("tiny"):evaluate()
+  photos("photos/a.jpg", "photos/b.jpg")
+  torch.save("tiny.safetensors", model:state())
+  local words = { "--weights", "tiny.safetensors", "--predict", "photos", "--results", "scores.csv" }
+  return { model = model, run = train.Run(train.options(require "classify.settings", words)) }
+end
+
 givens["docs/pose-data.md"] = function()
   tiny.copy(tiny.data "openpose", "datasets/coco")
   tiny.results("openpose", "results.json")

@@ -95,6 +95,7 @@ local STAND_INS = {
   { "--classes", class_list },
   { "--config_file", function(name, path) scratch.write(path, RECIPES[name].config) end },
   { "--predict", photos },
+  { "--gallery", photos },
   { "--score", tiny.results },
   { "--weights", weights },
   { "--resume", weights },
@@ -111,7 +112,9 @@ function tiny.prepare(arguments, folder)
     local path = given and folder .. "/" .. given:gsub("^hf:(.*)", "cache/hub/%1/model.safetensors")
     if path and not lfs.attributes(path) then stand_in[2](name, path) end
   end
-  return arguments .. " " .. RECIPES[name].settings
+  local is_tuned = name == "classify" and arguments:find("--finetune", 1, true) -- which refuses random weights
+  local start = is_tuned and " pretrained " .. program.quote(trained(name)) or ""
+  return arguments .. " " .. RECIPES[name].settings .. start
 end
 
 return tiny
