@@ -4,7 +4,7 @@ local json = require "sys.json"
 local sys = require "sys"
 local train = require "train"
 
-local steps, folder = math.tointeger(tonumber(arg[1] or "100000")), os.tmpname()
+local steps, folder = tonumber(arg[1] or "100000", 10), os.tmpname()
 os.remove(folder)
 local recipe = { name = "bench", summary = "", keys = {}, aliases = {} }
 local run = train.Run(train.options(recipe, { "--out", folder }))

@@ -22,7 +22,7 @@ local transforms = require "classify.transforms"
 
 local options = train.options(require "classify.settings", arg)
 local cfg, flags = options.config, options.flags
-local run = train.Run(options)
+local run <close> = train.Run(options)
 torch.manualSeed(cfg.seed)
 
 -- Using trained weights takes no loss, optimizer or training images.

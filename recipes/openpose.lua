@@ -18,7 +18,7 @@ local train = require "train"
 
 local options = train.options(require "pose.settings", arg)
 local cfg, flags = options.config, options.flags
-local run = train.Run(options)
+local run <close> = train.Run(options)
 torch.manualSeed(cfg.seed)
 
 if flags.score then

@@ -20,7 +20,7 @@ local train = require "train"
 
 local options = train.options(require "reid.settings", arg)
 local cfg, flags = options.config, options.flags
-local run = train.Run(options)
+local run <close> = train.Run(options)
 torch.manualSeed(cfg.seed)
 
 -- Using trained weights takes no loss, optimizer or training images.

@@ -81,7 +81,7 @@ function Examples:show(run, scores)
   local shares = dist.world:gather(self.tiles)
   run:show(function()
     local tiles = {}
-    for _, share in ipairs(shares) do
+    for _, share in ipairs(assert(shares)) do
       for _, kept in ipairs(share) do tiles[#tiles + 1] = { caption = kept.name, table.unpack(kept.pictures) } end
     end
     local note = (#tiles[1] == 3 and "The image, its" or "An image's") .. " true boundaries, and its map."

@@ -48,7 +48,7 @@ polygon { fill: var(--c); opacity: .16 } circle { fill: var(--c) }
 .gallery img { flex: 1 1 0; width: 0; height: auto; border-radius: 4px; outline: 1px solid var(--rule) }
 .gallery small { display: block; font-size: 11.5px }
 .ranks ul { gap: clamp(2px, .6vw, 7px); max-width: 860px; font-size: 11px; text-align: center }
-.ranks img { border: 3px solid transparent; outline: 0 }
+.ranks img { border: clamp(2px, .3vw, 3px) solid transparent; outline: 0 }
 .ranks .right img { border-color: rgb(var(--right)) } .ranks .wrong img { border-color: rgb(var(--wrong)) }
 table { border-collapse: collapse; font-size: 12.5px }
 .list table { width: 100% }

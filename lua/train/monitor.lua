@@ -108,7 +108,7 @@ end
 ---what came after the checkpoint, which may be an evaluation at its very step.
 ---@private
 function Monitor:catchUp()
-  local folder, step, files, last = self.run.folder, self.run.step, 0, {}
+  local folder, step, files, last = assert(self.run.folder), self.run.step, 0, {}
   for _, name in ipairs(sys.list(folder.path)) do files = files + (name:find("^events%.out%.tfevents%.") and 1 or 0) end
   local path = ("%s/events.out.tfevents.%04d"):format(folder.path, files + 1) -- they are read in order of name
   if files == 0 then self.events = Events(path, 0) end

@@ -162,7 +162,7 @@ local function check_outputs(options)
   given.profile = given.profile or given.run_prof and "output.prof" or nil
   results.check(given)
   if given.export then export.check(given.export) end
-  if given.preview and (given.profile or not options.training) then
+  if given.preview and (given.profile or given.score or not options.training) then
     mistake.raise("--preview shows training samples and stops, so it cannot go with another task")
   end
   if not given.profile then return end

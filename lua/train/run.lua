@@ -378,6 +378,12 @@ function Run:finish()
   if self.failure then mistake.raise("%s", self.failure) end
 end
 
+---With `local run <close>`, the report tells of any error that ends the recipe.
+---@param problem any
+function Run:__close(problem)
+  if problem and self.monitor then self.monitor:close(tostring(problem):match "[^\n]*") end
+end
+
 ---@param options train.Options
 ---@return train.Run
 return function(options)

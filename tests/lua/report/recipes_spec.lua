@@ -109,5 +109,6 @@ describe("the recipes' pages", function()
     succeed { "--resume", out .. "/checkpoint-00000004-epoch-1.safetensors", "--out", out, "--preview", "--seed", 2 }
     assert.equal(before, kept())
     assert.matches("cannot go with another task", fail { "--resume", out, "--preview", "--evaluate" })
+    assert.matches("another task", select(2, runs.of "recipes/rcf_edges.lua") { "--score", out, "--preview" })
   end)
 end)

@@ -53,8 +53,11 @@ describe("a run", function()
     assert.not_matches("data%-written=", page_in(whole)) -- so it does not reload
   end)
 
-  it("shows no step twice after a crash", function()
-    assert.equal(137, (program.run { TOY, "--out", out, "fail_at", 7, "fail_in", "crash" }))
+  it("is shown as it goes, and shows no step twice after a crash", function()
+    local clock = ("require('sys').clock = function() return require('lfs').attributes(%q, 'size') or 0 end")
+      :format(out .. "/metrics.jsonl") -- so that every step takes long enough for the page to be refreshed
+    assert.equal(137, (program.run { "-e", clock, TOY, "--out", out, "fail_at", 7, "fail_in", "crash" }))
+    assert.matches("epoch 2 of 3, step 6 ", page_in(out))
     assert.equal("Training", state_in(out))
     assert.matches("data%-written=", page_in(out))
     assert.equal(6, #read_events(out).scalars["train/loss"])
@@ -77,6 +80,8 @@ describe("a run", function()
     fail { "--out", out, "fail_at", 3 }
     assert.equal("Stopped", state_in(out))
     assert.matches('class="problem">training stopped at step 3 because', page_in(out))
+    assert.equal(1, (program.run { TOY, "--out", out .. "2", "fail_at", 3, "fail_in", "script" }))
+    assert.matches('class="problem">[^<]*toy.lua:%d+: a &lt;planted&gt; error</p>', page_in(out .. "2"))
   end)
 
   it("goes on if its page cannot be written, and says so once", function()

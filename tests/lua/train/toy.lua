@@ -20,7 +20,8 @@ local options = train.options({
   },
   aliases = { parent = "parent" },
 }, arg)
-local cfg, run = options.config, train.Run(options)
+local cfg = options.config
+local run <close> = train.Run(options)
 torch.manualSeed(cfg.seed)
 
 local model = nn.Linear(cfg.width, 1)
@@ -38,6 +39,7 @@ for epoch in run:epochs(cfg.epochs) do
     local failing = run.step + 1 == cfg.fail_at and cfg.fail_in
     for batch in batches do run:measure { loss = failing == "loss" and 0 / 0 or batch:mean() + torch.uniform(0, 1) } end
     if failing == "crash" then os.execute("kill -9 $PPID") end
+    if failing == "script" then error("a <planted> error") end
     if failing == "gradient" then model:gradients().bias:fill(math.huge) end
     local loss = run:reduce().loss
     model:state().bias:add(failing == "weight" and math.huge or loss)
