@@ -2,6 +2,8 @@
 local lfs = require "lfs"
 local sys = require "sys"
 
+---@class paths
+---@field cwd fun(): string # The working folder.
 local paths = { filep = sys.isFile, dirp = sys.isFolder, dirname = sys.parent, cwd = lfs.currentdir }
 
 ---The absolute path that the parts lead to, each from the one before.

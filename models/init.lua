@@ -18,6 +18,7 @@ local function merged(...)
   return all
 end
 
+---The names of the built-in classifiers.
 ---@return string[]
 function models.names()
   local names = {}

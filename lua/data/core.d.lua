@@ -29,6 +29,7 @@ function core.gatherList(names, fill) end
 ---@return fun(): string, boolean
 function core.entries(folder) end
 
+---Whether a value is a `data.List`.
 ---@param value any
 ---@return boolean
 function core.isList(value) end

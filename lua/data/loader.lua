@@ -131,6 +131,7 @@ end
 ---@field workers integer? threads; with 0, the default, the transform runs in the caller
 ---@field seed integer? of the order and the transform's randomness; by default, from torch's seed
 
+---Makes a sampler's batches, by running a transform on each sample, on worker threads if asked.
 ---@param given data.LoaderOptions
 ---@return data.Loader
 return function(given)

@@ -10,7 +10,7 @@ local samplers = {}
 ---Any table with this method is a sampler. It returns the epoch's batches, each an array of sample numbers from 1 to
 ---`count`, and takes all its randomness from `random`, which the loader seeds from its seed and the epoch.
 ---@class data.Sampler
----@field plan fun(self: data.Sampler, count: integer, random: torch.Generator): table[]
+---@field plan fun(self: data.Sampler, count: integer, random: torch.Generator): table[] # The epoch's batches.
 
 local function cut(numbers, size)
   local parts = {}

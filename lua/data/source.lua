@@ -34,6 +34,7 @@ end
 ---@return string[]?
 function Source:names() end -- luacheck: no self
 
+---Its epoch and place, for a checkpoint.
 ---@return data.LoaderState
 function Source:state() return { epoch = self.current.epoch, position = self.current.position } end
 

@@ -31,9 +31,11 @@ local function gather(comm, label, value, root)
   return request(decode_each, core.gather(comm, label, root, plain.encode(value)))
 end
 
+---Starts `barrier` without waiting for it.
 ---@return dist.Request
 function Communicator:ibarrier() return request(function() end, core.meet(self, "barrier")) end
 
+---Starts `allreduce` without waiting for it.
 ---@param x torch.Tensor|number|table
 ---@param op dist.Reduction?
 ---@return dist.Request
@@ -44,6 +46,7 @@ function Communicator:iallreduce(x, op)
   return request(function() return x end, core.reduce(self, "allreduce", op, x --[[@as torch.Tensor]]))
 end
 
+---Starts `broadcast` without waiting for it.
 ---@param x any
 ---@param root integer?
 ---@return dist.Request
@@ -52,6 +55,7 @@ function Communicator:ibroadcast(x, root)
   return request(function() return x end, core.broadcast(self, "broadcast", root or 0, x))
 end
 
+---Starts `allgather` without waiting for it.
 ---@param x any
 ---@return dist.Request
 function Communicator:iallgather(x) return gather(self, "allgather", x) end

@@ -4,9 +4,11 @@
 ---@class dist.Communicator
 local Communicator = {}
 
+---This process's number.
 ---@return integer rank from 0
 function Communicator:rank() end
 
+---The number of ranks.
 ---@return integer
 function Communicator:size() end
 
@@ -71,9 +73,11 @@ function core.send(comm, label, root, text, ...) end
 ---@return dist.Transfer
 function core.gather(comm, label, root, text, ...) end
 
+---How long a rank waits for the others before the job fails.
 ---@return number seconds how long a rank waits for the others before the job fails
 function core.timeout() end
 
+---Sets how long a rank waits for the others before the job fails.
 ---@param seconds number may be math.huge
 function core.setTimeout(seconds) end
 

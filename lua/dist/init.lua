@@ -2,6 +2,8 @@
 local core = require "dist.core"
 require "dist.communicator"
 
+---@class dist
+---@field world dist.Communicator # All the ranks of the job.
 local dist = {
   world = core.world,
   timeout = core.timeout,

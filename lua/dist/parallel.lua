@@ -35,6 +35,7 @@ local function count_share(self)
   return { first = first, own = own, held = own, total = total, update = total, last = true }
 end
 
+---This rank's part of the batch.
 ---@return dist.Share
 function Parallel:share()
   self.counted = self.counted or not self.given and count_share(self) or nil
@@ -55,6 +56,7 @@ end
 
 -- The next three are called by forward and backward.
 
+---For `forward` to call: notes the size of this rank's batch.
 ---@param module nn.Module
 ---@param input any
 function Parallel:noteInput(module, input)
@@ -96,6 +98,7 @@ function Parallel:beginBackward(module, scale)
   return scale, function(identity) buckets:ready(identity) end
 end
 
+---For `backward` to call: waits for the gradients' averages.
 ---@param module nn.Module
 function Parallel:endBackward(module)
   local buckets = module == self.modules[1] and self.buckets

@@ -14,6 +14,7 @@ function Request:test()
   return not transfers or transfers[#transfers]:test() -- they finish in order
 end
 
+---Waits until the collective is complete, and gives its result.
 ---@return any result what the blocking form returns
 function Request:wait()
   if self.transfers then

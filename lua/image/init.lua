@@ -4,6 +4,8 @@ local mistake = require "nnlua.mistake"
 local torch = require "torch"
 local with_defaults = require "torch.options"
 
+---@class image
+---@field maxPixels integer # The most pixels that an image may have.
 local image = {
   hflip = core.hflip, vflip = core.vflip, normalize = core.normalize, shiftHSV = core.shiftHSV, dilate = core.dilate,
   maxPixels = core.maxPixels,

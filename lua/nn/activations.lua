@@ -8,6 +8,24 @@ local torch = require "torch"
 ---@return integer
 local function class_dim(x) return x:dim() % 2 == 0 and 2 or 1 end
 
+---max(x, 0) of each element.
+---@class nn.ReLU: nn.Module
+
+---Each element clamped between 0 and 6.
+---@class nn.ReLU6: nn.Module
+
+---1 / (1 + exp(-x)) of each element.
+---@class nn.Sigmoid: nn.Module
+
+---The hyperbolic tangent of each element.
+---@class nn.Tanh: nn.Module
+
+---Probabilities from scores, over the channels of a batch or an image, or the elements of a vector.
+---@class nn.SoftMax: nn.Module
+
+---The logarithm of what `nn.SoftMax` gives, computed stably.
+---@class nn.LogSoftMax: nn.Module
+
 ---@type table<string, fun(x: torch.Tensor): torch.Tensor>
 local plain = {
   ReLU = function(x) return core.activate(x, 0, math.huge) end,
@@ -33,6 +51,7 @@ function SoftPlus:updateOutput(input)
   return self.beta == 1 and define.softPlus(input) or define.softPlus(input * self.beta) / self.beta
 end
 
+---Clamps each element between two bounds.
 ---@class nn.HardTanh: nn.Module
 local HardTanh = define.class "HardTanh"
 
@@ -44,6 +63,7 @@ end
 
 function HardTanh:updateOutput(input) return core.activate(input, self.min_val, self.max_val) end
 
+---x where it is positive, and slope * x elsewhere.
 ---@class nn.LeakyReLU: nn.Module
 local LeakyReLU = define.class "LeakyReLU"
 

@@ -116,8 +116,8 @@ end
 local function source_at(line)
   local path, number = (line or ""):match("^(.*):(%d+)$")
   local file <close> = path and io.open(path)
-  for _ = 2, file and tonumber(number) or 0 do assert(file):read() end
-  local text = file and file:read()
+  local text
+  for _ = 1, file and tonumber(number) or 0 do text = assert(file):read() end
   return text and text:match("^%s*(.-)%s*$")
 end
 

@@ -4,6 +4,7 @@ local define = require "nn.define"
 local nested = require "nn.nested"
 local torch = require "torch"
 
+---A module with children, in order. A named child is also a field.
 ---@class nn.Container: nn.Module
 ---@field modules nn.Module[]
 local Container = define.class "Container"
@@ -47,6 +48,7 @@ function Container:add(name, module)
   return self
 end
 
+---Puts a child at a place, moving the later ones along.
 ---@param module any
 ---@param place integer? the end
 ---@return self
@@ -60,6 +62,7 @@ function Container:insert(module, place)
   return self
 end
 
+---Takes a child out, and returns it.
 ---@param place integer? the last
 ---@return nn.Module
 function Container:remove(place)
@@ -69,10 +72,12 @@ function Container:remove(place)
   return module
 end
 
+---A child.
 ---@param key integer|string a place, from 1, or a name
 ---@return nn.Module
 function Container:get(key) return type(key) == "string" and self[key] or self.modules[key] end
 
+---The number of children.
 ---@return integer
 function Container:size() return #self.modules end
 
@@ -153,6 +158,15 @@ end
 ---The smallest of a table's tensors, element by element.
 ---@class nn.CMinTable: nn.Module
 
+---The sum of a table of tensors.
+---@class nn.CAddTable: nn.Module
+
+---The first of a table of tensors minus the others.
+---@class nn.CSubTable: nn.Module
+
+---The product of a table of tensors, element by element.
+---@class nn.CMulTable: nn.Module
+
 for name, combine in pairs {
   CAddTable = torch.add, CSubTable = torch.csub, CMulTable = torch.cmul, CDivTable = torch.cdiv,
   CMaxTable = torch.cmax, CMinTable = torch.cmin,
@@ -166,6 +180,7 @@ for name, combine in pairs {
   end)
 end
 
+---Joins a table of tensors along a dimension.
 ---@class nn.JoinTable: nn.Module
 local JoinTable = define.class "JoinTable"
 
@@ -179,6 +194,7 @@ function JoinTable:updateOutput(input)
   return torch.cat(input, define.dimension(self.dimension, self.nInputDims, define.inputs(input)[1]))
 end
 
+---Picks one item of a table.
 ---@class nn.SelectTable: nn.Module
 local SelectTable = define.class "SelectTable"
 

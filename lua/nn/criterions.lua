@@ -86,6 +86,12 @@ function BalancedEdge:updateOutput(logits, target)
   return total
 end
 
+---The mean of the squared differences; with `{ average = false }`, their sum.
+---@class nn.MSECriterion: nn.Criterion
+
+---The mean of the absolute differences; with `{ average = false }`, their sum.
+---@class nn.AbsCriterion: nn.Criterion
+
 ---@type table<string, fun(difference: torch.Tensor): torch.Tensor>
 local penalties = {
   MSECriterion = function(difference) return torch.cmul(difference, difference) end,
@@ -94,6 +100,7 @@ local penalties = {
 
 for name, penalty in pairs(penalties) do
   local class = define.class(name, "Criterion")
+  ---@param options (boolean|{average: boolean?})? whether to average; true
   function class:__init(options)
     if type(options) == "boolean" then options = { average = options } end
     self.sizeAverage = define.options(torch.type(self), options, { average = true }).average

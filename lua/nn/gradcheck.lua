@@ -40,7 +40,7 @@ local function borrow(module)
 end
 
 ---A number that depends on all of the module's output, and the same draws at each call.
----@param module nn.Module
+---@param module any a module or a criterion
 ---@param input any
 ---@param target any
 ---@return fun(): number measure
@@ -69,12 +69,12 @@ end
 ---@param name string
 ---@param value any
 ---@param gradient any
-local function list_inputs(list, name, value, gradient)
+local function list_tensors(list, name, value, gradient)
   if torch.isTensor(value) and is_real(value) then
     list[#list + 1] = { name = name, value = value, gradient = gradient:clone() }
   end
   for _, key in ipairs(nested.isPlainTable(value) and nested.keys(value) or {}) do
-    list_inputs(list, (type(key) == "string" and "%s.%s" or "%s[%d]"):format(name, key), value[key], gradient[key])
+    list_tensors(list, (type(key) == "string" and "%s.%s" or "%s[%d]"):format(name, key), value[key], gradient[key])
   end
 end
 
@@ -108,10 +108,10 @@ return function(module, input, options)
   input = nested.map(input, as_double)
   local measure, input_gradient = objective(module, input, nested.map(given.target or nil, as_double))
   local checked = {}
-  list_inputs(checked, "input", input, input_gradient)
+  list_tensors(checked, "input", input, input_gradient)
   for _, parameter in ipairs(module:namedParameters()) do
-    parameter.gradient = parameter.value:grad():clone()
-    checked[#checked + 1] = not parameter.value:isFrozen() and parameter or nil
+    local value = parameter.value
+    if not value:isFrozen() then list_tensors(checked, parameter.name, value, value:grad()) end
   end
 
   local faults, largest, count = {}, 0, 0

@@ -1,4 +1,4 @@
--- The nn library. Each file below defines its classes in this table.
+-- Layers, containers and losses. Each file below defines its classes in this table.
 local nn = require "nn.namespace"
 
 require "nn.module"

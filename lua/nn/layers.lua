@@ -2,6 +2,7 @@
 local core = require "nn.core"
 local define = require "nn.define"
 
+---A fully connected layer: input * weight:t() + bias, over the last dimension. The weight is outputs x inputs.
 ---@class nn.Linear: nn.Module
 local Linear = define.class "Linear"
 
@@ -17,6 +18,7 @@ end
 
 Linear.reset = define.initialise
 
+---Removes the bias.
 ---@return self
 function Linear:noBias()
   self.bias = nil
@@ -29,6 +31,7 @@ function Linear:describe()
   return ("%d -> %d%s"):format(self.weight:size(2), self.weight:size(1), self.bias and "" or ", no bias")
 end
 
+---In training, zeroes each element with chance p and scales the rest by 1 / (1 - p).
 ---@class nn.Dropout: nn.Module
 local Dropout = define.class "Dropout"
 
@@ -43,9 +46,14 @@ end
 
 function Dropout:describe() return tostring(self.p) end
 
+---Gives its input as it is.
+---@class nn.Identity: nn.Module
+
 define.plain("Identity", function(input) return input end)
 
--- N x anything to N x features.
+---N x anything to N x features.
+---@class nn.Flatten: nn.Module
+
 define.plain("Flatten", function(input) return input:contiguous():view(input:size(1), -1) end)
 
 ---Gives each sample these sizes. Elements left over make a batch dimension, as in Torch7.
@@ -55,6 +63,7 @@ local View = define.class "View"
 ---@param ... any sizes, or a table of them
 function View:__init(...) self.size = type(...) == "table" and ... or { ... } end
 
+---Says how many dimensions a sample has, so that a batch is never taken for one.
 ---@param count integer the dimensions of one sample; any before them are the batch
 ---@return self
 function View:setNumInputDims(count)

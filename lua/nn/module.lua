@@ -6,6 +6,8 @@ local members = require "nn.members"
 local nn = require "nn.namespace"
 local torch = require "torch"
 
+---A layer or a network. A class of your own defines `updateOutput`, and its gradient is derived. Modules, parameters
+---and tensors assigned to its fields become its children, parameters and buffers.
 ---@class nn.Module
 ---@field output any the latest result; a child's is computed again when it is read
 ---@field gradInput any set it to nil to skip the input's gradient
@@ -26,6 +28,7 @@ function Module:updateOutput(input, target) -- luacheck: no unused args
   torch.fail(torch.type(self) .. " does not define updateOutput")
 end
 
+---Computes the output. In training it keeps what `backward` will need.
 ---@param input any a tensor, or tables of them
 ---@return any
 function Module:forward(input)
@@ -106,9 +109,11 @@ local function switch_mode(self, method)
   return self
 end
 
+---Switches it and all below it to training, as they are at first.
 ---@return self
 function Module:training() return switch_mode(self, "training") end
 
+---Switches it and all below it to evaluation: no dropout, and batch norm by its running statistics.
 ---@return self
 function Module:evaluate() return switch_mode(self, "evaluate") end
 
@@ -158,6 +163,7 @@ function Module.__tostring(self) return self:__tostring__() end
 function Module.__call(self, ...) return self:__call__(...) end
 function Module:__call__(...) return self:forward(...) end
 
+---A loss: a module whose `forward` takes an input and a target, and gives a number.
 ---@class nn.Criterion: nn.Module
 local Criterion = torch.class("nn.Criterion", "nn.Module", nn)
 

@@ -12,6 +12,7 @@ local nn = {}
 ---@return torch.Tensor
 function nn.Parameter(tensor) return core.makeParameter(tensor:contiguous()) end
 
+---Whether a value is a trainable tensor.
 nn.isParameter = core.isParameter
 
 ---@class torch.Tensor
@@ -29,6 +30,7 @@ function Tensor:freeze(frozen)
   return self
 end
 
+---Whether a parameter is frozen.
 ---@return boolean
 function Tensor:isFrozen() return core.isFrozen(self) end
 

@@ -42,6 +42,7 @@ end
 
 function BatchNorm:describe() return tostring(self.channels) end
 
+---Batch normalisation of N x C x H x W, with statistics for each channel.
 ---@class nn.SpatialBatchNormalization: nn.BatchNormalization
 local SpatialBatchNorm = define.class("SpatialBatchNormalization", "BatchNormalization")
 

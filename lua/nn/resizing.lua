@@ -37,11 +37,19 @@ local function pool_to(x, pool, height, width)
   return pool_bins(pool, pool_bins(pool, x, WIDTH, width), HEIGHT, height) -- in this order the first maximum wins
 end
 
+---Average pooling to a given width and height, whatever the input's.
+---@class nn.SpatialAdaptiveAveragePooling: nn.Module
+
+---Max pooling to a given width and height, whatever the input's.
+---@class nn.SpatialAdaptiveMaxPooling: nn.Module
+
 ---@type table<string, nn.Op>
 local pools = { SpatialAdaptiveAveragePooling = core.averagePool, SpatialAdaptiveMaxPooling = core.maxPool }
 
 for name, pool in pairs(pools) do
   local class = define.class(name)
+  ---@param width integer
+  ---@param height integer
   function class:__init(width, height)
     self.W, self.H = define.count("the width", width), define.count("the height", height or width)
   end

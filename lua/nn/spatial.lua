@@ -67,6 +67,7 @@ end
 
 Convolution.reset = define.initialise
 
+---Removes the bias.
 ---@return self
 function Convolution:noBias()
   self.bias = nil
@@ -88,6 +89,7 @@ function Convolution:describe()
   return table.concat(parts, ", ")
 end
 
+---A convolution whose taps are spread apart, in Torch7's form.
 ---@class nn.SpatialDilatedConvolution: nn.SpatialConvolution
 local Dilated = define.class("SpatialDilatedConvolution", "SpatialConvolution")
 
@@ -172,6 +174,7 @@ function MaxPooling:updateOutput(input) return define.onBatch(input, core.maxPoo
 local AveragePooling = define.class("SpatialAveragePooling", "SpatialPooling")
 function AveragePooling:updateOutput(input) return define.onBatch(input, core.averagePool, self) end
 
+---Leaves the padding out of each mean.
 ---@return self
 function AveragePooling:setCountExcludePad()
   self.count_include_pad = false
@@ -190,5 +193,7 @@ local function spatial_mean(batch)
   return batch:mean({ 3, 4 }):view(batch:size(1), batch:size(2))
 end
 
--- N x C x H x W to N x C.
+---The mean of each channel: N x C x H x W to N x C.
+---@class nn.GlobalAveragePooling: nn.Module
+
 define.plain("GlobalAveragePooling", function(input) return define.onBatch(input, spatial_mean) end)

@@ -19,6 +19,7 @@ function Module:namedParameters()
   return list
 end
 
+---Its parameters, each once, and their gradients. Listing them changes nothing.
 ---@return torch.Tensor[] parameters
 ---@return torch.Tensor[] gradients
 function Module:parameters()
@@ -33,6 +34,7 @@ function Module:parameters()
   return values, gradients
 end
 
+---Sets the gradients to 0, since `backward` adds to them.
 function Module:zeroGradParameters()
   for _, parameter in ipairs(self:namedParameters()) do
     core.zeroGradient(parameter.value)
@@ -157,8 +159,10 @@ function Module:type(dtype)
   return self
 end
 
+---Converts its parameters and buffers to float32.
 ---@return self
 function Module:float() return self:type "float" end
 
+---Converts its parameters and buffers to float64.
 ---@return self
 function Module:double() return self:type "double" end

@@ -37,15 +37,16 @@ function Summary:__tostring()
   for _, cells in ipairs(lines) do
     for i, cell in ipairs(cells) do widths[i] = math.max(widths[i], #cell) end
   end
+  local texts = {}
   for n, cells in ipairs(lines) do
     for i, cell in ipairs(cells) do
       local padding = (" "):rep(widths[i] - #cell)
       cells[i] = i <= 3 and cell .. padding or padding .. cell
     end
-    lines[n] = table.concat(cells, "  ")
+    texts[n] = table.concat(cells, "  ")
   end
   local frozen = self.trainable < self.parameters and (" (%s trainable)"):format(with_commas(self.trainable)) or ""
-  return ("%s\n%s parameters%s; %s multiply-adds for an input of %s"):format(table.concat(lines, "\n"),
+  return ("%s\n%s parameters%s; %s multiply-adds for an input of %s"):format(table.concat(texts, "\n"),
     with_commas(self.parameters), frozen, with_commas(self.multiplyAdds), self.input)
 end
 

@@ -2,7 +2,7 @@
 local core = require "runtime.core"
 
 ---@class nnlua
----@field version string
+---@field version string # Such as "0.1.0".
 local nnlua = { version = core.version }
 
 ---Makes torch, nn and the other libraries globals, as they are in the nnlua program. It replaces _G's metatable.

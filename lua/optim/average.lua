@@ -1,6 +1,7 @@
 -- An exponential moving average of a model's weights and running statistics.
 local torch = require "torch"
 
+---An exponential moving average of a model's weights.
 ---@class optim.Average
 ---@field decay number
 ---@field package own table<string, torch.Tensor> the model's
@@ -38,9 +39,11 @@ function Average:swap()
   end
 end
 
+---What a checkpoint needs of it.
 ---@return {updates: integer, weights: table<string, torch.Tensor>}
 function Average:state() return { updates = self.updates, weights = self.averages } end
 
+---Restores what `state` gave.
 ---@param state {updates: integer, weights: table<string, torch.Tensor>}? without one, it starts again from the model
 function Average:loadState(state)
   local weights = state and state.weights or self.own

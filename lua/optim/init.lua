@@ -1,4 +1,4 @@
--- The optim library.
+-- Optimizers, learning-rate schedules, weight averaging and loss scaling.
 local Optimizer = require "optim.optimizer"
 local rules = require "optim.rules"
 local torch = require "torch"
@@ -21,6 +21,7 @@ end
 ---@return any # its class, or nil
 function optim.named(name) return rules[name] and optim[name] or nil end
 
+---The names that `optim.named` takes, sorted.
 ---@return string[]
 function optim.names()
   local names = {}

@@ -12,6 +12,7 @@ local GLOBAL_NORM_EPS = 1e-6 -- as in PyTorch's clip_grad_norm_
 
 ---@alias optim.Parameters nn.Module|torch.Tensor[]|{params: nn.Module|torch.Tensor[], [string]: any}[]
 
+---What all optimizers share. Each takes a module, parameters or groups of them, and its settings.
 ---@class optim.Optimizer
 ---@field rule optim.Rule
 ---@field groups table[] each group's `params` and settings, which may be changed between steps
@@ -65,7 +66,7 @@ local function check_settings(name, group, defaults)
 end
 
 ---@param class table
----@param source optim.Parameters
+---@param source optim.Parameters a module, an array of parameters, or of groups with `params` and their own settings
 ---@param settings table?
 ---@return optim.Optimizer
 function Optimizer.__factory(class, source, settings)
@@ -134,6 +135,7 @@ function Optimizer:step(gradients)
   end)
 end
 
+---Sets its parameters' gradients to 0.
 function Optimizer:zeroGradParameters()
   each_parameter(self, function(_, parameter) nn_core.zeroGradient(parameter) end)
 end
@@ -142,6 +144,7 @@ end
 ---@param factor number
 function Optimizer:setRateFactor(factor) self.factor = factor end
 
+---A group's learning rate, with the schedule's factor.
 ---@param group integer? 1
 ---@return number
 function Optimizer:rate(group) return self.groups[group or 1].lr * self.factor end
@@ -175,6 +178,7 @@ local function check_state(self, state)
   if count ~= #state.slots then torch.fail("%s has %d parameters, but the state has %d", name, count, #state.slots) end
 end
 
+---Restores what `state` gave.
 ---@param state {rule: string, factor: number, slots: table[]}
 function Optimizer:loadState(state)
   check_state(self, state)

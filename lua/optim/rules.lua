@@ -14,6 +14,39 @@ local torch = require "torch"
 ---@type table<string, optim.Rule>
 local rules = {}
 
+---Gradient descent. Settings: lr (1e-3), momentum, dampening, weightDecay (0), nesterov (false).
+---@class optim.SGD: optim.Optimizer
+
+---Adam. Settings: lr (1e-3), beta1 (0.9), beta2 (0.999), eps (1e-8), weightDecay (0).
+---@class optim.Adam: optim.Optimizer
+
+---Adam with decoupled weight decay. Its settings are Adam's, with weightDecay 1e-2.
+---@class optim.AdamW: optim.Optimizer
+
+---RMSprop. Settings: lr (1e-2), alpha (0.99), eps (1e-8), momentum, weightDecay (0).
+---@class optim.RMSprop: optim.Optimizer
+
+---Adagrad. Settings: lr (1e-2), eps (1e-10), weightDecay (0).
+---@class optim.Adagrad: optim.Optimizer
+
+---Adadelta. Settings: lr (1), rho (0.9), eps (1e-6), weightDecay (0).
+---@class optim.Adadelta: optim.Optimizer
+
+---Adam with the infinity norm. Its settings are Adam's, with lr 2e-3.
+---@class optim.Adamax: optim.Optimizer
+
+---Adam with Nesterov momentum. Its settings are Adam's, with lr 2e-3, and momentumDecay (4e-3).
+---@class optim.NAdam: optim.Optimizer
+
+---Rectified Adam. Its settings are Adam's.
+---@class optim.RAdam: optim.Optimizer
+
+---The steps of averaged SGD. Settings: lr (1e-2), lambda (1e-4), alpha (0.75), weightDecay (0).
+---@class optim.ASGD: optim.Optimizer
+
+---Resilient backpropagation. Settings: lr (1e-2), shrink (0.5), grow (1.2), smallest (1e-6), largest (50).
+---@class optim.Rprop: optim.Optimizer
+
 local MOMENTS = { "exp_avg", "exp_avg_sq" }
 
 rules.SGD = {

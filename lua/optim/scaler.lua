@@ -8,6 +8,7 @@ local torch = require "torch"
 
 local SMALLEST, LARGEST = 1.0, 2.0 ^ 24 -- that a dynamic scale moves to
 
+---A loss scale, which keeps small 16-bit gradients from vanishing and skips updates that overflow.
 ---@class optim.Scaler
 ---@field scale number for the next update's `criterion:backward`
 ---@field dynamic boolean
@@ -89,6 +90,7 @@ function Scaler:step(...)
   return not overflowed
 end
 
+---What a checkpoint needs of it.
 ---@return {dynamic: boolean, scale: number, clean: integer, skipped: integer}
 function Scaler:state()
   return { dynamic = self.dynamic, scale = self.scale, clean = self.clean, skipped = self.skipped }

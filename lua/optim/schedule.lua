@@ -51,6 +51,7 @@ function schedule.cosine(length, least)
   return function(t) return t < length and least + (1 - least) * (1 + math.cos(math.pi * t / length)) / 2 or least end
 end
 
+---A schedule whose factor is the product of the others'.
 ---@param ... optim.Schedule
 ---@return optim.Schedule
 function schedule.product(...)

@@ -7,11 +7,13 @@ local profiler = {}
 ---@type {trace: any, start: integer, spans: profiler.Event[]}?
 local running
 
+---Starts to record this thread's kernel calls.
 function profiler.start()
   if running then torch.fail "the profiler is running already" end
   running = { start = core.now(), spans = {}, trace = core.start() }
 end
 
+---Stops recording, and returns what was recorded.
 ---@return profiler.Profile
 function profiler.stop()
   local finish, stopped = core.now(), running or torch.fail "the profiler is not running"

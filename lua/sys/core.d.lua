@@ -14,6 +14,7 @@ function core.time() end
 ---@return integer
 function core.pid() end
 
+---Whether a file is a terminal.
 ---@param file file*
 ---@return boolean
 function core.isatty(file) end
@@ -55,6 +56,7 @@ function core.syncFolder(path) end
 ---@return boolean
 function core.tryLock(file, wait) end
 
+---The CRC-32 of a string, as zlib computes it.
 ---@param text string
 ---@param crc integer? the CRC-32 of what came before
 ---@return integer

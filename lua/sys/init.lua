@@ -3,6 +3,7 @@ local core = require "sys.core"
 local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
 
+---@class sys
 local sys = { clock = core.clock, time = core.time, isatty = core.isatty, crc32 = core.crc32 }
 sys.releaseMemory = core.releaseMemory
 
@@ -28,14 +29,17 @@ function sys.quote(text)
   return "'" .. text:gsub("'", [['\'']]) .. "'"
 end
 
+---Whether there is a regular file at the path.
 ---@param path string
 ---@return boolean
 function sys.isFile(path) return lfs.attributes(path, "mode") == "file" end
 
+---Whether there is a folder at the path.
 ---@param path string
 ---@return boolean
 function sys.isFolder(path) return lfs.attributes(path, "mode") == "directory" end
 
+---Whether two paths lead to one file.
 ---@param a string
 ---@param b string
 ---@return boolean
@@ -93,6 +97,7 @@ function sys.open(path, mode)
   return file or mistake.raise("cannot %s %s: %s", verb, path, reason_in(message))
 end
 
+---A file's whole content.
 ---@param path string
 ---@return string
 function sys.read(path)

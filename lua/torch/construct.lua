@@ -20,6 +20,9 @@ local TORCH7_NAMES = {
 ---@param dtype torch.dtype
 ---@return fun(...: integer|table|torch.Tensor): torch.Tensor
 local function constructor(dtype)
+  ---@param first (integer|table|torch.Tensor)? a size, for zeros; a nested table of numbers; or a tensor to share
+  ---@param ... integer further sizes
+  ---@return torch.Tensor
   return function(first, ...)
     if type(first) == "number" then return torch.empty(dtype, first, ...):zero() end
     if getmetatable(first) == Sizes and dtype ~= "long" then -- which in Torch7 views it as the storage that it is
@@ -34,16 +37,24 @@ local function constructor(dtype)
   end
 end
 
+---Makes tensors of bytes, from 0 to 255.
 torch.ByteTensor = constructor "byte"
+---Makes tensors of 32-bit integers.
 torch.IntTensor = constructor "int"
+---Makes tensors of 64-bit integers, as labels and indices are.
 torch.LongTensor = constructor "long"
 ---Makes tensors of IEEE 16-bit floats.
 torch.HalfTensor = constructor "half"
 ---Makes tensors of 16-bit floats with the range of float.
 torch.BFloat16Tensor = constructor "bfloat16"
+---Makes tensors of 32-bit floats.
 torch.FloatTensor = constructor "float"
+---Makes tensors of 64-bit floats.
 torch.DoubleTensor = constructor "double"
-torch.CharTensor, torch.ShortTensor = torch.IntTensor, torch.IntTensor
+---The same as `torch.IntTensor`.
+torch.CharTensor = torch.IntTensor
+---The same as `torch.IntTensor`.
+torch.ShortTensor = torch.IntTensor
 
 -- `x.new(...)` constructs a tensor of x's type.
 Tensor.new = setmetatable({}, { __index = function(_, dtype) return constructor(dtype) end })
@@ -67,10 +78,13 @@ function Tensor:cuda() require "torch.gpu" ":cuda()" end -- luacheck: no self
 ---Raises an error that says what to write instead: nnlua runs on CPUs.
 function torch.CudaTensor() require "torch.gpu" "torch.CudaTensor" end
 
+---The tensor as bytes. Floats truncate.
 ---@return torch.Tensor
 function Tensor:byte() return self:to "byte" end
+---The tensor as 32-bit integers. Floats truncate.
 ---@return torch.Tensor
 function Tensor:int() return self:to "int" end
+---The tensor as 64-bit integers. Floats truncate.
 ---@return torch.Tensor
 function Tensor:long() return self:to "long" end
 ---The tensor in IEEE 16-bit floats, rounded to the nearest and ties to even.
@@ -79,11 +93,14 @@ function Tensor:half() return self:to "half" end
 ---The tensor in bfloat16, rounded to the nearest and ties to even.
 ---@return torch.Tensor
 function Tensor:bfloat16() return self:to "bfloat16" end
+---The tensor as 32-bit floats: itself if it is.
 ---@return torch.Tensor
 function Tensor:float() return self:to "float" end
+---The tensor as 64-bit floats: itself if it is.
 ---@return torch.Tensor
 function Tensor:double() return self:to "double" end
 
+---The tensor with the type of another.
 ---@param other torch.Tensor
 ---@return torch.Tensor
 function Tensor:typeAs(other) return self:to(other:dtype()) end
@@ -93,6 +110,7 @@ function Tensor:typeAs(other) return self:to(other:dtype()) end
 ---@return any
 function Tensor:type(name) return name and self:to(name) or TORCH7_NAMES[self:dtype()] end
 
+---Sets every element to 0.
 ---@return torch.Tensor self
 function Tensor:zero() return self:fill(0) end
 
@@ -102,10 +120,12 @@ function Tensor:zero() return self:fill(0) end
 ---@return torch.Tensor
 function torch.fullLike(x, value) return torch.empty(x:dtype(), x:size()):fill(value) end
 
+---A new tensor of zeros.
 ---@param ... integer|integer[] sizes
 ---@return torch.Tensor
 function torch.zeros(...) return torch.empty(core.default, ...):fill(0) end
 
+---A new tensor of ones.
 ---@param ... integer|integer[] sizes
 ---@return torch.Tensor
 function torch.ones(...) return torch.empty(core.default, ...):fill(1) end
@@ -138,6 +158,7 @@ function torch.range(first, last, step)
   return progression(first, step, math.max(0, math.floor((last - first) / step + 1e-10) + 1))
 end
 
+---Evenly spaced numbers from `first` to `last` inclusive.
 ---@param first number
 ---@param last number
 ---@param count integer? 100
@@ -147,6 +168,7 @@ function torch.linspace(first, last, count)
   return progression(first, (last - first) / math.max(1, count - 1), count)
 end
 
+---A matrix with ones on its diagonal and zeros elsewhere.
 ---@param rows integer
 ---@param columns integer?
 ---@return torch.Tensor

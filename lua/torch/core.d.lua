@@ -5,24 +5,33 @@
 ---@alias torch.Operand torch.Tensor|number
 
 ---@class torch: torch.Maths
----@field empty fun(dtype: string, ...: integer|integer[]): torch.Tensor
----@field tensor fun(values: table|number, dtype: string?): torch.Tensor
----@field isTensor fun(value: any): boolean
----@field uniform fun(low: number?, high: number?): number
----@field normal fun(mean: number?, deviation: number?): number
----@field random fun(low: integer?, high: integer?): integer
----@field shuffle fun(array: table): table
----@field manualSeed fun(seed: integer)
----@field getRNGState fun(): integer[]
----@field setRNGState fun(state: integer[])
----@field Generator fun(seed: integer?, first: integer?, second: integer?): torch.Generator
----@field info fun(): {version: string, kernels: string, threads: integer, blas: string}
----@field memory fun(reset_peak: boolean?): {used: integer, peak: integer, mapped: integer}
----@field getnumthreads fun(): integer
----@field setnumthreads fun(count: integer)
----@field fail fun(format: any, ...: any)
+---@field empty fun(dtype: string, ...: integer|integer[]): torch.Tensor # A tensor of that type and those sizes,
+---  uninitialised.
+---@field tensor fun(values: table|number, dtype: string?): torch.Tensor # A tensor of a nested table's numbers, or
+---  of one number with no dimensions.
+---@field isTensor fun(value: any): boolean # Whether the value is a tensor.
+---@field uniform fun(low: number?, high: number?): number # A random number from `low` up to `high`; 0 and 1.
+---@field normal fun(mean: number?, deviation: number?): number # A normally distributed number; the defaults are 0
+---  and 1.
+---@field random fun(low: integer?, high: integer?): integer # A random whole number from `low` to `high`
+---  inclusive. With one bound, from 1 to that.
+---@field shuffle fun(array: table): table # Shuffles an array in place, and returns it.
+---@field manualSeed fun(seed: integer) # Seeds this Lua state's generator, which starts from seed 0.
+---@field getRNGState fun(): integer[] # The generator's state, for `setRNGState`.
+---@field setRNGState fun(state: integer[]) # Returns the generator to a state that `getRNGState` gave.
+---@field Generator fun(seed: integer?, first: integer?, second: integer?): torch.Generator # A random stream of
+---  its own for each three integers. Without a seed, it draws one.
+---@field info fun(): {version: string, kernels: string, threads: integer, blas: string} # The version, kernels,
+---  threads and BLAS in use.
+---@field memory fun(reset_peak: boolean?): {used: integer, peak: integer, mapped: integer} # The bytes of tensors
+---  in use, their peak, and the bytes mapped.
+---@field getnumthreads fun(): integer # How many threads compute.
+---@field setnumthreads fun(count: integer) # Sets how many threads compute.
+---@field fail fun(format: any, ...: any) # Raises a formatted error at the nearest line outside nnlua's libraries.
 local torch = {}
 
+---A view of a storage, with up to 8 dimensions that count from 1. `x[i]` and `x[{i, {first, last}}]` index it, and `a *
+---b` is the matrix product of vectors and matrices.
 ---@class torch.Tensor: torch.Maths
 ---@operator add(torch.Operand): torch.Tensor
 ---@operator sub(torch.Operand): torch.Tensor
@@ -32,117 +41,157 @@ local torch = {}
 ---@operator pow(torch.Operand): torch.Tensor
 ---@operator unm: torch.Tensor
 ---@field [integer|table|torch.Tensor] any
----@field size fun(self: torch.Tensor, dim: integer?): any # one size, or an array of all
----@field stride fun(self: torch.Tensor, dim: integer?): any
----@field dim fun(self: torch.Tensor): integer
----@field nElement fun(self: torch.Tensor): integer
----@field storageOffset fun(self: torch.Tensor): integer
----@field dtype fun(self: torch.Tensor): torch.dtype
----@field isContiguous fun(self: torch.Tensor): boolean
----@field isSetTo fun(self: torch.Tensor, other: torch.Tensor): boolean
----@field item fun(self: torch.Tensor): number
----@field totable fun(self: torch.Tensor): any
----@field detach fun(self: torch.Tensor): torch.Tensor # the value, outside the graph
+---@field size fun(self: torch.Tensor, dim: integer?): any # One dimension's size, or an array of all.
+---@field stride fun(self: torch.Tensor, dim: integer?): any # The step in the storage along one dimension, or an
+---  array of all.
+---@field dim fun(self: torch.Tensor): integer # The number of dimensions.
+---@field nElement fun(self: torch.Tensor): integer # The number of elements.
+---@field storageOffset fun(self: torch.Tensor): integer # The first element's place in the storage, from 1.
+---@field dtype fun(self: torch.Tensor): torch.dtype # The type of the elements.
+---@field isContiguous fun(self: torch.Tensor): boolean # Whether the elements lie in order with no gaps.
+---@field isSetTo fun(self: torch.Tensor, other: torch.Tensor): boolean # Whether both are the same view of the
+---  same storage.
+---@field item fun(self: torch.Tensor): number # The only element. Inside `forward` it runs the record that far,
+---  and no gradient passes.
+---@field totable fun(self: torch.Tensor): any # The elements as nested tables.
+---@field detach fun(self: torch.Tensor): torch.Tensor # The same elements outside the graph, so that no gradient
+---  passes.
 ---@field wholeStorage fun(self: torch.Tensor): torch.Tensor # A vector that views all of its storage.
----@field resize fun(self: torch.Tensor, ...: integer|integer[]): torch.Tensor
----@field set fun(self: torch.Tensor, other: torch.Tensor): torch.Tensor
----@field narrow fun(self: torch.Tensor, dim: integer, first: integer, length: integer): torch.Tensor
----@field select fun(self: torch.Tensor, dim: integer, index: integer): torch.Tensor
----@field transpose fun(self: torch.Tensor, first: integer, second: integer): torch.Tensor
----@field permute fun(self: torch.Tensor, ...: integer): torch.Tensor
----@field expand fun(self: torch.Tensor, ...: integer|integer[]): torch.Tensor
----@field view fun(self: torch.Tensor, ...: integer|integer[]): torch.Tensor
----@field reshape fun(self: torch.Tensor, ...: integer|integer[]): torch.Tensor # a copy
----@field squeeze fun(self: torch.Tensor, dim: integer?): torch.Tensor
----@field unsqueeze fun(self: torch.Tensor, dim: integer): torch.Tensor
----@field clone fun(self: torch.Tensor): torch.Tensor
----@field to fun(self: torch.Tensor, dtype: string): torch.Tensor
----@field copy fun(self: torch.Tensor, source: torch.Tensor): torch.Tensor
----@field fill fun(self: torch.Tensor, value: torch.Operand): torch.Tensor
----@field uniform fun(self: torch.Tensor, ...: number|torch.Generator): torch.Tensor
----@field normal fun(self: torch.Tensor, ...: number|torch.Generator): torch.Tensor
----@field bernoulli fun(self: torch.Tensor, ...: number|torch.Generator): torch.Tensor
----@field random fun(self: torch.Tensor, ...: integer|torch.Generator): torch.Tensor
+---@field resize fun(self: torch.Tensor, ...: integer|integer[]): torch.Tensor # Gives it these sizes, growing its
+---  storage if need be.
+---@field set fun(self: torch.Tensor, other: torch.Tensor): torch.Tensor # Makes it a view of what `other` views.
+---@field narrow fun(self: torch.Tensor, dim: integer, first: integer, length: integer): torch.Tensor # A view of
+---  `length` slices along a dimension.
+---@field select fun(self: torch.Tensor, dim: integer, index: integer): torch.Tensor # A view of one slice, without
+---  that dimension.
+---@field transpose fun(self: torch.Tensor, first: integer, second: integer): torch.Tensor # A view with two
+---  dimensions swapped.
+---@field permute fun(self: torch.Tensor, ...: integer): torch.Tensor # A view with the dimensions in this order.
+---@field expand fun(self: torch.Tensor, ...: integer|integer[]): torch.Tensor # A view that repeats dimensions of
+---  size 1 to reach these sizes.
+---@field view fun(self: torch.Tensor, ...: integer|integer[]): torch.Tensor # A view of the same elements with
+---  other sizes, one of which may be -1.
+---@field reshape fun(self: torch.Tensor, ...: integer|integer[]): torch.Tensor # A copy with other sizes, one of
+---  which may be -1.
+---@field squeeze fun(self: torch.Tensor, dim: integer?): torch.Tensor # A view without a dimension of size 1, or
+---  without any.
+---@field unsqueeze fun(self: torch.Tensor, dim: integer): torch.Tensor # A view with a new dimension of size 1 at
+---  that place.
+---@field clone fun(self: torch.Tensor): torch.Tensor # A contiguous copy.
+---@field to fun(self: torch.Tensor, dtype: string): torch.Tensor # The tensor as that type: itself if it has it.
+---  Floats truncate to integers.
+---@field copy fun(self: torch.Tensor, source: torch.Tensor): torch.Tensor # Writes the elements of `source` into
+---  it, converting them.
+---@field fill fun(self: torch.Tensor, value: torch.Operand): torch.Tensor # Sets every element to a value.
+---@field uniform fun(self: torch.Tensor, ...: number|torch.Generator): torch.Tensor # Fills it uniformly. It takes
+---  `[generator,] low, high`; 0 and 1.
+---@field normal fun(self: torch.Tensor, ...: number|torch.Generator): torch.Tensor # Fills it from a normal
+---  distribution. It takes `[generator,] mean, deviation`; 0 and 1.
+---@field bernoulli fun(self: torch.Tensor, ...: number|torch.Generator): torch.Tensor # Fills it with 0 and 1. It
+---  takes `[generator,] p`, the chance of a 1; 0.5.
+---@field random fun(self: torch.Tensor, ...: integer|torch.Generator): torch.Tensor # Fills it with random whole
+---  numbers. It takes `[generator,] [low,] high`, inclusive.
+---@field new any # `x.new(...)` constructs a tensor of x's type.
 local Tensor = {}
 
--- These are both functions and methods. A reduction over no dimension gives a number, or a tensor inside `forward`.
+---As a method it works in place. Of two tensors, the first is the destination.
 ---@alias torch.Unary fun(x: torch.Tensor, ...: torch.Tensor): torch.Tensor
+
+---Operands broadcast, and may be numbers. As a method it works in place. A further tensor in front is the destination.
 ---@alias torch.Arithmetic fun(a: torch.Operand, ...: torch.Operand?): torch.Tensor
+
+---It gives a byte tensor of 0 and 1. Operands broadcast, and may be numbers.
+---@alias torch.Comparison fun(a: torch.Operand, ...: torch.Operand): torch.Tensor
+
+---The dimension, or a table of them, keeps size 1. Without one it gives a number, or a tensor inside `forward`.
 ---@alias torch.Reduction fun(x: torch.Tensor, ...: any): any
+
 ---@alias torch.Ranking fun(x: torch.Tensor, ...: any): any, torch.Tensor
 ---@alias torch.Along fun(x: torch.Tensor, ...: any): torch.Tensor
 
+-- These are both functions and methods.
 ---@class torch.Maths
----@field neg torch.Unary
----@field abs torch.Unary
----@field sign torch.Unary
----@field floor torch.Unary
----@field ceil torch.Unary
----@field round torch.Unary
----@field exp torch.Unary
----@field log torch.Unary
----@field log1p torch.Unary
----@field sqrt torch.Unary
----@field rsqrt torch.Unary
----@field erf torch.Unary
----@field sin torch.Unary
----@field cos torch.Unary
+---@field neg torch.Unary # Each element negated.
+---@field abs torch.Unary # The absolute value of each element.
+---@field sign torch.Unary # -1, 0 or 1 by each element's sign.
+---@field floor torch.Unary # Each element rounded down.
+---@field ceil torch.Unary # Each element rounded up.
+---@field round torch.Unary # Each element rounded to the nearest, and halves to even.
+---@field exp torch.Unary # e to the power of each element.
+---@field log torch.Unary # The natural logarithm of each element.
+---@field log1p torch.Unary # log(1 + x) of each element, accurate near 0.
+---@field sqrt torch.Unary # The square root of each element.
+---@field rsqrt torch.Unary # 1 / sqrt(x) of each element.
+---@field erf torch.Unary # The error function of each element.
+---@field sin torch.Unary # The sine of each element.
+---@field cos torch.Unary # The cosine of each element.
 ---@field tan torch.Unary # The tangent of each element.
 ---@field asin torch.Unary # The arc sine of each element.
 ---@field acos torch.Unary # The arc cosine of each element.
 ---@field atan torch.Unary # The arc tangent of each element.
 ---@field sinh torch.Unary # The hyperbolic sine of each element.
 ---@field cosh torch.Unary # The hyperbolic cosine of each element.
----@field tanh torch.Unary
----@field sigmoid torch.Unary
----@field add torch.Arithmetic
----@field csub torch.Arithmetic
----@field mul torch.Arithmetic
----@field cmul torch.Arithmetic
----@field div torch.Arithmetic
----@field cdiv torch.Arithmetic
----@field pow torch.Arithmetic
----@field cpow torch.Arithmetic
----@field cmax torch.Arithmetic
----@field cmin torch.Arithmetic
----@field remainder torch.Arithmetic
----@field clamp torch.Arithmetic
----@field where torch.Arithmetic
----@field eq torch.Arithmetic
----@field ne torch.Arithmetic
----@field lt torch.Arithmetic
----@field le torch.Arithmetic
----@field gt torch.Arithmetic
----@field ge torch.Arithmetic
----@field mm torch.Arithmetic
----@field sum torch.Reduction
----@field prod torch.Reduction
----@field mean torch.Reduction
----@field var torch.Reduction
----@field std torch.Reduction
----@field norm torch.Reduction
----@field max torch.Ranking
----@field min torch.Ranking
----@field sort torch.Ranking
----@field topk torch.Ranking
----@field cumsum torch.Along
----@field softmax torch.Along
----@field logSoftmax torch.Along
----@field gather torch.Along
----@field index torch.Along
----@field scatter torch.Along
----@field scatterAdd torch.Along
----@field indexCopy torch.Along
----@field indexAdd torch.Along
----@field indexFill torch.Along
+---@field tanh torch.Unary # The hyperbolic tangent of each element.
+---@field sigmoid torch.Unary # 1 / (1 + exp(-x)) of each element.
+---@field add torch.Arithmetic # a + b; or with `a, factor, b`, a + factor * b.
+---@field csub torch.Arithmetic # a - b; or with `a, factor, b`, a - factor * b.
+---@field mul torch.Arithmetic # a times b, element by element.
+---@field cmul torch.Arithmetic # a times b, element by element.
+---@field div torch.Arithmetic # a / b. Integers give floats, except into a tensor of integers.
+---@field cdiv torch.Arithmetic # a / b. Integers give floats, except into a tensor of integers.
+---@field pow torch.Arithmetic # a to the power b.
+---@field cpow torch.Arithmetic # a to the power b.
+---@field cmax torch.Arithmetic # The larger of a and b, element by element.
+---@field cmin torch.Arithmetic # The smaller of a and b, element by element.
+---@field remainder torch.Arithmetic # The remainder of a / b, with the sign of b.
+---@field clamp torch.Arithmetic # Takes `x, low, high`, and keeps each element between them. Either may be nil.
+---@field where fun(mask: torch.Tensor, a: torch.Operand, b: torch.Operand): torch.Tensor # `a` where the mask is
+---  not 0, and `b` elsewhere.
+---@field eq torch.Comparison # Where a equals b.
+---@field ne torch.Comparison # Where a differs from b.
+---@field lt torch.Comparison # Where a < b.
+---@field le torch.Comparison # Where a <= b.
+---@field gt torch.Comparison # Where a > b.
+---@field ge torch.Comparison # Where a >= b.
+---@field mm fun(a: torch.Tensor, b: torch.Tensor, ...: torch.Tensor): torch.Tensor # The product of two matrices.
+---  Of three tensors, the first is the destination.
+---@field sum torch.Reduction # The sum. It takes `x, dim`.
+---@field prod torch.Reduction # The product. It takes `x, dim`.
+---@field mean torch.Reduction # The mean. It takes `x, dim`.
+---@field var torch.Reduction # The variance. It takes `x, dim, biased`, and divides by n - 1 unless biased.
+---@field std torch.Reduction # The standard deviation. It takes `x, dim, biased`, and divides by n - 1 unless biased.
+---@field norm torch.Reduction # The p-norm. It takes `x, p, dim`; p is 2.
+---@field max torch.Ranking # The largest element as a number; or with `x, dim`, the largest along it and their indices.
+---@field min torch.Ranking # The smallest element as a number; or with `x, dim`, the smallest along it and their
+---  indices.
+---@field sort torch.Ranking # Takes `x, dim, descending`, and gives values and indices. It is stable, with NaN
+---  largest; dim is the last.
+---@field topk torch.Ranking # Takes `x, k, dim, largest`, and gives the k smallest or largest in order, and their
+---  indices; dim is the last.
+---@field cumsum torch.Along # Takes `x, dim`, and gives the running sums along it; dim is 1.
+---@field softmax torch.Along # Takes `x, dim`, and gives exp(x) over its sum along it; dim is the last.
+---@field logSoftmax torch.Along # Takes `x, dim`, and gives the logarithm of `softmax`, stably; dim is the last.
+---@field gather torch.Along # Takes `x, dim, index`, and picks one element along dim for each of the long tensor
+---  `index`.
+---@field index torch.Along # Takes `x, dim, list`, and copies the slices that a long vector lists.
+---@field scatter torch.Along # Takes `x, dim, index, values`, and writes where `gather` would read. As a method it
+---  works in place.
+---@field scatterAdd torch.Along # As `scatter`, but adds.
+---@field indexCopy torch.Along # Takes `x, dim, list, values`, and writes the slices listed. As a method it works
+---  in place.
+---@field indexAdd torch.Along # As `indexCopy`, but adds.
+---@field indexFill torch.Along # As `indexCopy`, with one number for all.
 
 ---@class torch.Generator
----@field uniform fun(self: torch.Generator, low: number?, high: number?): number
----@field normal fun(self: torch.Generator, mean: number?, deviation: number?): number
----@field random fun(self: torch.Generator, low: integer?, high: integer?): integer
----@field shuffle fun(self: torch.Generator, array: table): table
----@field manualSeed fun(self: torch.Generator, seed: integer)
----@field getRNGState fun(self: torch.Generator): integer[]
+---@field uniform fun(self: torch.Generator, low: number?, high: number?): number # As `torch.uniform`, from this
+---  stream.
+---@field normal fun(self: torch.Generator, mean: number?, deviation: number?): number # As `torch.normal`, from
+---  this stream.
+---@field random fun(self: torch.Generator, low: integer?, high: integer?): integer # As `torch.random`, from this
+---  stream.
+---@field shuffle fun(self: torch.Generator, array: table): table # As `torch.shuffle`, from this stream.
+---@field manualSeed fun(self: torch.Generator, seed: integer) # Starts the stream again from a seed.
+---@field getRNGState fun(self: torch.Generator): integer[] # The stream's state.
 
 ---@type table
 local metatable = {}

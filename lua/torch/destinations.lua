@@ -36,6 +36,7 @@ function torch.cat(first, second, ...)
   local has_destination = torch.isTensor(first) and (type(second) == "table" or torch.isTensor((...)))
   return has_destination and refill(first, cat(second, ...)) or cat(first, second, ...)
 end
+---Resizes it and fills it with what `torch.cat` gives.
 Tensor.cat = torch.cat
 
 for _, name in ipairs { "max", "min", "sort", "topk" } do

@@ -1,4 +1,4 @@
--- The torch library: the C half, and what is short enough to say in Lua on top of it.
+-- Tensors, random numbers, classes and files. This is the C half, and what is short enough to say in Lua on top of it.
 local core = require "torch.core"
 
 ---@class torch

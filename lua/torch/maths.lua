@@ -2,14 +2,17 @@
 local core = require "torch.core"
 ---@class torch
 local torch = core.functions
----@alias torch.AddProduct fun(self: torch.Tensor, ...: torch.Operand): torch.Tensor
+
+---It takes `[result,] [keep,] x, [factor,] a, b`. As a method it works in place.
+---@alias torch.AddProduct fun(x: torch.Tensor, ...: torch.Operand): torch.Tensor
+
 ---@class torch.Tensor
----@field addcmul torch.AddProduct
----@field addcdiv torch.AddProduct
----@field addmm torch.AddProduct
----@field addmv torch.AddProduct
+---@field addcmul torch.AddProduct # x + factor * a * b, element by element.
+---@field addcdiv torch.AddProduct # x + factor * a / b, element by element.
+---@field addmm torch.AddProduct # keep * x + factor * the product of two matrices.
+---@field addmv torch.AddProduct # keep * x + factor * a matrix times a vector.
 ---@field baddbmm torch.AddProduct # Adds the products of two batches of matrices.
----@field addr torch.AddProduct
+---@field addr torch.AddProduct # keep * x + factor * the outer product of two vectors.
 local Tensor = core.methods
 
 ---Whether no element is 0.
@@ -28,18 +31,22 @@ function Tensor:equal(other) return self:isSameSizeAs(other) and not self:ne(oth
 ---@param x torch.Tensor
 local function widened(x) return (x:dtype() == "byte" or x:dtype() == "int") and x:long() or x end
 
+---The sum of the products of the two's elements.
 ---@param other torch.Tensor with as many elements
 ---@return any # a number, or a tensor inside `forward`
 function Tensor:dot(other) return torch.cmul(widened(self), other:reshape(self:size())):sum() end
 
+---The p-norm of the difference.
 ---@param other torch.Tensor
 ---@param p number? 2
 ---@return any # a number, or a tensor inside `forward`
 function Tensor:dist(other, p) return torch.csub(widened(self), other):norm(p) end
 
+---The sum of a matrix's diagonal.
 ---@return any # a number, or a tensor inside `forward`
 function Tensor:trace() return torch.where(torch.eye(self:size(1), self:size(2)):byte(), self, 0):sum() end
 
+---A matrix times a vector.
 ---@param matrix torch.Tensor
 ---@param vector torch.Tensor
 ---@return torch.Tensor

@@ -7,18 +7,22 @@ local Tensor = core.methods
 
 Tensor.nDimension, Tensor.numel = Tensor.dim, Tensor.nElement
 
+---Whether the two have the same sizes.
 ---@param other torch.Tensor
 ---@return boolean
 function Tensor:isSameSizeAs(other) return table.concat(self:size(), "x") == table.concat(other:size(), "x") end
 
+---`view`, with the sizes of another tensor.
 ---@param other torch.Tensor
 ---@return torch.Tensor
 function Tensor:viewAs(other) return self:view(other:size()) end
 
+---`expand`, to the sizes of another tensor.
 ---@param other torch.Tensor
 ---@return torch.Tensor
 function Tensor:expandAs(other) return self:expand(other:size()) end
 
+---`resize`, to the sizes of another tensor.
 ---@param other torch.Tensor
 ---@return torch.Tensor self
 function Tensor:resizeAs(other) return self:resize(other:size()) end
@@ -27,6 +31,7 @@ function Tensor:resizeAs(other) return self:resize(other:size()) end
 ---@return torch.Tensor
 function Tensor:contiguous() return self:isContiguous() and self or self:clone() end
 
+---A matrix transposed, as a view.
 ---@return torch.Tensor
 function Tensor:t()
   if self:dim() ~= 2 then torch.fail("t: expected a matrix, but got %d dimensions", self:dim()) end
@@ -57,6 +62,7 @@ function Tensor:split(size, dim)
   return parts
 end
 
+---Views that divide it into at most `count` parts; the last may be shorter.
 ---@param count integer
 ---@param dim integer? 1
 ---@return torch.Tensor[]
@@ -128,10 +134,12 @@ function Tensor:nonzero()
   return torch.stack(columns, 2)
 end
 
+---A vector of the elements where the mask is not 0.
 ---@param mask torch.Tensor byte
 ---@return torch.Tensor
 function Tensor:maskedSelect(mask) return self:reshape(self:nElement()):index(1, places(mask:expandAs(self))) end
 
+---Sets the elements where the mask is not 0.
 ---@param mask torch.Tensor byte
 ---@param value number|torch.Tensor
 ---@return torch.Tensor self

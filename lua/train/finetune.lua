@@ -3,11 +3,14 @@ local mistake = require "nnlua.mistake"
 local torch = require "torch"
 local values = require "train.values"
 
+---@class train.finetune
 local finetune = {}
 
+---The key that a recipe with --finetune lists.
 ---@type train.Key
 finetune.KEY = { "finetune", false, fixed = true }
 
+---The flag that such a recipe lists.
 ---@type train.Flag
 finetune.FLAG = { "--finetune", "start from trained weights, with settings that suit a few images of your own" }
 

@@ -93,12 +93,14 @@ function Folder:open()
   return self.path
 end
 
+---Writes config.yml.
 ---@param config table
 function Folder:saveConfig(config)
   local path = self:open() .. CONFIG
   if self.trains or not sys.isFile(path) then sys.replace(path, CONFIG_HEADING .. yaml.format(config)) end
 end
 
+---Adds a line to metrics.jsonl.
 ---@param fields table<string, any>
 function Folder:addMetrics(fields)
   self:open()
@@ -122,6 +124,7 @@ function Folder:sync()
   sys.sync(self.metrics, self.path .. METRICS)
 end
 
+---Closes its files and lets another run use it.
 function Folder:close()
   if self.metrics then self.metrics:close() end
   if self.lock then self.lock:close() end

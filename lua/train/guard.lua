@@ -53,6 +53,7 @@ function Guard:check(loss)
   return nil
 end
 
+---Steps the optimizers, unless the update has overflowed.
 ---@param step integer
 ---@param ... optim.Optimizer?
 ---@return boolean updated

@@ -33,6 +33,7 @@ function images.find(path)
   return paths
 end
 
+---Raises the mistake that a folder has no images.
 ---@param folder string
 ---@return any never
 function images.refuseEmpty(folder)
@@ -44,6 +45,7 @@ end
 ---@field file fun(path: string)
 ---@field report fun(log: train.Log)
 
+---A counter of the files that are not images.
 ---@return train.Others
 function images.others()
   local count, example, is_heic = 0, nil, false

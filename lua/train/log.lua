@@ -39,6 +39,7 @@ function Log:prefix(level)
   return ("%s,%03d %s %s: "):format(os.date("%Y-%m-%d %H:%M:%S", now // 1000), now % 1000, self.name, level)
 end
 
+---Writes a formatted line.
 ---@param format string
 ---@param ... any
 function Log:info(format, ...) self:print(self:prefix("INFO") .. format:format(...)) end
@@ -64,6 +65,7 @@ function Log:attach(path)
   sys.append(self.file, self.path, table.concat(self.early))
 end
 
+---Clears the status line and closes the file.
 function Log:close()
   self:status(nil)
   if self.file then self.file:close() end

@@ -196,6 +196,7 @@ local function download(options)
   os.exit(true)
 end
 
+---Works out a run's settings from its defaults, weights or checkpoint, config file and command line.
 ---@param recipe train.Recipe
 ---@param words string[] the command line, as Lua's `arg`
 ---@param alone boolean? the other ranks of a job take no part

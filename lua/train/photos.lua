@@ -56,6 +56,7 @@ function photos.list(top, log)
   return list
 end
 
+---Sorts photos into their groups.
 ---@param list train.Photo[]
 ---@return string[] names of the groups, in order
 ---@return table<string, train.Photo[]> members

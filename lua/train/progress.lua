@@ -40,6 +40,7 @@ function Progress:step(place, samples, seconds, steps_left)
   end
 end
 
+---Shows the speed of a run and the time left.
 ---@param log train.Log
 ---@param quiet_seconds number? of work before the first line in the log
 ---@return train.Progress

@@ -25,6 +25,7 @@ local results = {}
 local Results = {}
 Results.__index = Results
 
+---Adds one input's result.
 ---@param record any
 function Results:add(record)
   sys.append(self.file, self.path, (self.started and self.format.between or "") .. self.format.encode(record))

@@ -384,6 +384,8 @@ function Run:__close(problem)
   if problem and self.monitor then self.monitor:close(tostring(problem):match "[^\n]*") end
 end
 
+---One run of a recipe. The recipe writes the loop; the run counts its steps, records them, saves checkpoints, pauses
+---and resumes.
 ---@param options train.Options
 ---@return train.Run
 return function(options)

@@ -78,6 +78,7 @@ function Schema:merge(settings, layer, where)
   return self:apply(settings, entries)
 end
 
+---Each key's default, by its dotted name.
 ---@return table<string, any>
 function Schema:defaults()
   local settings = {}
@@ -85,6 +86,7 @@ function Schema:defaults()
   return settings
 end
 
+---Settings by dotted name as nested tables.
 ---@param settings table<string, any>
 ---@return table config
 function Schema:nest(settings)
@@ -100,6 +102,7 @@ function Schema:nest(settings)
   return config
 end
 
+---Nested settings by their dotted names.
 ---@param config table
 ---@param only string? a field, such as "carried", that a key must have
 ---@return table<string, any> settings

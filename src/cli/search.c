@@ -10,8 +10,8 @@ enum { CTRL_G = 7, CTRL_R = 18, DELETE = 127 };
 
 typedef struct {
   char wanted[128];
-  char *match; /* owned */
-  int age;     /* of the match; the newest line's is 0 */
+  const char *match; /* the history's own */
+  int age;           /* of the match; the newest line's is 0 */
   bool failed;
 } search;
 
@@ -20,9 +20,8 @@ static void find(search *s, History *lines, int least_age) {
   s->failed = true;
   for (int age = 0; s->failed && history(lines, &event, age == 0 ? H_FIRST : H_NEXT) != -1; age++) {
     if (age < least_age || !strstr(event.str, s->wanted)) continue;
-    if (age > s->age && least_age > s->age && s->match && strcmp(event.str, s->match) == 0) continue;
-    free(s->match);
-    s->match = strdup(event.str);
+    if (least_age > s->age && s->match && strcmp(event.str, s->match) == 0) continue;
+    s->match = event.str;
     s->age = age;
     s->failed = false;
   }
@@ -82,6 +81,5 @@ unsigned char nlua_search_history(EditLine *line, History *lines) {
     el_insertstr(line, s.match);
   }
   if (key != CTRL_G) el_wpush(line, (wchar_t[]){key, 0}); /* Enter runs the line, and an arrow starts to edit it */
-  free(s.match);
   return CC_REDISPLAY;
 }

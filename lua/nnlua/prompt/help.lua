@@ -19,7 +19,7 @@ model:summary { 1, 3, 224, 224 }  list shapes, parameters and multiply-adds
 image.display(x)                  show a picture
 Tab, Ctrl-R                       complete a name or path; search the history
 Ctrl-C, Ctrl-D                    stop the running code; leave
-Libraries: ]]
+]]
 
 local paint = terminal.painter(io.stdout)
 
@@ -58,15 +58,21 @@ local function page(entry)
   for _, overload in ipairs(entry.overloads) do lines[#lines + 1] = entry.name .. overload:gsub("^fun", "") end
   lines[#lines + 1] = entry.text ~= "" and paragraph(entry.text, "  ") or nil
   add_slots(lines, "Parameters", entry.params)
+  local explained = {}
   for _, param in ipairs(entry.params or {}) do -- a table of options is what the reader has come for
     local options = reference.byName[param.type:match "%a+%.[%w_.]+" or ""]
     if options and options.fields and not options.members[1] then add_slots(lines, options.name, options.fields) end
+    if options and options.kind == "alias" and not explained[options] then
+      explained[options] = true
+      add_slots(lines, options.name, { { type = options.type, text = options.text } })
+    end
   end
   add_slots(lines, "Returns", entry.returns)
   add_slots(lines, "Fields", entry.fields)
-  add_names(lines, "Classes", entry.members, function(member) return member.kind == "class" end)
+  add_names(lines, "Classes", entry.members, function(member) return member.kind == "class" and member.params end)
   add_names(lines, "Functions", entry.members, function(member) return member.kind == "function" end)
   add_names(lines, "Values", entry.members, function(member) return member.kind == "value" end)
+  add_names(lines, "Types", entry.members, function(member) return member.kind ~= "value" and not member.params end)
   add_names(lines, "Methods", entry.members, function(member) return member.kind == "method" end)
   if entry.parent then lines[#lines + 1] = ("\nIt extends %s: see ?%s"):format(entry.parent, entry.parent) end
   return table.concat(lines, "\n")
@@ -142,6 +148,8 @@ local function about_name(name)
   local is_users = type(value) == "function" and not reference.byValue[value] and annotations.of(value)
   local found = method and not (is_users and is_users.text ~= "") and page(method) or about_value(value, name)
   if found then return found end
+  local inside = find_all(function(other) return other.name:sub(1, #name + 1) == name .. "." end)
+  if inside[1] then return listing(inside) end
   if value ~= nil then return ("%s is a %s, which has no help"):format(name, type(value)) end
 
   local last = (key or name):lower()
@@ -160,7 +168,7 @@ function help.about(topic)
   topic = (topic or ""):match "^%s*(.-)[%s(]*%)?$"
   if topic:find "^%?." then return search(topic:sub(2)) end
   if topic ~= "" and topic ~= "?" and topic ~= "help" then return about_name(topic) end
-  return OVERVIEW .. table.concat(require("nnlua.reference.sources").libraries, ", ")
+  return OVERVIEW .. paragraph("Libraries: " .. table.concat(require("nnlua.reference.sources").libraries, ", "))
 end
 
 ---@param topic any

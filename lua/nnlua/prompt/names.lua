@@ -3,7 +3,8 @@ local scope = require "nnlua.scope"
 
 local names = {}
 
-local LIBRARIES = { "torch", "nn", "optim", "image", "data", "dist", "train" } -- globals that load when first read
+-- Globals that load when they are first read.
+local LIBRARIES = { "torch", "nn", "optim", "image", "data", "dist", "train", "paths", "sys", "xlua" }
 
 ---The value of a chain of names and constant indices, such as `model.modules[1]`; nil if it has none.
 ---@param chain string

@@ -13,12 +13,6 @@ local contents = {}
 ---@type string[] the files that were reloaded by their paths and are no modules
 local scripts = {}
 
----@param path string
-local function content_of(path)
-  local file <close> = io.open(path, "rb")
-  return file and file:read "a"
-end
-
 ---Meanwhile `torch.class` reopens a class that exists, so that its instances get the new methods.
 local function reopening_classes()
   local torch = require "torch"
@@ -56,7 +50,7 @@ local function run_again(path, name)
   local chunk, problem = (name and loadfile or scope.loadFile)(path)
   if not chunk then return mistake.raise("%s", problem) end
   local _ <close> = reopening_classes()
-  local content, old = content_of(path), package.loaded[name or false]
+  local content, old = sys.read(path), package.loaded[name or false]
   local new = name and chunk(name, path) or not name and chunk() or nil
   contents[sys.absolute(path)] = content
   if not name then return new end
@@ -87,20 +81,13 @@ local function reload_edited()
   for _, file in ipairs(known_files()) do
     local seen = contents[sys.absolute(file.path)]
     local is_newer = (lfs.attributes(file.path, "modification") or 0) >= started
-    if is_newer and seen ~= content_of(file.path) then
+    if is_newer and seen ~= sys.read(file.path) then
       run_again(file.path, file.name)
       print("reloaded " .. file.path)
       count = count + 1
     end
   end
   if count == 0 then print "no file has changed" end
-end
-
----@param a string
----@param b string
-local function is_same_file(a, b)
-  local first, second = lfs.attributes(a), lfs.attributes(b)
-  return first and second and first.dev == second.dev and first.ino == second.ino
 end
 
 ---Runs a file again. Tables that it returned and classes that it defined are updated in place, so their users and
@@ -114,7 +101,7 @@ return function(what)
   if not path then return mistake.raise("there is no file or module '%s'", what) end
   if path ~= what then return run_again(path, what) end
   for _, file in ipairs(known_files()) do
-    if is_same_file(file.path, path) then return run_again(file.path, file.name) end
+    if sys.isSameFile(file.path, path) then return run_again(file.path, file.name) end
   end
   scripts[#scripts + 1] = path
   return run_again(path)

@@ -11,6 +11,7 @@ local annotations = {}
 ---@field params nnlua.Slot[]
 ---@field returns nnlua.Slot[]
 ---@field fields nnlua.Slot[] the public ones
+---@field secrets string[] the names of the other fields
 ---@field overloads string[]
 ---@field operators string[]
 ---@field generics string[]
@@ -94,7 +95,9 @@ local function add_tag(block, tag, text)
     table.insert(block.params, slot(name, rest))
   elseif tag == "return" then
     add_returns(block.returns, text)
-  elseif tag == "field" and not HIDING[name] then
+  elseif tag == "field" and HIDING[name] then
+    table.insert(block.secrets, rest:match "^%S*")
+  elseif tag == "field" then
     table.insert(block.fields, slot(name, rest))
   elseif tag == "alias" then
     table.insert(block.aliases, slot(name, rest))
@@ -112,8 +115,9 @@ end
 ---@param code string
 ---@return nnlua.Block
 local function new_block(lines, code)
+  ---@type table
   local block = { text = "", code = code }
-  for _, list in ipairs { "params", "returns", "fields", "overloads", "operators", "generics", "aliases" } do
+  for _, list in ipairs { "params", "returns", "fields", "secrets", "overloads", "operators", "generics", "aliases" } do
     block[list] = {}
   end
   local items = { "" } -- the description, and each tag with the lines that continue it
@@ -137,7 +141,7 @@ function annotations.read(path)
     number = number + 1
     if line:find "^%s*%-%-%-" then
       comment[#comment + 1] = line:match "^%s*%-%-%-(.*)"
-    elseif comment[1] or line:find "^function " then
+    elseif comment[1] or line:find "^%s*function " then
       blocks[#blocks + 1], comment = new_block(comment, line), {}
       by_line[number] = blocks[#blocks]
     end

@@ -47,7 +47,8 @@ end
 local function define(library)
   local lines, tables = {}, { [library.name] = true }
   local function add(format, ...) lines[#lines + 1] = format:format(...) end
-  add("---@meta %s\n\n---%s\n---@class %s\n%s = {}", library.name, library.text, library.name, library.name)
+  local variable = (_G[library.name] and "" or "local ") .. library.name
+  add("---@meta %s\n\n---%s\n---@class %s\n%s = {}", library.name, library.text, library.name, variable)
   for _, entry in ipairs(library.members) do
     local holder = entry.name:match "^(.*)%."
     if not tables[holder] and (entry.params or entry.kind == "value") then

@@ -55,6 +55,7 @@ end
 ---@return table
 function reference.described(block)
   local params, annotated = {}, {}
+  if not block.code:find "function" then return block end
   for _, param in ipairs(block.params) do annotated[param.name] = param end
   for name in (block.code:match "function[^(]*%(([^)]*)" or ""):gmatch "[%w_.]+" do
     params[#params + 1] = annotated[name] or { name = name, type = "any", text = "" }
@@ -66,8 +67,10 @@ end
 
 ---@param field nnlua.Slot
 local function from_field(field)
-  local params, returns = annotations.signature((sources.aliases[field.type] or field).type)
-  return { text = field.text, params = params, returns = returns, type = field.type }
+  local alias = sources.aliases[field.type]
+  local params, returns = annotations.signature((alias or field).type)
+  local shared = params and alias and field.text ~= "" and alias.text ~= "" and " " .. alias.text or ""
+  return { text = field.text .. shared, params = params, returns = returns, type = not params and field.type or nil }
 end
 
 ---What a class, or the one that it extends, declares under `key`.
@@ -77,6 +80,7 @@ end
 local function declared(name, key)
   local class = classes[name]
   if not class then return nil end
+  if class.secrets[key] then return { text = "", hidden = true } end
   local block = class.functions[key]
   for _, field in ipairs(class.fields) do
     if field.name == key and not (block and block.text ~= "") then return from_field(field) end
@@ -101,10 +105,18 @@ end
 ---@param value any
 local function describe(owner, key, value)
   local own = declared(owner, key)
-  if type(value) ~= "function" or own and own.text ~= "" then return own end
+  local assigned = own and own.code and not own.code:find "function" and { text = own.text } -- which has no signature
+  if type(value) ~= "function" then return assigned or own end
+  if own and own.text ~= "" and not assigned then return own end
   local block = annotations.of(value)
   local found = block and reference.described(block) or from_core(value)
-  if Tensor[key] == value and not (found and found.text ~= "") then found = declared("torch.Tensor", key) end
+  if assigned then return setmetatable(assigned, { __index = found }) end
+  if not (found and found.text ~= "") then -- it may be another name for a method of tensors
+    for _, name in ipairs { owner == "torch" and key or "", table.unpack(sorted_keys(Tensor)) } do
+      local method = (name == key and owner == "torch" or Tensor[name] == value) and declared("torch.Tensor", name)
+      if method and method.text ~= "" then return method end
+    end
+  end
   return found or own
 end
 
@@ -158,9 +170,9 @@ end
 local function fill_class(entry, class)
   local static = classes[entry.name] or {}
   entry.kind, entry.parent = "class", static.parent
-  entry.text = entry.text ~= "" and entry.text or static.text or ""
+  if entry.text == "" or entry.name == "torch.Tensor" then entry.text = static.text or "" end
   if class and is_torch_class(class) then
-    local block = class.__init and annotations.of(class.__init)
+    local block = (class.__init or class.__factory) and annotations.of(class.__init or class.__factory)
     local described = block and reference.described(block) or {}
     entry.params, entry.overloads = without_self(described.params), described.overloads or {}
     entry.parent = (getmetatable(class).__index or {}).__typename
@@ -168,6 +180,14 @@ local function fill_class(entry, class)
   end
   if entry.name == "torch.Tensor" then entry.parent = nil end -- what it shares with torch is listed under both
   add_methods(entry, class)
+end
+
+---@param value any
+local function holds_functions(value)
+  for _, member in pairs(type(value) == "table" and value or {}) do
+    if type(member) == "function" then return true end
+  end
+  return false
 end
 
 ---@param library nnlua.Entry
@@ -180,7 +200,7 @@ local function add_members(library, prefix, holder)
     local described = not is_class and describe(prefix, key, value) or nil
     if is_class and value.__typename ~= name then
       enter(library, new_entry(name, "value", { text = ("Another name for `%s`."):format(value.__typename) }))
-    elseif type(value) == "table" and not described and not is_class and type(select(2, next(value))) == "function" then
+    elseif not described and not is_class and holds_functions(value) then
       add_members(library, name, value)
     elseif not (described and described.hidden) then
       local is_function = type(value) == "function" or described and described.params

@@ -2,14 +2,18 @@
 local annotations = require "nnlua.reference.annotations"
 local sys = require "sys"
 
-local LIBRARIES = debug.getinfo(1, "S").source:match("^@(.*)nnlua/reference/sources%.lua$")
+local NAMES = {
+  "torch", "nn", "optim", "image", "data", "dist", "train", "models", "onnx", "profiler", "nnlua", "sys",
+  "paths", "xlua",
+}
 
 ---@class nnlua.Declared a class, over all the files that add to it
 ---@field text string
 ---@field parent string?
 ---@field fields nnlua.Slot[]
 ---@field operators string[]
----@field functions table<string, nnlua.Block>
+---@field secrets table<string, true> its fields that are not public
+---@field functions table<string, nnlua.Block> with the values that are assigned to it
 
 ---@type table<string, nnlua.Declared>
 local classes = {}
@@ -20,11 +24,12 @@ local function append(list, more) table.move(more, 1, #more, #list + 1, list) en
 
 ---@param block nnlua.Block
 local function declare(block)
-  local class = classes[block.class] or { text = "", fields = {}, operators = {}, functions = {} }
+  local class = classes[block.class] or { text = "", fields = {}, operators = {}, secrets = {}, functions = {} }
   classes[block.class], class.parent = class, class.parent or block.parent
   if class.text == "" then class.text = block.text end
   append(class.fields, block.fields)
   append(class.operators, block.operators)
+  for _, name in ipairs(block.secrets) do class.secrets[name] = true end
   return class
 end
 
@@ -38,7 +43,9 @@ local function read_file(path)
     end
     if block.class then class_of[block.code:match "^local ([%w_]+)" or ""] = declare(block) end
     local variable, name = block.code:match "^function ([%w_]+)[.:]([%w_]+)"
-    if class_of[variable] then class_of[variable].functions[name] = block end
+    if not variable then variable, name = block.code:match "^([%w_]+)%.([%w_]+) =" end
+    local functions = class_of[variable] and class_of[variable].functions
+    if functions and (block.text ~= "" or not functions[name]) then functions[name] = block end
   end
 end
 
@@ -50,8 +57,9 @@ local function read_folder(folder)
   end
 end
 
-local names = { "torch", "nn", "optim", "image", "data", "dist", "train", "profiler", "onnx" }
-for _, name in ipairs(names) do read_folder(LIBRARIES .. name) end
-read_folder(LIBRARIES .. "sys") -- for the types that the others name
+for _, name in ipairs(NAMES) do
+  local path = assert(package.searchpath(name, package.path))
+  if path:find "/init%.lua$" then read_folder(sys.parent(path)) else read_file(path) end
+end
 
-return { libraries = names, classes = classes, aliases = aliases }
+return { libraries = NAMES, classes = classes, aliases = aliases }
