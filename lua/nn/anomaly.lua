@@ -6,6 +6,7 @@ local latest = require "data.latest"
 local members = require "nn.members"
 local mistake = require "nnlua.mistake"
 local nested = require "nn.nested"
+local position = require "nn.position"
 local torch = require "torch"
 
 local anomaly = {}
@@ -32,42 +33,19 @@ local anomaly = {}
 ---@field module nn.Module?
 ---@field outermost nn.Module?
 
-local LIBRARIES = debug.getinfo(1, "S").source:match("^(.*)nn/anomaly%.lua$")
-
 ---@type nn.Place[]
 local places = {}
 ---The numbers of each module's places, by pass and line. Those outside any module are under `anomaly`.
 local numbers = setmetatable({}, { __mode = "k" })
-
----A layer's own lines say nothing, but a loss or model that ships with nnlua counts as the user's.
----@param frame debuginfo
-local function is_users(frame)
-  local library = frame.source:sub(1, #LIBRARIES) == LIBRARIES and frame.source:match("^%a+", #LIBRARIES + 1)
-  return frame.what ~= "C" and library ~= "nn" and library ~= "torch" and library ~= "nnlua"
-end
-
----@param frame debuginfo
----@param line integer
-local function position(frame, line) return ("%s:%d"):format(frame.source:match("^@(.*)") or frame.short_src, line) end
-
----@param fn function
-local function definition(fn)
-  local frame = debug.getinfo(fn, "S")
-  return is_users(frame) and position(frame, frame.linedefined) or nil
-end
 
 ---The number of the place from which an op is being called.
 ---@return integer
 local function locate()
   local module, line, gradient_line = members.running[#members.running], nil, nil
   if module and debug.getinfo(2, "f").func == core.foreign then
-    line, gradient_line = definition(module.updateOutput), definition(module.updateGradInput)
+    line, gradient_line = position.of(module.updateOutput), position.of(module.updateGradInput)
   end
-  for level = 3, math.huge do
-    local frame = not line and debug.getinfo(level, "Sl")
-    if not frame then break end
-    if is_users(frame) then line = position(frame, frame.currentline) end
-  end
+  line = line or position.current()
   local pass = execute.isInBackward() and "backward" or module and "forward"
   local known, key = numbers[module or anomaly] or {}, ("%s %s"):format(pass, line)
   if not known[key] then
@@ -184,7 +162,7 @@ local function report(found, given, options)
 end
 
 ---@return boolean
-function anomaly.isOn() return execute.afterPass ~= nil end
+function anomaly.isOn() return execute.watcher ~= nil end
 
 ---@param given nn.AnomalyOptions|boolean|nil
 function anomaly.detect(given)
@@ -197,7 +175,8 @@ function anomaly.detect(given)
   end
   local on = given ~= false
   core.watch(on and locate or nil)
-  execute.afterPass, latest.wanted, latest.batch, latest.names = on and check or nil, on, nil, nil
+  execute.watcher = on and { begin = position.follow, check = check } or nil
+  latest.wanted, latest.batch, latest.names = on, nil, nil
 end
 
 return anomaly

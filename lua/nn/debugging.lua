@@ -36,7 +36,7 @@ function Module:summary(shape, options) return require "nn.summary"(self, shape,
 ---@field samples number? the most elements to try in each tensor; 64
 
 ---Checks a module's or criterion's backward against finite differences in float64, for the input and each parameter.
----It leaves the module as it was, and suits `assert`.
+---It works on a clone, and suits `assert`.
 ---@param module nn.Module
 ---@param input any
 ---@param options nn.GradcheckOptions?

@@ -8,8 +8,12 @@ local nn = require "nn.namespace"
 local profiler = require "profiler"
 local torch = require "torch"
 
+---@class nn.Watcher of each outermost forward and backward
+---@field begin fun(): any gives what to close when it ends
+---@field check fun(pass: {module: nn.Module, input: any, target: any, gradient: any}) once it has run
+
 ---@class nn.execute
----@field afterPass fun(pass: {module: nn.Module, input: any, target: any, gradient: any})? for nn.anomaly to set
+---@field watcher nn.Watcher? for nn.anomaly to set
 local execute = {}
 
 local running, renew_output, set_output = members.running, members.renewOutput, members.setOutput
@@ -163,6 +167,8 @@ function execute.forward(module, input, target)
   if core.isRecording() then return record(module, input, target, true) end
   local _ <close> = profiler.span "forward"
   local fields, depth, result = core.fields(module), #running, nil
+  local watcher = depth == 0 and execute.watcher
+  local _ <close> = watcher and watcher.begin()
   fields[LATEST] = nil
   if module.parallel then module.parallel:noteInput(module, input) end
   local outputs, problem = core.forward(module, nested.flatten(input), function(handles)
@@ -175,7 +181,7 @@ function execute.forward(module, input, target)
     error(type(problem) == "string" and depth == 0 and problem .. describe_place(module, failed) or problem, 0)
   end
 
-  if execute.afterPass and depth == 0 then execute.afterPass { module = module, input = input, target = target } end
+  if watcher then watcher.check { module = module, input = input, target = target } end
   local output = nested.refill(result, outputs)
   fields[LATEST] = { input = nested.copy(input), target = nested.copy(target), output = nested.copy(output) }
   if not is_hand_written(module) then module.output = output end
@@ -208,13 +214,15 @@ function execute.backward(module, output_gradient, wants_input_gradient, scale)
   local parallel, when_ready = scale and module.parallel, nil
   if parallel then scale, when_ready = parallel:beginBackward(module, scale) end
   local outer_scale, was_in_backward, depth = parameter_scale, in_backward, #running
+  local watcher = depth == 0 and not in_backward and execute.watcher
+  local _ <close> = watcher and watcher.begin()
   parameter_scale, in_backward = scale, true
   local ok, result = pcall(core.backward, module, gradients, wants_input_gradient, scale, when_ready)
   parameter_scale, in_backward = outer_scale, was_in_backward
   unwind_to(depth)
   if not ok then error(result, 0) end
-  if execute.afterPass and depth == 0 and not in_backward then
-    execute.afterPass { module = module, input = latest.input, target = latest.target, gradient = output_gradient }
+  if watcher then
+    watcher.check { module = module, input = latest.input, target = latest.target, gradient = output_gradient }
   end
   if parallel then parallel:endBackward(module) end
   if not wants_input_gradient then return nil end

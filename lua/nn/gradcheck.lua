@@ -8,36 +8,7 @@ local with_defaults = require "torch.options"
 local DEFAULTS = { target = false, step = 1e-6, tolerance = 1e-5, samples = 64 }
 
 ---@param x torch.Tensor
-local function is_real(x) return x:dtype() ~= "long" and x:dtype() ~= "int" and x:dtype() ~= "byte" end
-
----@param x torch.Tensor
-local function as_double(x) return is_real(x) and x:double():clone() or x:clone() end
-
----Gives a module copies of its tensors, in float64.
----@param module nn.Module
----@return table # closing it gives the module its own back, and torch its random state
-local function borrow(module)
-  local values, gradients, dtype = {}, {}, "float"
-  local random, input_gradient = torch.getRNGState(), module.gradInput
-  for _, tensor in pairs(module:state()) do
-    values[tensor], gradients[tensor] = tensor:detach(), core.isParameter(tensor) and tensor:grad() or nil
-    if tensor:dtype() == "double" then dtype = "double" end
-  end
-  for tensor in pairs(values) do
-    tensor:set(as_double(tensor))
-    if gradients[tensor] then core.setGradient(tensor, torch.fullLike(tensor, 0)) end
-  end
-  module.gradInput = torch.Tensor()
-  module:double()
-  local function give_back()
-    module:type(dtype)
-    module.gradInput = input_gradient
-    for tensor, value in pairs(values) do tensor:set(value) end
-    for parameter, gradient in pairs(gradients) do core.setGradient(parameter, gradient) end
-    torch.setRNGState(random)
-  end
-  return setmetatable({}, { __close = give_back })
-end
+local function as_double(x) return nested.isReal(x) and x:double():clone() or x:clone() end
 
 ---A number that depends on all of the module's output, and the same draws at each call.
 ---@param module any a module or a criterion
@@ -70,7 +41,7 @@ end
 ---@param value any
 ---@param gradient any
 local function list_tensors(list, name, value, gradient)
-  if torch.isTensor(value) and is_real(value) then
+  if torch.isTensor(value) and nested.isReal(value) then
     list[#list + 1] = { name = name, value = value, gradient = gradient:clone() }
   end
   for _, key in ipairs(nested.isPlainTable(value) and nested.keys(value) or {}) do
@@ -104,7 +75,11 @@ return function(module, input, options)
     if type(value) ~= "number" or value <= 0 then torch.fail("%s must be a positive number, not %s", name, value) end
   end
 
-  local _ <close> = borrow(module)
+  local random = torch.getRNGState()
+  local _ <close> = setmetatable({}, { __close = function() torch.setRNGState(random) end })
+  module = module:clone():double()
+  module.gradInput = torch.Tensor()
+  module:zeroGradParameters()
   input = nested.map(input, as_double)
   local measure, input_gradient = objective(module, input, nested.map(given.target or nil, as_double))
   local checked = {}

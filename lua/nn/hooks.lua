@@ -71,8 +71,7 @@ end
 ---@param value any
 local function takes_gradient(value)
   for _, tensor in ipairs(nested.flatten(value)) do
-    local dtype = tensor:dtype()
-    if dtype ~= "long" and dtype ~= "int" and dtype ~= "byte" then return true end
+    if nested.isReal(tensor) then return true end
   end
   return false
 end

@@ -20,6 +20,11 @@ end
 ---@return boolean
 function nested.isPlainTable(value) return type(value) == "table" and getmetatable(value) == nil end
 
+---Whether a tensor has a floating type, and so can have a gradient.
+---@param x torch.Tensor
+---@return boolean
+function nested.isReal(x) return x:dtype() ~= "long" and x:dtype() ~= "int" and x:dtype() ~= "byte" end
+
 ---A copy of `value` with each tensor replaced by `fn(tensor, its counterpart in other)`.
 ---@param value any
 ---@param fn fun(tensor: torch.Tensor, counterpart: any): any

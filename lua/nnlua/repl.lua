@@ -1,6 +1,7 @@
 -- The read-eval-print loop.
 local core = require "nnlua.core"
 local guard = require "nnlua.guard"
+local reload = require "nnlua.prompt.reload" -- which notes the time, before a script runs
 local scope = require "nnlua.scope"
 local show = require "nnlua.show"
 local sys = require "sys"
@@ -94,7 +95,7 @@ end
 
 -- They give way to anything of the user's that has their name.
 local function add_commands()
-  local commands = { reload = require "nnlua.prompt.reload" }
+  local commands = { reload = reload }
   function commands.help(topic) require("nnlua.prompt.help").print(topic) end
   getmetatable(variables).__index = function(_, name)
     local global = _G[name]

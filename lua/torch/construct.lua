@@ -20,7 +20,7 @@ local TORCH7_NAMES = {
 ---@param dtype torch.dtype
 ---@return fun(...: integer|table|torch.Tensor): torch.Tensor
 local function constructor(dtype)
-  ---@param first (integer|table|torch.Tensor)? a size, for zeros; a nested table of numbers; or a tensor to share
+  ---@param first any a size, for zeros; a nested table of numbers; or a tensor to share
   ---@param ... integer further sizes
   ---@return torch.Tensor
   return function(first, ...)

@@ -6,7 +6,7 @@ local sys = require "sys"
 
 local LIBRARIES = debug.getinfo(1, "S").source:match("^@(.*)nnlua/prompt/reload%.lua$")
 
-local started = os.time()
+local started = os.time() - 1 -- files' clocks lag a little
 ---What each file held when it was last reloaded, by absolute path.
 ---@type table<string, string>
 local contents = {}
@@ -80,7 +80,7 @@ local function reload_edited()
   local count = 0
   for _, file in ipairs(known_files()) do
     local seen = contents[sys.absolute(file.path)]
-    local is_newer = (lfs.attributes(file.path, "modification") or 0) >= started
+    local is_newer = (lfs.attributes(file.path, "change") or 0) >= started
     if is_newer and seen ~= sys.read(file.path) then
       run_again(file.path, file.name)
       print("reloaded " .. file.path)

@@ -115,11 +115,10 @@ end
 ---@param code string
 ---@return nnlua.Block
 local function new_block(lines, code)
-  ---@type table
-  local block = { text = "", code = code }
-  for _, list in ipairs { "params", "returns", "fields", "secrets", "overloads", "operators", "generics", "aliases" } do
-    block[list] = {}
-  end
+  local block = {
+    text = "", code = code,
+    params = {}, returns = {}, fields = {}, secrets = {}, overloads = {}, operators = {}, generics = {}, aliases = {},
+  }
   local items = { "" } -- the description, and each tag with the lines that continue it
   for _, line in ipairs(lines) do
     if line:find "^@" then items[#items + 1] = line else items[#items] = items[#items] .. " " .. trimmed(line) end

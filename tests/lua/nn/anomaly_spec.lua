@@ -72,6 +72,15 @@ describe("nn.detectAnomaly", function()
     assert.matches(line_of(grow) .. "exp gave infinity in the forward pass", text, nil, true)
   end)
 
+  it("finds a line that a tail call has taken off the stack, and no stale one", function()
+    local function same(x) return x end
+    local function product(x) return x:dot(same(x)) end
+    local function loss(x) return product(x) + 1 end
+    assert.matches(line_of(product) .. "cmul gave infinity", report(lambda(loss), torch.Tensor { 1e30 }), nil, true)
+    local model = nn.Sequential():add(lambda(same)):add(nn.Log())
+    assert.matches(line_of(step) .. "log gave NaN", report(model, torch.Tensor { -1 }), nil, true)
+  end)
+
   it("sees inside what would be fused", function()
     local model = nn.Sequential():add(nn.SpatialConvolution(1, 2, 1, 1)):add("bn", nn.SpatialBatchNormalization(2))
     model:add(nn.ReLU()):evaluate().bn.running_var[2] = -1
