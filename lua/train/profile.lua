@@ -24,7 +24,7 @@ function profile.finish(path, log)
   sys.makeFolder(sys.parent(path))
   result:save(path_of_rank(path, rank), rank)
   local others = ranks > 1 and (", and the other ranks' to %s and so on"):format(path_of_rank(path, 1)) or ""
-  log:info("Wrote a trace for Perfetto or chrome://tracing to %s%s", path, others)
+  log:info("Wrote a trace for Perfetto or Chrome's DevTools to %s%s", path, others)
 end
 
 return profile
