@@ -10,6 +10,7 @@ typedef struct {
   nlua_call call;
   const function *function;
   int first;              /* the first operand's index, which is 2 after a destination */
+  bool in_place;          /* the result will be stored in the first operand */
   bool into_integers;     /* the result will be stored in a tensor of integers */
   nl_node *second_result; /* indices that go with the values */
   bool gives_number;
@@ -50,12 +51,18 @@ static void operand_pair(invocation *in, int offset, bool exact, nl_node **a, nl
   *b = tensor == first ? y : x;
 }
 
+/* In place, an operand with as many elements as x goes with it whatever its shape, as in Torch7. */
+static nl_node *shaped_for(invocation *in, const nl_node *x, nl_node *y) {
+  bool by_count = in->in_place && y->shape.rank > 0 && nl_shape_count(y->shape) == nl_shape_count(x->shape);
+  return by_count ? nl_reshape(in->call.r, y, x->shape) : y;
+}
+
 static nl_node *unary(invocation *in) { return nl_unary(in->call.r, in->function->kind, tensor_at(in, 0)); }
 
 static nl_node *binary(invocation *in) {
   nl_node *a, *b;
   operand_pair(in, 0, in->function->kind >= NL_EQ || in->into_integers, &a, &b);
-  return nl_binary(in->call.r, in->function->kind, a, b);
+  return nl_binary(in->call.r, in->function->kind, a, shaped_for(in, a, b));
 }
 
 /* x + y, or x + factor * y */
@@ -63,13 +70,14 @@ static nl_node *add(invocation *in) {
   if (is_absent(in, 2)) return binary(in);
   nl_node *x = tensor_at(in, 0), *factor, *y;
   operand_pair(in, 1, in->into_integers, &factor, &y);
-  return nl_binary(in->call.r, in->function->kind, x, nl_mul(in->call.r, factor, y));
+  return nl_binary(in->call.r, in->function->kind, x, shaped_for(in, x, nl_mul(in->call.r, factor, y)));
 }
 
 /* Integers divide truly, as in PyTorch, unless the result is stored as integers, as in Torch7. */
 static nl_node *divide(invocation *in) {
   nl_node *a, *b;
   operand_pair(in, 0, true, &a, &b);
+  b = shaped_for(in, a, b);
   bool keeps_type = in->into_integers;
   for (int i = in->first; i <= in->first + 1; i++)
     keeps_type |= nlua_is_tensor(in->call.L, i) && nl_dtype_is_float(nlua_dtype_at(in->call.L, i));
@@ -253,6 +261,7 @@ static int invoke(lua_State *L) {
   bool has_destination = in.call.count > f->operands && nlua_is_tensor(L, 2);
   bool stores = has_destination || (f->method_in_place && lua_toboolean(L, lua_upvalueindex(2)));
   in.first = has_destination ? 2 : 1;
+  in.in_place = stores && !has_destination;
   in.into_integers = stores && !nl_dtype_is_float(nlua_dtype_at(L, 1));
 
   nl_node *result = f->build(&in);

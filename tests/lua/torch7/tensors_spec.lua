@@ -36,6 +36,11 @@ describe("Torch7's tensors", function()
     assert.same({ 2, 4, 6 }, z:map(z:clone(), function(a, b) return a + b end):totable())
   end)
 
+  it("go by count in place, whatever their shapes", function()
+    local row = torch.Tensor { { 1, 2, 3, 4 } }
+    assert.same({ { 3, 4 }, { 5, 6 } }, torch.ones(2, 2):add(row):cmul(row):add(1, row):cdiv(row):totable())
+  end)
+
   it("draw indices by their weights", function()
     local weights = torch.Tensor { 1, 0, 3 }
     for _, drawn in ipairs { weights:multinomial(2000, true), weights:repeatTensor(2000, 1):multinomial(1) } do
