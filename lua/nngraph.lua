@@ -2,7 +2,7 @@
 local nn = require "nn"
 local torch = require "torch"
 
-local Node = nn.gModule and torch.getmetatable "nngraph.Node" -- reading the first loads both
+local Node = assert(nn.gModule and torch.getmetatable "nngraph.Node") -- reading the first loads both
 
 ---@param input any
 local function is_wiring(input)

@@ -88,7 +88,9 @@ end
 ---@class nn.SpatialDivisiveNormalization: nn.SpatialSubtractiveNormalization
 local Divisive = define.class("SpatialDivisiveNormalization", "SpatialSubtractiveNormalization")
 
-function Divisive:updateOutput(input)
+---@param self nn.Module
+---@param input torch.Tensor
+local function divide(self, input)
   return define.onBatch(input, function(x)
     local squares, inside = neighbourhoods(self, torch.cmul(x, x))
     local deviations = nn.Sqrt():forward(torch.cmax(squares, 0)) / inside -- a fast convolution may round below 0
@@ -96,7 +98,9 @@ function Divisive:updateOutput(input)
   end)
 end
 
+Divisive.updateOutput = divide
+
 ---Subtractive and then divisive normalisation.
 ---@class nn.SpatialContrastiveNormalization: nn.SpatialSubtractiveNormalization
 local Contrastive = define.class("SpatialContrastiveNormalization", "SpatialSubtractiveNormalization")
-function Contrastive:updateOutput(input) return Divisive.updateOutput(self, Subtractive.updateOutput(self, input)) end
+function Contrastive:updateOutput(input) return divide(self, Subtractive.updateOutput(self, input)) end

@@ -67,7 +67,7 @@ local function jacobian_error(module, input, varied, gradient, step)
     module:backward(input, row:viewAs(output))
     rows[i] = gradient():reshape(-1)
   end
-  return (torch.stack(columns, 2) - torch.stack(rows)):abs():max()
+  return (torch.stack(columns, 2) - torch.stack(rows)):norm(math.huge)
 end
 
 ---Fills the input at random, and gives the largest error of the input's gradient. Use double for errors under 1e-3.

@@ -24,7 +24,7 @@ local evaluate = require "optim.evaluate"
 ---@param defaults table
 ---@param step fun(x: torch.Tensor, gradient: (fun(): torch.Tensor), s: table, state: table): any
 local function method(name, defaults, step)
-  optim[name] = function(feval, x, config, state)
+  local function run(feval, x, config, state)
     config = config or {}
     state = state or config
     local settings = setmetatable({}, { __index = function(_, key) return config[key] or defaults[key] end })
@@ -33,10 +33,11 @@ local function method(name, defaults, step)
       local loss, g = evaluate(name, feval, x)
       losses[#losses + 1] = loss
       if (config.weightDecay or 0) ~= 0 then return torch.add(g, config.weightDecay, x) end
-      return config.weightDecays and torch.addcmul(g, config.weightDecays, x) or g
+      return config.weightDecays and g + torch.cmul(x, config.weightDecays) or g
     end
     return x, losses, step(x, gradient, settings, state)
   end
+  rawset(optim, name, run)
 end
 
 ---Counts a step under Torch7's name for the count, and gives the rate, which decays with the steps before it.

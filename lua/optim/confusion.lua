@@ -1,3 +1,5 @@
+---@class optim
+---@field ConfusionMatrix fun(count: any, names: string[]?): optim.ConfusionMatrix
 local optim = require "optim"
 local torch = require "torch"
 
@@ -13,7 +15,7 @@ local torch = require "torch"
 ---@field averageUnionValid number the same of `unionvalids`
 local Confusion = torch.class("optim.ConfusionMatrix", nil, optim)
 
----@param count integer|string[] how many classes, or their names
+---@param count any how many classes, or their names
 ---@param names string[]?
 function Confusion:__init(count, names)
   if type(count) == "table" then count, names = #count, count end
@@ -60,7 +62,7 @@ end
 ---@param prediction number|torch.Tensor a label, or each class's score
 ---@param target number|torch.Tensor likewise
 function Confusion:add(prediction, target)
-  local function as_batch(x) return type(x) == "number" and torch.DoubleTensor { x } or x:reshape(1, -1) end
+  local function as_batch(x) return type(x) == "number" and torch.tensor({ x }, "double") or x:reshape(1, -1) end
   self:batchAdd(as_batch(prediction), as_batch(target))
 end
 

@@ -13,7 +13,7 @@ local Logger = torch.class("optim.Logger", nil, optim)
 ---@param path string? whose folder is made; standard output
 function Logger:__init(path)
   if path then sys.makeFolder(sys.parent(path)) end
-  self.path, self.file, self.names, self.symbols = path, path and sys.open(path, "w") or io.stdout, {}, {}
+  self.path, self.file, self.names, self.symbols = path, path and sys.open(path, "wb") or io.stdout, {}, {}
 end
 
 ---@private

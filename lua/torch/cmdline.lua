@@ -1,6 +1,8 @@
 -- Torch7's command lines.
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
+---@class torch
+---@field CmdLine fun(): torch.CmdLine
 local torch = require "torch"
 
 ---Reads a command line of `-name value` options and positional arguments.
@@ -27,7 +29,7 @@ function CmdLine:text(text) table.insert(self.lines, { text = text or "" }) end
 ---@param flag string such as "-lr"
 ---@param default number|string|boolean
 ---@param help string?
----@param kind ("number"|"string"|"boolean")? for an option with no default
+---@param kind string? "number", "string" or "boolean", for an option with no default
 function CmdLine:option(flag, default, help, kind)
   kind = kind or type(default)
   if kind ~= "number" and kind ~= "string" and kind ~= "boolean" then
@@ -140,7 +142,7 @@ end
 ---@param path string
 ---@param values table<string, any>
 function CmdLine:log(path, values)
-  local file, show = sys.open(path, "w"), print
+  local file, show = sys.open(path, "wb"), print
   local function log(...)
     local words = table.pack(...)
     for i = 1, words.n do words[i] = tostring(words[i]) end

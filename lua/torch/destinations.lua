@@ -31,14 +31,6 @@ for name, operands in pairs(OPERANDS) do
   torch[name] = function(...) return (torch.isTensor((select(operands + 1, ...))) and Tensor[name] or make)(...) end
 end
 
-local cat = torch.cat
-function torch.cat(first, second, ...)
-  local has_destination = torch.isTensor(first) and (type(second) == "table" or torch.isTensor((...)))
-  return has_destination and refill(first, cat(second, ...)) or cat(first, second, ...)
-end
----Resizes it and fills it with what `torch.cat` gives.
-Tensor.cat = torch.cat
-
 for _, name in ipairs { "max", "min", "sort", "topk" } do
   local rank = torch[name]
   torch[name] = function(values, indices, x, ...)

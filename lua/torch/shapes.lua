@@ -95,13 +95,18 @@ local cat_list = torch.cat
 
 ---Joins a list of tensors, or two, along a dimension: the last unless told.
 ---@param first torch.Tensor[]|torch.Tensor
----@param second (torch.Tensor|integer)?
----@param dim integer?
+---@param second any
+---@param dim any
 ---@return torch.Tensor
-function torch.cat(first, second, dim)
+function torch.cat(first, second, dim, ...)
+  if torch.isTensor(first) and (type(second) == "table" or torch.isTensor(dim)) then -- a destination
+    local joined = torch.cat(second, dim, ...)
+    return first:resizeAs(joined):copy(joined)
+  end
   if torch.isTensor(first) then return cat_list({ first, second }, dim) end
   return cat_list(first, second)
 end
+Tensor.cat = torch.cat
 
 ---Joins tensors of one size along a new dimension.
 ---@param tensors torch.Tensor[]

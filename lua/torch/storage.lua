@@ -60,8 +60,8 @@ end
 
 ---A tensor that views the storage, which is what `torch.Tensor(storage, ...)` gives.
 ---@param offset integer? 1
----@param sizes (integer|integer[])? all that follows the offset
----@param strides (integer|integer[])? contiguous
+---@param sizes any an array; all that follows the offset
+---@param strides any an array; contiguous
 ---@param ... integer more sizes and strides in turn, if those two are numbers
 ---@return torch.Tensor
 function Storage:view(offset, sizes, strides, ...)
@@ -74,7 +74,7 @@ function Storage:view(offset, sizes, strides, ...)
     strides = { [#sizes] = 1 }
     for dim = #sizes - 1, 1, -1 do strides[dim] = strides[dim + 1] * sizes[dim + 1] end
   end
-  return strided(self.elements, offset - 1, sizes, strides --[[@as table]])
+  return strided(self.elements, offset - 1, sizes, strides)
     or torch.fail("a view of size %s at %s reaches outside a storage of %d", table.concat(sizes, "x"), offset, #self)
 end
 
@@ -87,7 +87,7 @@ for _, name in ipairs { "Byte", "Int", "Float", "Double" } do
 end
 
 ---An array of sizes, as `x:size()` gives.
----@param contents (integer|integer[])? how many zeros, or the sizes
+---@param contents any how many zeros, or an array of sizes
 ---@return torch.Sizes
 function torch.LongStorage(contents)
   local sizes = setmetatable({}, Sizes)

@@ -1,6 +1,7 @@
 -- Torch7's stopwatches.
 local core = require "sys.core"
 ---@class torch
+---@field Timer fun(): torch.Timer
 local torch = require "torch"
 
 ---A stopwatch, which runs from when it is made.

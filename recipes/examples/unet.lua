@@ -57,5 +57,5 @@ local _, predicted = model:evaluate():forward(pictures):max(2)
 local confusion = optim.ConfusionMatrix(scenes.classes)
 confusion:batchAdd(predicted:view(-1), labels:reshape(-1))
 print(confusion)
-local colours = predicted:eq(torch.Tensor { 2, 3, 0 }:view(3, 1, 1)):float() -- discs red, squares green
+local colours = predicted:eq(torch.tensor({ 2, 3, 0 }):view(3, 1, 1)):float() -- discs red, squares green
 scenes.save(opt.picture, pictures:narrow(1, 1, 8), colours:narrow(1, 1, 8))
