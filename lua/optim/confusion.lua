@@ -15,11 +15,12 @@ local torch = require "torch"
 ---@field averageUnionValid number the same of `unionvalids`
 local Confusion = torch.class("optim.ConfusionMatrix", nil, optim)
 
----@param count any how many classes, or their names
+---@param count any how many classes, or an array of their names
 ---@param names string[]?
 function Confusion:__init(count, names)
-  if type(count) == "table" then count, names = #count, count end
-  self.nclasses, self.classes = require("nn.define").count("the number of classes", count), names or {}
+  local is_list = type(count) == "table"
+  self.nclasses = require("nn.define").count("the number of classes", is_list and #count or count)
+  self.classes = is_list and count --[=[@as string[]]=] or names or {}
   self.mat = torch.LongTensor(self.nclasses, self.nclasses)
   self:zero()
 end

@@ -38,7 +38,9 @@ function torch.frac(x) return x - torch.trunc(x) end
 ---@param x torch.Tensor
 ---@param divisor torch.Operand
 ---@return torch.Tensor
-function torch.fmod(x, divisor) return torch.remainder(torch.abs(x), torch.abs(divisor --[[@as any]])):cmul(torch.sign(x)) end
+function torch.fmod(x, divisor)
+  return torch.remainder(torch.abs(x), torch.abs(divisor --[[@as any]])):cmul(torch.sign(x))
+end
 
 ---The angle of each point (x, y), from -pi to pi.
 ---@param y torch.Tensor
