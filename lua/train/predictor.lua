@@ -53,7 +53,8 @@ end
 ---@param options train.Options
 ---@return train.Predictor
 local function open(recipe, options)
-  local model, answer, classes = tasks[recipe].open { options = options, log = Log(nil, true) }
+  local run = { options = options, log = Log(nil, true) } -- all that building a network reads of a run
+  local model, answer, classes = tasks[recipe].open(run --[[@as train.Run]])
   model:evaluate():autocast(options.config.amp)
   local fields = { recipe = recipe, model = model, classes = classes, answer = answer, options = options }
   return setmetatable(fields, Predictor)
