@@ -132,7 +132,7 @@ static nl_status call_kernel(nl_step *step) {
   int64_t start = nl_trace_begin();
   NL_TRY(make_outputs(step));
   step->kernels = nl_kernels_for(&step->out);
-  if (step->target) nl_tensor_changed(step->target);
+  nl_tensor_changed(&step->out); /* a spare buffer too, which may have been a weight with a packed copy */
   step->err->text[0] = '\0';
   nl_status status = step->main->op->run(step);
   if (status != NL_OK)

@@ -161,4 +161,26 @@ describe("a convolution's packed weights", function()
       numbers.assertClose(conv.weight:view(256, 256):sum(2):view(x:size()), conv:forward(x), 1e-5)
     end
   end)
+
+  it("follow computed weights that take over one another's memory", function()
+    local window = nn.SpatialConvolution(1, 1, { kernel = 1 })
+    local model = Lambda(function(y, self)
+      local weight = self.weight
+      for _ = 1, 4 do
+        weight = weight * 2
+        y = require("nn.core").conv(y, weight, nil, window)
+      end
+      return y
+    end)
+    model.weight = torch.ones(1, 1, 1, 1)
+    assert.equal(2 * 4 * 8 * 16, model:evaluate():forward(torch.ones(1, 1, 1, 1)):item())
+  end)
+
+  it("follow the type of the maps", function()
+    local expected = {}
+    for _, mode in ipairs { "off", "bf16", "fp16" } do expected[mode] = conv:clone():autocast(mode):forward(x) end
+    for _, mode in ipairs { "off", "bf16", "fp16", "bf16", "off" } do
+      for _ = 1, 3 do assert.is_true(expected[mode]:equal(conv:autocast(mode):forward(x))) end
+    end
+  end)
 end)
