@@ -8,14 +8,15 @@ local autocast = {}
 ---The key, among a module's fields, of the type that its convolutions take.
 autocast.KEY = {}
 
-local TYPES = { bf16 = "bfloat16", bfloat16 = "bfloat16", fp16 = "half", half = "half", off = "float" }
+local TYPES =
+  { bf16 = "bfloat16", bfloat16 = "bfloat16", fp16 = "half", half = "half", off = "float", [false] = "float" }
 
 local suspended = false
 
 ---@param module nn.Module
 ---@param mode any
 function autocast.set(module, mode)
-  core.fields(module)[autocast.KEY] = TYPES[mode or "off"]
+  core.fields(module)[autocast.KEY] = TYPES[mode]
     or torch.fail("autocast takes 'bf16', 'fp16' or 'off', not %s", mode)
 end
 
