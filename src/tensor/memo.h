@@ -6,7 +6,7 @@
 
 /* Says how the result was computed, if there are several ways. */
 typedef struct {
-  int64_t words[9];
+  int64_t words[10];
 } nl_memo_key;
 
 typedef enum {

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "base/pool.h"
 #include "base/rng.h"
+#include "base/shares.h"
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -88,6 +89,21 @@ static void each_task_runs_once_without_denormals(void **state) {
   assert_true(smallest_normal / 2 != 0);
 }
 
+static void takers_beyond_the_runs_share_them(void **state) {
+  (void)state;
+  enum { TAKERS = NL_MOST_RUNS + 36 };
+  for (int tasks = 0; tasks <= TASKS; tasks += TASKS / 10) {
+    nl_shares shares;
+    nl_shares_deal(&shares, tasks, TAKERS);
+    int taken[TASKS] = {0};
+    for (int turn = 0; turn < tasks + TAKERS; turn++) {
+      int run = TAKERS - 1 - turn * turn % TAKERS;
+      int64_t task = nl_shares_take(&shares, &run);
+      assert_true(turn < tasks ? task >= 0 && task < tasks && taken[task]++ == 0 : task == -1);
+    }
+  }
+}
+
 /* Random123's known answers for Philox4x32-10. */
 static void philox_gives_the_published_bits(void **state) {
   (void)state;
@@ -128,6 +144,7 @@ int main(void) {
       cmocka_unit_test(varying_sizes_keep_the_arena_bounded),
       cmocka_unit_test(the_reclaimer_runs_before_the_arena_grows),
       cmocka_unit_test(each_task_runs_once_without_denormals),
+      cmocka_unit_test(takers_beyond_the_runs_share_them),
       cmocka_unit_test(philox_gives_the_published_bits),
       cmocka_unit_test(the_tightest_quota_counts),
   };

@@ -2,7 +2,7 @@
 #include "kernels_trial.h"
 
 enum { AFFINE = 1, RELU = 2, BIAS = 4, CLAMP = 8, MOMENTS = 16, FAR_MEAN = 32, WITH_NAN = 64, OVERHANG = 128 };
-enum { FOLDED = 256, ADDEND = 512, IN_PLACE = 1024, TERMS = 2048 };
+enum { FOLDED = 256, ADDEND = 512, IN_PLACE = 1024, TERMS = 2048, ODD_START = 4096 };
 enum { TRAINING = AFFINE | RELU | MOMENTS };
 
 typedef struct {
@@ -66,12 +66,25 @@ static const conv_case cases[] = {
     {2, 16, 1, 2, 16, SQUARE(3, 2, 1, 1, 16), FOLDED | ADDEND | CLAMP},
     {4, 8, 20, 20, 20, SQUARE(3, 1, 1, 1, 1), BIAS | MOMENTS | FAR_MEAN},
     {2, 20, 8, 8, 20, SQUARE(3, 1, 1, 1, 1), TRAINING | CLAMP | WITH_NAN},
+    {1, 34, 5, 3, 18, SQUARE(3, 2, 1, 1, 1), ODD_START}, /* pairs of channels that straddle floats */
+    {1, 6, 3, 5, 66, SQUARE(1, 1, 0, 1, 1), ODD_START},
+    {1, 36, 3, 3, 68, SQUARE(1, 1, 0, 1, 2), ODD_START}, /* and groups that end inside a vector of pairs */
+    {2, 16, 3, 4, 16, SQUARE(3, 1, 1, 1, 16), ODD_START},
 };
 
 static int64_t output_size(const conv_case *c, int axis, int input) {
   const nl_window *w = &c->window;
   int room = input + 2 * w->pad[axis] - (w->kernel[axis] - 1) * w->dilation[axis] - 1;
   return room / w->stride[axis] + 1 + ((c->options & OVERHANG) != 0);
+}
+
+/* A view of a larger tensor may start at any element. */
+static nl_tensor *input_map(const conv_case *c, nl_shape shape) {
+  if (!(c->options & ODD_START)) return trial_map(shape);
+  nl_tensor *map = trial_map(NL_SHAPE(nl_shape_count(shape) + 1));
+  map->offset = 1;
+  *map = nl_tensor_dense_view(map, shape, NL_CHANNELS_LAST);
+  return map;
 }
 
 /* The data gradient goes back through what the convolution's load stage did. */
@@ -90,7 +103,7 @@ static nl_gate_grad gate_of(const conv_case *c, const nl_load *x) {
 static void run_passes(const nl_kernels *kernels, const void *parameters) {
   const conv_case *c = parameters;
   const nl_window *window = &c->window;
-  nl_load x = {trial_map(NL_SHAPE(c->images, c->channels, c->height, c->width)),
+  nl_load x = {input_map(c, NL_SHAPE(c->images, c->channels, c->height, c->width)),
                c->options & AFFINE ? trial_floats(NL_SHAPE(2, c->channels)) : NULL,
                {c->options & RELU, 0, INFINITY}};
   nl_store y = {trial_map(NL_SHAPE(c->images, c->filters, output_size(c, 0, c->height), output_size(c, 1, c->width))),
@@ -102,7 +115,7 @@ static void run_passes(const nl_kernels *kernels, const void *parameters) {
   if (c->options & ADDEND) y.addend = c->options & IN_PLACE ? y.map : trial_map(y.map->shape);
   nl_shape weights = NL_SHAPE(c->filters, c->channels / window->groups, window->kernel[0], window->kernel[1]);
   const nl_tensor *weight = trial_floats(weights), *dweight = trial_floats(weights);
-  nl_normalize_grad dy = {.g = trial_map(y.map->shape)};
+  nl_normalize_grad dy = {.g = input_map(c, y.map->shape)};
   if (c->options & TERMS)
     dy = (nl_normalize_grad){NULL, dy.g, trial_map(y.map->shape), trial_floats(NL_SHAPE(4, c->filters))};
   nl_gate_grad dx = gate_of(c, &x);
@@ -165,9 +178,10 @@ static const conv_case fft_cases[] = {
     {2, 3, 22, 25, 5, {{4, 9}, {1, 1}, {0, 0}, {1, 1}, 1, false}, TRAINING},
     {2, 4, 46, 46, 3, SQUARE(7, 1, 3, 1, 1), TRAINING},
     {2, 2, 6, 5, 2, SQUARE(29, 1, 14, 1, 1), BIAS},
-    {1, 150, 3, 4, 3, SQUARE(12, 1, 6, 1, 1), TRAINING} /* several slices */,
-    {2, 3, 5, 4, 3, SQUARE(5, 1, 9, 1, 1), AFFINE | BIAS}, /* outputs that see only padding */
-    {131, 2, 8, 8, 2, SQUARE(5, 1, 2, 1, 1), TRAINING},    /* several blocks, and a patch without a partner */
+    {1, 150, 3, 4, 3, SQUARE(12, 1, 6, 1, 1), TRAINING},                      /* several slices */
+    {1, 3, 9, 2, 17, {{11, 4}, {1, 1}, {5, 3}, {1, 1}, 1, false}, ODD_START}, /* a patch that gives two rows */
+    {2, 3, 5, 4, 3, SQUARE(5, 1, 9, 1, 1), AFFINE | BIAS},                    /* outputs that see only padding */
+    {131, 2, 8, 8, 2, SQUARE(5, 1, 2, 1, 1), TRAINING}, /* several blocks, and a patch without a partner */
 };
 
 static void fft_cases_match(void **state) {

@@ -117,7 +117,8 @@ nl_grid nl_load_portion(float *buffer, nl_portion portion, bool copies, nl_looka
   nl_pairing pairing = vec_has_bfloat() ? portion.loader->pairing : NL_SINGLY;
   bool is_as_it_is = !copies && !portion.loader->changes;
   if (is_as_it_is && from.type == NL_F32) return from;
-  if (is_as_it_is && pairing == NL_CHANNEL_PAIRS) return as_channel_pairs(from);
+  if (is_as_it_is && pairing == NL_CHANNEL_PAIRS && (uintptr_t)from.data % sizeof(float) == 0)
+    return as_channel_pairs(from);
 
   int64_t channels = pairing == NL_CHANNEL_PAIRS ? from.channels / 2 : from.channels;
   bool stays_close = is_as_it_is && pairing == NL_SINGLY && from.stride[NL_COLUMNS] == channels && channels < LANES;

@@ -43,6 +43,7 @@
 enum { TILE_WIDTH = TILE_VECTORS * LANES };
 
 /* Over the vectors that hold `width` floats, up to a tile's width. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `v` is a name that it declares */
 #define NL_EACH_VECTOR(v, width) NL_UNROLL for (int v = 0; v < TILE_VECTORS; v++) if (v * LANES < (width))
 
 NL_INLINE vec vec_where(vec_int mask, vec a, vec b) { return (vec)((mask & (vec_int)a) | (~mask & (vec_int)b)); }

@@ -39,10 +39,10 @@ static nl_status run_max(const nl_step *s) {
   return s->kernels->max_pool(&s->out, s->companion ? &s->companion_out : NULL, &x, &s->main->attr.window);
 }
 
+/* After an activation the maxima can gate their own gradients, and then the larger map need not be kept. */
 static void derive_max(nl_record *r, nl_node *node, nl_node *g) {
   nl_node *x = node->inputs[0];
-  if (x->op ==
-      &nl_activate_op) { /* the maxima can gate their own gradients, and then the larger map need not be kept */
+  if (x->op == &nl_activate_op) {
     g = nl_add_node(r, &nl_gate_op, node->dtype, node->shape, x->attr, NL_INPUTS(g, node));
     x = x->inputs[0];
   }

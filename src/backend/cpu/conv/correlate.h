@@ -15,8 +15,7 @@ int64_t nl_correlation_chunks(const nl_plan *plan, int64_t tasks_per_chunk) NL_P
 nl_correlator nl_correlator_new(nl_scratch *scratch, const nl_plan *plan, nl_loader target)
     NL_PER_ISA(nl_correlator_new);
 
-/* A tile steps from pixel to pixel. If they lie far apart they crowd a few of the cache's sets, and a copy is faster.
- */
+/* A tile steps from pixel to pixel. Far apart, they crowd a few of the cache's sets, and a copy is faster. */
 static inline bool nl_is_scattered(const nl_grid *map, nl_range channels) {
   enum { FARTHEST = 512 };
   return map->stride[NL_COLUMNS] > FARTHEST || channels.end - channels.start < nl_min(TILE_WIDTH, map->channels);

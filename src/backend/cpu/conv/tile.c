@@ -32,12 +32,13 @@ NL_INLINE void add_run(tile_sums sums, const nl_tile *t, const float *const *a, 
   const float *b = t->b + run.b;
   int64_t i = run.a;
   uint64_t left = f.has_single_steps ? 1 : run.steps;
-  if (!f.by_lane && 2 * f.rows > TILE_ROWS)
+  if (!f.by_lane && 2 * f.rows > TILE_ROWS) {
     for (uint64_t rounds = left / STEPS_PER_FETCH; rounds > 0; rounds--) {
       nl_fetch_next(ahead);
       NL_UNROLL for (int step = 0; step < STEPS_PER_FETCH; step++, i += a_step, b += b_step) add_step(sums, a, i, b, f);
     }
-  if (!f.by_lane && 2 * f.rows > TILE_ROWS) left %= STEPS_PER_FETCH;
+    left %= STEPS_PER_FETCH;
+  }
   for (; left > 0; left--, i += a_step, b += b_step) {
     nl_fetch_in_turn(ahead, left, f.by_lane ? 2 * f.rows * f.vectors * LANES / 3 : 0);
     add_step(sums, a, i, b, f);

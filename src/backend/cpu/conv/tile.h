@@ -26,8 +26,7 @@ typedef struct {
 
 /* Each of these takes as many tiles as `count` rows need, and moves `c` past them. */
 void nl_tile_multiply(nl_tile *tile, const float *const *a, int64_t count) NL_PER_ISA(nl_tile_multiply);
-/* With a[m][run.a + i * a_step + n], so that no lane meets another. An a_step of 0 promises that each run is one step.
- */
+/* With a[m][run.a + i * a_step + n], so that no lane meets another. An a_step of 0 promises runs of one step. */
 void nl_tile_multiply_lanes(nl_tile *tile, const float *const *a, int64_t count) NL_PER_ISA(nl_tile_multiply_lanes);
 /* With rows that start `pitch` floats apart. */
 void nl_tile_multiply_rows(nl_tile *tile, const float *a, int64_t pitch, int64_t count)

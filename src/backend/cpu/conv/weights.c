@@ -37,7 +37,7 @@ typedef struct {
 
 static block block_at(float *packed, const nl_tensor *weight, const nl_packing *p, int64_t index) {
   int64_t panel = index % p->panels, slice = index / p->panels % p->slices, bundle = index / p->panels / p->slices;
-  return (block){p, packed, nl_floats(weight), nl_slice_channels(p, bundle, slice),
+  return (block){p, packed, nl_tensor_data(weight), nl_slice_channels(p, bundle, slice),
                  nl_panel_channels(p, bundle, panel)};
 }
 
@@ -98,12 +98,12 @@ static void pack_block(block b) {
 
 static void unpack_block(block b) { (b.packing->rounds ? move_depthwise_block : move_block)(&b, true); }
 
-void nl_pack_block(float *packed, const nl_tensor *weight, const nl_packing *p, int64_t index) {
-  pack_block(block_at(packed, weight, p, index));
+void nl_pack_block(float *packed, const nl_tensor *weight, const nl_packing *packing, int64_t block_index) {
+  pack_block(block_at(packed, weight, packing, block_index));
 }
 
-void nl_unpack_block(const nl_tensor *weight, float *packed, const nl_packing *p, int64_t index) {
-  unpack_block(block_at(packed, weight, p, index));
+void nl_unpack_block(const nl_tensor *weight, float *packed, const nl_packing *packing, int64_t block_index) {
+  unpack_block(block_at(packed, weight, packing, block_index));
 }
 
 typedef struct {
@@ -149,10 +149,9 @@ static void pack_in_pairs(void *context, int64_t task, int thread) {
   for (int64_t tap = 0; tap < e->packing->taps; tap++)
     for (int64_t row = 0; row < rows_of(&b); row += 2) {
       int64_t at = tap * per_tap + row * width;
-      for (int64_t c = 0; c < width; c += LANES) {
-        vec first = vec_load(b.packed + at + c, LANES), second = vec_load(b.packed + at + width + c, LANES);
-        vec_store(pairs + at / 2 + c, vec_pairs(first, second), LANES);
-      }
+      for (int64_t c = 0; c < width; c += LANES)
+        vec_store(pairs + at / 2 + c,
+                  vec_pairs(vec_load(b.packed + at + c, LANES), vec_load(b.packed + at + width + c, LANES)), LANES);
     }
 }
 
@@ -177,8 +176,8 @@ void nl_unpack_weights(const nl_tensor *weight, float *packed, int64_t copies, c
 
 float *nl_weights_in_form(nl_scratch *scratch, const nl_tensor *weight, const nl_packing *p, nl_weight_form form) {
   const int64_t *size = weight->shape.size;
-  nl_memo_key key = {{size[0], size[1], size[2], size[3], p->groups, p->slice_depth, p->panel_width,
-                      p->in_pairs ? -1 : form.side, LANES}};
+  nl_memo_key key = {
+      {size[0], size[1], size[2], size[3], p->groups, p->slice_depth, p->panel_width, p->in_pairs, form.side, LANES}};
   if (scratch->failed) return NULL;
   if (p->backward) nl_memo_forget(weight);
   nl_memo_state state = p->backward ? NL_MEMO_NEW : nl_memo_find(&scratch->weights, weight, key);

@@ -30,14 +30,10 @@ static inline void nl_packing_slice(nl_packing *p, int64_t deepest) {
   p->slices = nl_ceil_div(p->sources, p->slice_depth);
 }
 
-/* Halves the panels, which changes no sum. False if they are one vector wide already. */
+/* Halves the panels, unless they are one vector wide already. It changes no sum, and is not for depthwise packings. */
 static inline bool nl_packing_narrow(nl_packing *p) {
   if (p->panel_width == LANES) return false;
   p->panel_width = nl_round_up(p->panel_width / 2, LANES);
-  if (p->rounds) {
-    p->sources = p->targets = p->slice_depth = p->panel_width;
-    p->bundles = nl_ceil_div(p->groups * p->group_targets, p->panel_width);
-  }
   p->panels = nl_ceil_div(p->targets, p->panel_width);
   return true;
 }

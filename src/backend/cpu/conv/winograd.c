@@ -80,12 +80,7 @@ static void look_ahead_at_maps(nl_lookahead *ahead, const block *b, int64_t step
 static void look_ahead_at_points(nl_lookahead *ahead, const block *b, int64_t point, int64_t panel) {
   const nl_packing *packing = &b->pass->plan.packing;
   int64_t count = b->patches.end - b->patches.start;
-  nl_range rows = nl_part(count, packing->panels, panel);
-  if (point + 1 < NL_POINTS)
-    nl_lookahead_add_rows(ahead, nl_point(&b->sources, point + 1, 0, rows.start), rows.end - rows.start,
-                          b->sources.per_row, packing->sources);
-  if (++panel == packing->panels) panel = 0;
-  if (panel == 0 && ++point == NL_POINTS) return;
+  if (!nl_look_ahead_a_step(ahead, packing, &b->sources, count, &point, &panel)) return;
   nl_lookahead_add_floats(ahead, nl_point(&b->pass->weights, point, panel, 0), packing->sources * packing->panel_width);
   nl_lookahead_add_rows(ahead, nl_point(&b->products, point, panel, 0), count, b->products.per_row,
                         packing->panel_width);

@@ -28,6 +28,19 @@ static inline float *nl_point(const nl_points *p, int64_t point, int64_t panel, 
   return p->data + point * p->per_point + panel * p->per_panel + row * p->per_row;
 }
 
+/* A step multiplies one panel at one point, and fetches a share of the `count` rows of `sources` at the next point.
+ * This then moves on to the next step, for which the caller fetches the rest. False if there is none. */
+static inline bool nl_look_ahead_a_step(nl_lookahead *ahead, const nl_packing *packing, const nl_points *sources,
+                                        int64_t count, int64_t *point, int64_t *panel) {
+  nl_range rows = nl_part(count, packing->panels, *panel);
+  if (*point + 1 < NL_POINTS)
+    nl_lookahead_add_rows(ahead, nl_point(sources, *point + 1, 0, rows.start), rows.end - rows.start, sources->per_row,
+                          packing->sources);
+  if (++*panel < packing->panels) return true;
+  *panel = 0;
+  return ++*point < NL_POINTS;
+}
+
 /* Blocks that the threads share run one after another, in one room, and their steps are parallel loops. */
 static inline nl_per_thread nl_winograd_room(nl_scratch *scratch, int64_t floats, bool is_shared) {
   if (is_shared) return (nl_per_thread){nl_scratch_take(scratch, floats, sizeof(float)), 0};

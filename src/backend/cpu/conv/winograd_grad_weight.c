@@ -48,12 +48,7 @@ static void transform_patches(void *context, int64_t task, int thread) {
 static void look_ahead(nl_lookahead *ahead, const block *b, int64_t point, int64_t panel) {
   const nl_packing *packing = &b->pass->plan.packing;
   int64_t count = b->patches.end - b->patches.start;
-  nl_range rows = nl_part(count, packing->panels, panel);
-  if (point + 1 < NL_POINTS)
-    nl_lookahead_add_rows(ahead, nl_point(&b->inputs, point + 1, 0, rows.start), rows.end - rows.start,
-                          b->inputs.per_row, packing->sources);
-  if (++panel == packing->panels) panel = 0;
-  if (panel == 0 && ++point == NL_POINTS) return;
+  if (!nl_look_ahead_a_step(ahead, packing, &b->inputs, count, &point, &panel)) return;
   nl_lookahead_add_floats(ahead, nl_point(&b->gradients, point, panel, 0), count * packing->panel_width);
   nl_lookahead_add_floats(ahead, nl_point(&b->sums, point, panel, 0), packing->sources * packing->panel_width);
 }
