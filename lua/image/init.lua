@@ -193,7 +193,7 @@ local function parse_size(size, width, height)
 end
 
 ---@class image.Sampling
----@field mode "bilinear"|"nearest"|"simple"|"bicubic"|nil "simple" is Torch7's nearest; bicubic is for warps of bytes
+---@field mode "bilinear"|"nearest"|"simple"|"bicubic"|nil "simple" is Torch7's nearest; a bicubic warp takes bytes
 ---@field antialias boolean? for `scale`: false reads only the nearest two pixels on each axis, as OpenCV does
 ---@field fill number|number[]|"edge"|nil for warps: what lies outside the image; 0 by default
 ---@field width integer? for warps: the result's size, by default the image's
@@ -205,19 +205,17 @@ local FILTERS = { bilinear = "bilinear", nearest = "nearest", simple = "nearest"
 local function check_sampling(owner, options, defaults)
   options = with_defaults(owner, type(options) == "table" and options or { mode = options }, defaults)
   local filter = FILTERS[options.mode]
-  local warping = defaults ~= SCALING
-  if not filter or (filter == "bicubic" and not warping) then
-    local also = warping and "'bicubic', " or ""
-    error(("the mode must be %s'bilinear' or 'nearest', not '%s'"):format(also, options.mode), 3)
-  end
+  if not filter then error(("the mode must be 'bicubic', 'bilinear' or 'nearest', not '%s'"):format(options.mode), 3) end
+  if filter == "bicubic" and options.antialias == false then error("bicubic scaling always antialiases", 3) end
   return filter, options
 end
 
----Resizes with Pillow's bilinear filter, which antialiases when shrinking. In place of a width and a height, one size
----keeps the proportions: 256 for the longer side, "^256" for the shorter, or the factor "*0.5"; "64x128" is WxH.
+---Resizes with Pillow's bilinear or bicubic filter, which antialiases when shrinking. In place of a width and a height,
+---one size keeps the proportions: 256 for the longer side, "^256" for the shorter, or the factor "*0.5".
+---"64x128" is WxH.
 ---@param x torch.Tensor byte, float or double
----@param width integer
----@param height integer
+---@param width number a fraction is dropped, as in Torch7
+---@param height number
 ---@param options image.Sampling|string|nil or a mode
 ---@return torch.Tensor
 ---@overload fun(x: torch.Tensor, size: integer|string, options: image.Sampling|string|nil): torch.Tensor
@@ -228,7 +226,7 @@ function image.scale(x, width, height, options)
     width, height = parse_size(width, old_width, old_height)
   end
   local filter, given = check_sampling("image.scale", options, SCALING)
-  return core.scale(x, width, height, filter == "bilinear" and given.antialias and "antialiased" or filter)
+  return core.scale(x, width // 1, height // 1, filter == "bilinear" and given.antialias and "antialiased" or filter)
 end
 
 local function is_finite(number) return type(number) == "number" and math.abs(number) < math.huge end

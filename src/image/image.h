@@ -54,10 +54,10 @@ typedef enum {
   NL_ANTIALIASED, /* Pillow's bilinear filter, which widens when shrinking, with Pillow's bits */
   NL_BILINEAR,    /* the two nearest pixels on each axis, as in OpenCV */
   NL_NEAREST,
-  NL_BICUBIC, /* the four nearest, as in OpenCV and PyTorch */
+  NL_BICUBIC, /* scales with Pillow's bits too; warps read the four nearest, as in OpenCV */
 } nl_filter;
 
-/* For bytes, floats and doubles, with any filter but NL_BICUBIC. */
+/* For bytes, floats and doubles. */
 nl_status nl_image_scale(const nl_image *out, const nl_image *x, nl_filter filter, nl_error *err);
 
 typedef struct {

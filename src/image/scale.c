@@ -11,44 +11,63 @@ enum {
   STRIP = 16 * BLOCK,
 };
 
-/* Split at bit 16, because every vector unit multiplies 16-bit numbers quickly. */
+/* In two's complement, split at bit 16, because every vector unit multiplies 16-bit numbers quickly. */
 typedef struct {
   uint16_t low, high;
 } fixed_weight;
 
-/* The run of inputs that one output position reads. Weights are not negative and sum to 1. */
+/* The run of inputs that one output position reads. The weights sum to 1. */
 typedef struct {
   int64_t first, count;
   double *weight;
   fixed_weight *fixed;
 } taps;
 
-static void weigh(taps *t, int64_t position, int64_t inputs, double step, double support) {
-  double centre = ((double)position + 0.5) * step, slope = 1 / support, total = 0;
+static double triangle(double d) { return d < 1 ? 1 - d : 0; }
+
+/* Keys' kernel with a = -0.5. */
+static double cubic(double d) {
+  if (d < 1) return (1.5 * d - 2.5) * d * d + 1;
+  return d < 2 ? (((d - 5) * d + 8) * d - 4) * -0.5 : 0;
+}
+
+typedef struct {
+  double (*weight_at)(double distance);
+  double stretch, support; /* it is widened by the first, and is 0 from the second on */
+} kernel;
+
+static kernel kernel_of(nl_filter kind, double step) {
+  double stretch = kind == NL_BILINEAR ? 1 : fmax(step, 1);
+  return kind == NL_BICUBIC ? (kernel){cubic, stretch, 2 * stretch} : (kernel){triangle, stretch, stretch};
+}
+
+static void weigh(taps *t, int64_t position, int64_t inputs, double step, const kernel *k) {
+  double centre = ((double)position + 0.5) * step, support = k->support, slope = 1 / k->stretch, total = 0;
   t->first = nl_max(0, (int64_t)(centre - support + 0.5));
   t->count = nl_min(inputs, (int64_t)(centre + support + 0.5)) - t->first;
   for (int64_t j = 0; j < t->count; j++) {
     double distance = fabs(((double)(t->first + j) - centre + 0.5) * slope);
-    total += t->weight[j] = distance < 1 ? 1 - distance : 0;
+    total += t->weight[j] = k->weight_at(distance);
   }
   for (int64_t j = 0; j < t->count; j++) {
     t->weight[j] /= total;
-    uint32_t fixed = (uint32_t)(0.5 + t->weight[j] * (1 << FRACTION_BITS));
+    uint32_t fixed = (uint32_t)(int32_t)(copysign(0.5, t->weight[j]) + t->weight[j] * (1 << FRACTION_BITS));
     t->fixed[j] = (fixed_weight){fixed & 0xFFFF, fixed >> 16};
   }
 }
 
 /* The taps of every output position, in one block from the pool, or NULL. */
 static taps *new_filter(nl_filter kind, int64_t inputs, int64_t outputs) {
-  double step = (double)inputs / (double)outputs, support = kind == NL_ANTIALIASED ? fmax(step, 1) : 1;
-  int64_t most = 2 * (int64_t)ceil(support) + 1;
+  double step = (double)inputs / (double)outputs;
+  kernel k = kernel_of(kind, step);
+  int64_t most = 2 * (int64_t)ceil(k.support) + 1;
   taps *filter = nl_alloc(outputs * (sizeof(taps) + most * (sizeof(double) + sizeof(fixed_weight))));
   if (!filter) return NULL;
   double *weights = (double *)(filter + outputs);
   fixed_weight *fixed = (fixed_weight *)(weights + outputs * most);
   for (int64_t i = 0; i < outputs; i++) {
     filter[i] = (taps){.weight = weights + i * most, .fixed = fixed + i * most};
-    weigh(&filter[i], i, inputs, step, support);
+    weigh(&filter[i], i, inputs, step, &k);
   }
   return filter;
 }
@@ -65,14 +84,20 @@ static inline void filter_bytes(uint8_t *restrict to, const uint8_t *from, int64
     }
   }
   for (int i = 0; i < lanes; i++) {
-    int16_t value = (int16_t)((uint16_t)(high[i] + (low[i] >> 16) + (HALF >> 16)) >> (FRACTION_BITS - 16));
+    int16_t value = (int16_t)((int16_t)(high[i] + (low[i] >> 16) + (HALF >> 16)) >> (FRACTION_BITS - 16));
+    value = (int16_t)(value > 0 ? value : 0);
     to[i] = value < 255 ? value : 255;
   }
 }
 
-static int32_t joined(fixed_weight weight) { return weight.high << 16 | weight.low; }
+static int64_t joined(fixed_weight weight) { return (int64_t)weight.high << 16 | weight.low; }
 
-/* filter_bytes for two weights that sum to exactly 1, as when enlarging: a + weight * (b - a) needs only 16 bits. */
+/* Two weights that sum to exactly 1, as when enlarging. A negative one is joined as over 1, and so fails. */
+static bool is_blend(const taps *t) {
+  return t->count == 2 && joined(t->fixed[0]) + joined(t->fixed[1]) == 1 << FRACTION_BITS;
+}
+
+/* filter_bytes for a blend: a + weight * (b - a) needs only 16 bits. */
 static inline void blend_bytes(uint8_t *restrict to, const uint8_t *a, const uint8_t *b, fixed_weight weight) {
   int16_t low = (int16_t)weight.low, high = (int16_t)(weight.high + (low < 0));
   for (int i = 0; i < BLOCK; i++) {
@@ -87,7 +112,7 @@ static void filter_byte_row(uint8_t *to, const uint8_t *from, int64_t stride, in
   int64_t last = width - BLOCK;
   if (last < 0) {
     filter_bytes(to, from, stride, t, (int)width);
-  } else if (t->count == 2 && joined(t->fixed[0]) + joined(t->fixed[1]) == 1 << FRACTION_BITS) {
+  } else if (is_blend(t)) {
     fixed_weight weight = t->fixed[1];
     for (int64_t next = 0; next < width; next += BLOCK) {
       int64_t i = nl_min(next, last);

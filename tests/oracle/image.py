@@ -151,14 +151,17 @@ def refused():
 
 
 def scaled(height, width, new_height, new_width):
-    def resize(array):
-        return np.stack([np.asarray(Image.fromarray(p).resize((new_width, new_height), Image.BILINEAR)) for p in array])
+    def resize(array, kind):
+        return np.stack([np.asarray(Image.fromarray(p).resize((new_width, new_height), kind)) for p in array])
 
     x = pattern(3, height, width)
+    floats = x.astype(np.float32) / np.float32(255)
     return {
         "sizes": [height, width, new_height, new_width],
-        "byte": digest(resize(x)),
-        "float": digest(resize(x.astype(np.float32) / np.float32(255))),
+        "byte": digest(resize(x, Image.BILINEAR)),
+        "float": digest(resize(floats, Image.BILINEAR)),
+        "bicubic_byte": digest(resize(x, Image.BICUBIC)),
+        "bicubic_float": digest(resize(floats, Image.BICUBIC)),
     }
 
 
@@ -187,7 +190,7 @@ def warped(mode, fill):
 MATRIX = [[1.13, -0.41, -0.77], [0.37, 1.29, -1.21]]
 SIZES = [(8, 6, 16, 12), (37, 53, 11, 17), (9, 40, 23, 7), (12, 12, 12, 5), (12, 12, 31, 12), (1, 1, 3, 4),
          (50, 70, 1, 1), (5, 5, 5, 5), (30, 25, 20, 20), (30, 25, 19, 20), (150, 9, 150, 20),
-         (83, 37, 45, 51), (19, 21, 47, 35), (259, 17, 259, 19)]  # fmt: skip
+         (83, 37, 45, 51), (19, 21, 47, 35), (259, 17, 259, 19), (2, 40, 9, 40)]  # fmt: skip
 normalize = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
 evaluation = transforms.Compose([transforms.Resize((16, 8)), transforms.ToTensor(), normalize])
 answers = {

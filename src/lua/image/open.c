@@ -72,7 +72,6 @@ static nl_filter check_filter(lua_State *L, int index) {
 static int image_scale(lua_State *L) {
   argument x = check_resamplable(L, 1);
   nl_filter filter = check_filter(L, 4);
-  luaL_argcheck(L, filter != NL_BICUBIC, 4, "only warps are bicubic");
   nl_image out = push_resized(L, &x, 2);
   nl_error err;
   nlua_check(L, nl_image_scale(&out, &x.pixels, filter, &err), &err);
