@@ -205,7 +205,9 @@ local FILTERS = { bilinear = "bilinear", nearest = "nearest", simple = "nearest"
 local function check_sampling(owner, options, defaults)
   options = with_defaults(owner, type(options) == "table" and options or { mode = options }, defaults)
   local filter = FILTERS[options.mode]
-  if not filter then error(("the mode must be 'bicubic', 'bilinear' or 'nearest', not '%s'"):format(options.mode), 3) end
+  if not filter then
+    error(("the mode must be 'bicubic', 'bilinear' or 'nearest', not '%s'"):format(options.mode), 3)
+  end
   if filter == "bicubic" and options.antialias == false then error("bicubic scaling always antialiases", 3) end
   return filter, options
 end
@@ -225,6 +227,7 @@ function image.scale(x, width, height, options)
     options = height --[[@as string?]]
     width, height = parse_size(width, old_width, old_height)
   end
+  if type(width) ~= "number" then torch.fail("the width must be a number, not a %s", torch.type(width)) end
   local filter, given = check_sampling("image.scale", options, SCALING)
   return core.scale(x, width // 1, height // 1, filter == "bilinear" and given.antialias and "antialiased" or filter)
 end

@@ -23,6 +23,7 @@
 ---@field makeParameter fun(tensor: torch.Tensor): torch.Tensor
 ---@field isParameter fun(value: any): boolean
 ---@field identity fun(parameter: torch.Tensor): lightuserdata
+---@field storageIdentity fun(tensor: torch.Tensor): lightuserdata
 ---@field gradient fun(parameter: torch.Tensor): torch.Tensor
 ---@field setGradient fun(parameter: torch.Tensor, gradient: torch.Tensor)
 ---@field zeroGradient fun(parameter: torch.Tensor)

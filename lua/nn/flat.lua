@@ -4,10 +4,15 @@ local core = require "nn.core"
 local members = require "nn.members"
 local nn = require "nn.namespace"
 local torch = require "torch"
+local views = require "nn.views"
 
 local flat = {}
 
----@alias nn.Flat {parameters: torch.Tensor[], values: torch.Tensor, gradients: torch.Tensor}
+---@class nn.Flat
+---@field parameters torch.Tensor[] those in the vectors
+---@field ties table<torch.Tensor, nn.Tie> those that view them
+---@field values torch.Tensor
+---@field gradients torch.Tensor
 
 ---@type table<nn.Module, nn.Flat>
 local given = setmetatable({}, { __mode = "k" })
@@ -69,10 +74,23 @@ local function move_together(parameters)
   end
 end
 
+---Gives a parameter that views another the same view of its gradient, so that one vector holds both contributions.
+---@param parameter torch.Tensor
+---@param tie nn.Tie
+local function merge_gradient(parameter, tie)
+  local shared = views.over(tie.owner:grad(), tie.layout)
+  if not shared:isSetTo(parameter:grad()) then members.moveGradient(parameter, shared:add(parameter:grad())) end
+end
+
 ---@param vectors nn.Flat
 local function settle(vectors)
+  for parameter, tie in pairs(vectors.ties) do merge_gradient(parameter, tie) end
   if follow(vectors) then return end
   move_together(vectors.parameters)
+  for parameter, tie in pairs(vectors.ties) do
+    parameter:set(views.over(tie.owner, tie.layout))
+    members.moveGradient(parameter, views.over(tie.owner:grad(), tie.layout))
+  end
   for module, each in pairs(given) do
     if not follow(each) then
       retire(each.values)
@@ -93,7 +111,10 @@ function flat.of(module)
     parameters[#parameters + 1] = not parameter:isFrozen() and parameter or nil
   end
   if #parameters == 0 then return torch.Tensor(), torch.Tensor() end
-  vectors.parameters, given[module] = parameters, vectors
+  vectors.parameters, vectors.ties, given[module] = {}, views.find(parameters), vectors
+  for _, parameter in ipairs(parameters) do
+    if not vectors.ties[parameter] then table.insert(vectors.parameters, parameter) end
+  end
   settle(vectors)
   return vectors.values, vectors.gradients
 end

@@ -78,6 +78,9 @@ return function(module, input, options)
   local random = torch.getRNGState()
   local _ <close> = setmetatable({}, { __close = function() torch.setRNGState(random) end })
   module = module:clone():double()
+  for _, parameter in ipairs(module:namedParameters()) do -- one that views another is checked apart from it
+    parameter.value:set(parameter.value:clone():contiguous())
+  end
   module.gradInput = torch.Tensor()
   module:zeroGradParameters()
   input = nested.map(input, as_double)

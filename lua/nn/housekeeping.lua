@@ -23,6 +23,7 @@ end
 ---@param ... string fields, such as "weight" and "bias"
 ---@return self
 function Module:share(other, ...)
+  if not core.isModule(other) then torch.fail("share: expected a module, not a %s", torch.type(other)) end
   local own, theirs = children_of(self), children_of(other)
   if #own ~= #theirs then
     torch.fail("share: an %s of %d children is unlike an %s of %d", torch.type(self), #own, torch.type(other), #theirs)
@@ -36,6 +37,13 @@ function Module:share(other, ...)
   return self
 end
 
+---@param parameter torch.Tensor
+---@param owner torch.Tensor? the parameter that it views, whose gradient may hold its own
+local function has_own_gradient(parameter, owner)
+  if not core.needsUpdate(parameter) then return false end
+  return not owner or core.storageIdentity(parameter:grad()) ~= core.storageIdentity(owner:grad())
+end
+
 ---A deep copy, with the same ties inside it. The tensors in the fields that are named are shared and not copied.
 ---@param ... string fields, as for `share`
 ---@return self
@@ -46,7 +54,9 @@ function Module:clone(...)
   local copies = objects.unpack(nodes)
   for place, node in ipairs(nodes) do
     if node.traits then members.copySwitches(copies[place], originals[place]) end
-    if node.parameter and core.needsUpdate(originals[place]) then copies[place]:grad():copy(originals[place]:grad()) end
+    if node.parameter and has_own_gradient(originals[place], originals[node.owner]) then
+      copies[place]:grad():copy(originals[place]:grad())
+    end
   end
   return ... and copies[1]:share(self, ...) or copies[1]
 end

@@ -152,9 +152,13 @@ function Module:type(dtype)
     members.renewOutput(core.fields(module), dtype)
     module.gradInput = nested.map(module.gradInput, function() return torch.empty(dtype, 0) end)
   end
+  local views, parameters = require "nn.views", {}
+  for i, parameter in ipairs(self:namedParameters()) do parameters[i] = parameter.value end
+  local ties = views.find(parameters)
   for _, tensor in pairs(self:state()) do
     if tensor:dtype() == "float" or tensor:dtype() == "double" then tensor:set(tensor:to(dtype)) end
   end
+  for parameter, tie in pairs(ties) do parameter:set(views.over(tie.owner, tie.layout)) end
   if package.loaded["nn.flat"] then require("nn.flat").rejoin(self) end
   return self
 end

@@ -5,6 +5,7 @@ local members = require "nn.members"
 local nn = require "nn"
 local nn_core = require "nn.core"
 local torch = require "torch"
+local views = require "nn.views"
 
 local objects = {}
 
@@ -12,6 +13,8 @@ local objects = {}
 ---@field tensor torch.Tensor?
 ---@field parameter boolean?
 ---@field frozen boolean?
+---@field owner integer? in place of a tensor, the place of the parameter that this one views
+---@field layout nn.TieLayout? and how
 ---@field class string?
 ---@field keys any[]? each a scalar, or the `{place}` of a node
 ---@field values any[]?
@@ -39,7 +42,7 @@ local function readable(tensor) return pcall(tensor.detach, tensor) and tensor o
 ---@return torch.Node[] nodes the root's first
 ---@return any[] originals
 function objects.pack(root, take_opaque)
-  local nodes, originals, places = {}, {}, {}
+  local nodes, originals, places, parameters = {}, {}, {}, {}
   local function refer(value, key, owner)
     if IS_SCALAR[type(value)] then return value end
     if not places[value] then
@@ -57,6 +60,7 @@ function objects.pack(root, take_opaque)
     if torch.isTensor(value) then
       node.tensor, node.parameter = readable(value), nn.isParameter(value) or nil
       node.frozen = node.parameter and value:isFrozen() or nil
+      parameters[#parameters + 1] = node.parameter and value
     elseif keys then
       node.class, node.traits, node.keys, node.values = torch.typename(value), traits, {}, {}
       for i, key in ipairs(keys) do
@@ -65,6 +69,10 @@ function objects.pack(root, take_opaque)
     else
       node.opaque = value
     end
+  end
+  for parameter, tie in pairs(views.find(parameters)) do
+    local node = nodes[places[parameter]]
+    node.tensor, node.owner, node.layout = nil, places[tie.owner], tie.layout
   end
   return nodes, originals
 end
@@ -80,9 +88,13 @@ function objects.blank(name)
 end
 
 ---@param node torch.Node
-local function begin(node)
+---@param values any[] those of the nodes that own their elements
+local function begin(node, values)
   if node.opaque then return node.opaque end
-  if node.parameter then return nn.Parameter(node.tensor):freeze(node.frozen or false) end
+  if node.parameter then
+    local tensor = node.owner and views.over(values[node.owner], node.layout) or node.tensor:contiguous()
+    return nn_core.makeParameter(tensor):freeze(node.frozen or false)
+  end
   if node.tensor then return node.tensor end
   if not node.class then return {} end
   return objects.blank(node.class)
@@ -94,7 +106,8 @@ end
 function objects.unpack(nodes)
   local values = {}
   local function resolve(item) return type(item) == "table" and values[item[1]] or item end
-  for place, node in ipairs(nodes) do values[place] = begin(node) end
+  for place, node in ipairs(nodes) do values[place] = not node.owner and begin(node, values) end
+  for place, node in ipairs(nodes) do values[place] = values[place] or begin(node, values) end
   for place, node in ipairs(nodes) do
     local object = values[place]
     local set = nn_core.isModule(object) and members.set or rawset

@@ -104,10 +104,12 @@ function upgrade.gModule(fields)
   fields.steps[#fields.steps + 1] = { sources = { places[fields.outnode.data] } }
 end
 
----Torch7 ties two weights by giving them the same elements, and nnlua by making them one object.
+---Torch7 ties two weights by giving them the same elements, and nnlua by making them one object. A transposed one stays
+---a view.
 ---@param tensor torch.Tensor
 ---@param known table<string, torch.Tensor[]>
 local function tied(tensor, known)
+  if not (tensor:dim() == 2 and tensor:t():isContiguous()) then tensor = tensor:contiguous() end
   local key = tensor:storageOffset() .. " " .. table.concat(tensor:size(), "x")
   known[key] = known[key] or {}
   for _, other in ipairs(known[key]) do
@@ -138,7 +140,7 @@ function modules.fill(module, name, fields, parameters)
   members.setTraits(module, { buffers = {}, dtype = dtype, train = true, skipsGradInput = false })
   for _, key in ipairs(FIRST) do
     local value = fields[key]
-    if torch.isTensor(value) and value:nElement() > 0 then module[key] = tied(value:contiguous(), parameters) end
+    if torch.isTensor(value) and value:nElement() > 0 then module[key] = tied(value, parameters) end
     fields[key] = nil
   end
   for _, key in ipairs(torch.keys(fields)) do

@@ -18,6 +18,11 @@ static int is_parameter(lua_State *L) {
   return 1;
 }
 
+static int storage_identity(lua_State *L) {
+  lua_pushlightuserdata(L, nlua_check_tensor(L, 1)->storage);
+  return 1;
+}
+
 static int identity(lua_State *L) {
   lua_pushlightuserdata(L, nlua_check_parameter(L, 1)->parameter);
   return 1;
@@ -62,6 +67,7 @@ static int needs_update(lua_State *L) {
 const luaL_Reg nlua_parameter_functions[] = {{"makeParameter", make_parameter},
                                              {"isParameter", is_parameter},
                                              {"identity", identity},
+                                             {"storageIdentity", storage_identity},
                                              {"gradient", gradient},
                                              {"setGradient", set_gradient},
                                              {"zeroGradient", zero_gradient},

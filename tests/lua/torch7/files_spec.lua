@@ -70,6 +70,14 @@ describe("a .t7 file", function()
     numbers.assertClose(expected:backward(x, expected.output), model:backward(x, model.output), 1e-5)
   end)
 
+  it("gives a transposed weight that is still tied", function()
+    local weight = torch.randn(4, 3)
+    local layers = { object("nn.Linear", { weight = weight }), object("nn.Linear", { weight = weight:t() }) }
+    local model = loaded(object("nn.Sequential", { modules = layers }))
+    assert.equal(12, model:getParameters():normal():size(1))
+    assert.is_true(model:get(2).weight:equal(model:get(1).weight:t()))
+  end)
+
   it("gives nngraph's graphs", function()
     local input = { mapindex = {} }
     local a, b = { mapindex = { input }, selectindex = 1 }, { mapindex = { input }, selectindex = 2 }

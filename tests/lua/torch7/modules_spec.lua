@@ -72,6 +72,55 @@ describe("getParameters", function()
   end)
 end)
 
+describe("a weight that views another", function()
+  local path = scratch.folder() .. "/tied.net"
+  local function autoencoder(shares_gradient)
+    local encoder, decoder, part = nn.Linear(3, 4), nn.Linear(4, 3), nn.Linear(3, 3)
+    decoder.weight, part.weight = encoder.weight:t(), encoder.weight:narrow(1, 2, 3)
+    if shares_gradient then decoder.gradWeight = encoder.gradWeight:t() end
+    return nn.Sequential():add(part):add(encoder):add(decoder)
+  end
+  local operations = {
+    getParameters = function(model) return model end,
+    clone = nn.Module.clone,
+    double = nn.Module.double,
+    ["torch.save"] = function(model)
+      torch.save(path, model)
+      return torch.load(path)
+    end,
+  }
+
+  for name, operation in pairs(operations) do
+    it("stays tied through " .. name, function()
+      local model = operation(autoencoder(true))
+      local values = model:getParameters():normal()
+      assert.equal(12 + 3 + 4 + 3, values:size(1))
+      assert.is_true(model:get(3).weight:equal(model:get(2).weight:t()))
+      assert.is_true(model:get(1).weight:equal(values:sub(7, 15):view(3, 3)))
+    end)
+  end
+
+  it("passes gradcheck", function() assert(nn.gradcheck(autoencoder(true), torch.randn(2, 3))) end)
+
+  it("adds to that one's gradient in the vector, before and after it is made", function()
+    for _, shares_gradient in ipairs { true, false } do
+      local model, x = autoencoder(shares_gradient), torch.randn(5, 3)
+      local apart = nn.Sequential():add(nn.Linear(3, 3)):add(nn.Linear(3, 4)):add(nn.Linear(4, 3))
+      apart:loadState(model:state())
+      learn(apart, x)
+      local expected = apart:get(2).gradWeight + apart:get(3).gradWeight:t()
+      expected:narrow(1, 2, 3):add(apart:get(1).gradWeight)
+      learn(model, x)
+      for _, each in ipairs { model:clone(), model } do
+        local _, gradients = each:getParameters()
+        numbers.assertClose(expected:view(12), gradients:sub(4, 15), 1e-5)
+        learn(each, x)
+        numbers.assertClose(expected:view(12) * 2, gradients:sub(4, 15), 1e-5)
+      end
+    end
+  end)
+end)
+
 describe("a module's copy", function()
   local path = scratch.folder() .. "/model.net"
   local function saved(model)
