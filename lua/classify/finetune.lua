@@ -8,8 +8,8 @@ local choices = {}
 local ARCH = "resnet18"
 local UPDATES, LEAST_EPOCHS, MOST_EPOCHS = 100, 3, 30
 
-local ADAM = { { "optimizer", "AdamW" }, { "lr", 3e-5 }, { "head_lr_factor", 50.0 } }
-local SGD = { { "lr", 1e-3 }, { "head_lr_factor", 5.0 } }
+local SGD = { { "optimizer", "SGD" }, { "lr", 2e-4 }, { "head_lr_factor", 20.0 } }
+local ADAPTIVE = { { "lr", 1e-5 }, { "head_lr_factor", 150.0 } }
 local OTHERS = {
   { "batch_size", 16 },
   { "schedule", "cosine" },
@@ -40,7 +40,7 @@ end
 function choices.translate(flags, given)
   if not finetune.isStarting(flags, given, "data") then return end
   choose_weights(flags, given)
-  finetune.choose(flags, given, given.optimizer == "SGD" and SGD or ADAM)
+  finetune.choose(flags, given, (given.optimizer or "SGD") == "SGD" and SGD or ADAPTIVE)
   finetune.choose(flags, given, OTHERS)
 end
 

@@ -41,7 +41,7 @@ describe("fine-tuning on bare class folders", function()
     end
     photo(data .. "/runs/old/preview.png", 1)
     photo(data .. "/loose.jpg", 1)
-    log = succeed(tuned(whole, "--lr", 1e-3))
+    log = succeed(tuned(whole, "--opt", "AdamW", "--lr", 3e-4))
   end)
 
   it("says what it chose, held out and left out", function()
@@ -79,7 +79,7 @@ describe("fine-tuning on bare class folders", function()
     local function held_out(folder) return scratch.read(folder .. "/held-out.csv") end
     succeed(tuned(top .. "/other", "--seed", 2, "--max-steps", 0))
     assert.not_equal(held_out(whole), held_out(top .. "/other"))
-    succeed(tuned(top .. "/paused", "--lr", 1e-3, "--max-steps", 3))
+    succeed(tuned(top .. "/paused", "--opt", "AdamW", "--lr", 3e-4, "--max-steps", 3))
     succeed { "--resume", top .. "/paused", "--max-steps", 6, cwd = "/" }
     assert.equal(held_out(whole), held_out(top .. "/paused"))
     assert.equal(json.encode(runs.metrics(whole, "loss")[6]), json.encode(runs.metrics(top .. "/paused", "loss")[6]))
