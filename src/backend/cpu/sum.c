@@ -1,4 +1,4 @@
-/* Sums over dimensions that are adjacent in a dense tensor's memory, accumulated in double. */
+/* Sums over dimensions that are adjacent in a dense tensor's memory, accumulated mostly in double. */
 #include "backend/cpu/elements.h"
 #include "backend/cpu/table.h"
 #include "backend/cpu/work.h"

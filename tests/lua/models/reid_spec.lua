@@ -1,3 +1,4 @@
+local numbers = require "tests.support.numbers"
 local reid = require "models.reid"
 local torch = require "torch"
 local trials = require "tests.support.trials"
@@ -26,7 +27,8 @@ describe("models.reid", function()
     local model = reid { backbone = "tiny", classes = 3, neck_feat = "before" }:evaluate()
     assert.is_nil(model.base.relu)
     assert.is_true(model.bottleneck.bias:isFrozen())
-    assert.is_true(model:forward(images):equal(model.gap:forward(model.base:forward(images))))
+    model.bottleneck.running_mean:fill(1) -- so that the neck would show
+    numbers.assertClose(model.gap:forward(model.base:forward(images)), model:forward(images), 1e-6, "features")
   end)
 
   it("names a wrong option", function()
