@@ -169,13 +169,23 @@ typedef struct {
   nnlua_tensor *answer;
 } question;
 
+/* A view would keep the caller's memory from it until the collector next ran, so that is closed on leaving Lua. */
+static void push_copy(lua_State *L, const nnlua_tensor *tensor) {
+  nnlua_push_tensor(L, tensor);
+  lua_toclose(L, -1);
+  lua_getfield(L, -1, "clone");
+  lua_pushvalue(L, -2);
+  lua_call(L, 1, 1);
+}
+
 static int answer(lua_State *L) {
   question *q = lua_touserdata(L, 1);
-  push_method(L, q->pixels ? "predict" : "predictContent");
   if (q->pixels)
-    nnlua_push_tensor(L, q->pixels);
+    push_copy(L, q->pixels);
   else
     lua_pushlstring(L, q->file, q->bytes);
+  push_method(L, q->pixels ? "predict" : "predictContent");
+  lua_pushvalue(L, -3);
   lua_call(L, 2, 1);
   q->answer = nlua_new_handle(L, -1);
   return 0;

@@ -71,8 +71,8 @@ bool nnlua_get_number(nnlua_state *L, const char *expression, double *value, nnl
 char *nnlua_get_string(nnlua_state *L, const char *expression, nnlua_error *err);
 nnlua_tensor *nnlua_get_tensor(nnlua_state *L, const char *expression, nnlua_error *err);
 
-/* For C functions that Lua calls. Like lauxlib.h's, these raise Lua errors. The second gives a view that lasts while
- * the function runs; with `writing`, its elements may be changed. */
+/* For C functions that Lua calls. Like lauxlib.h's, these raise Lua errors. The second pushes a value too, and gives
+ * a view that lasts while that is on the stack; with `writing`, its elements may be changed. */
 void nnlua_push_tensor(nnlua_state *L, const nnlua_tensor *tensor);
 const nnlua_tensor *nnlua_check_tensor(nnlua_state *L, int index, bool writing);
 

@@ -42,6 +42,12 @@ int luaopen_nnlua(lua_State *L) {
   return 1;
 }
 
+/* Other states may be computing, in scratch that was sized for the budget. */
+static int keep_thread_budget(lua_State *L) {
+  (void)L;
+  return 0;
+}
+
 static int prepare(lua_State *L) {
   luaL_openlibs(L);
   open_libraries(L);
@@ -49,6 +55,9 @@ static int prepare(lua_State *L) {
   lua_getglobal(L, "os");
   lua_pushcfunction(L, nlua_leave);
   lua_setfield(L, -2, "exit");
+  nlua_require(L, "torch");
+  lua_pushcfunction(L, keep_thread_budget);
+  lua_setfield(L, -2, "setnumthreads");
   return 0;
 }
 

@@ -246,6 +246,31 @@ static void threads_get_the_bits_that_one_does(void **unused) {
   nnlua_model_free(model);
 }
 
+/* A camera has only a few buffers. */
+static void a_frame_is_released_at_once_even_if_refused(void **unused) {
+  (void)unused;
+  load_model();
+  static uint8_t frame[3][SIDE][SIDE];
+  for (int channels = 2; channels <= 3; channels++) {
+    int releases = 0;
+    const int64_t size[] = {channels, SIDE, SIDE};
+    nnlua_tensor *pixels = nnlua_tensor_wrap(frame, NNLUA_BYTE, 3, size, NULL, count_release, &releases, &err);
+    nnlua_tensor *chances = nnlua_predict_pixels(model, pixels, &err);
+    assert_int_equal(chances != NULL, channels == 3);
+    nnlua_tensor_free(pixels);
+    assert_int_equal(releases, 1);
+    nnlua_tensor_free(chances);
+  }
+  nnlua_model_free(model);
+}
+
+static void only_the_host_changes_the_thread_budget(void **unused) {
+  (void)unused;
+  nnlua_set_threads(2);
+  assert_ok(nnlua_run(L, "torch.setnumthreads(5)", &err));
+  assert_true(number("torch.getnumthreads()") == 2);
+}
+
 static void *classify_a_dot(void *count) {
   nnlua_guess best;
   *(int *)count = nnlua_classify(model, "P5 1 1 255 a", 12, &best, 1, NULL);
@@ -316,6 +341,8 @@ int main(void) {
       IN_A_STATE(a_state_moves_between_threads),
       IN_A_STATE(a_forked_child_computes),
       IN_A_STATE(threads_get_the_bits_that_one_does),
+      IN_A_STATE(a_frame_is_released_at_once_even_if_refused),
+      IN_A_STATE(only_the_host_changes_the_thread_budget),
       IN_A_STATE(two_callers_compute_at_once),
       IN_A_STATE(guesses_come_in_order),
   };
