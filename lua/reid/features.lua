@@ -62,6 +62,11 @@ function features.evaluate(run, model, set, epoch)
   run:recordScores({ mAP = scores.mAP, rank1 = scores.rank1, rank5 = scores.rank5, rank10 = scores.rank10 }, "mAP")
 end
 
+---Scales each row to length 1.
+---@param rows torch.Tensor
+---@return torch.Tensor
+function features.normalized(rows) return torch.div(rows, rows:norm(2, 2):clamp(1e-12, math.huge)) end
+
 ---A job for `train.bulk`, whose records each have a `feature`.
 ---@param run train.Run
 ---@param model reid.Baseline
@@ -71,7 +76,7 @@ function features.job(run, model, normalize)
   local transform, batch = prepare(run.options.config)
   local function infer(images)
     local rows, records = model:evaluate():forward(images), {}
-    if normalize then rows = torch.div(rows, rows:norm(2, 2):clamp(1e-12, math.huge)) end
+    if normalize then rows = features.normalized(rows) end
     for i = 1, rows:size(1) do records[i] = { feature = rows[i] } end
     return records
   end

@@ -73,6 +73,29 @@ function predictor.unpack(packed, shared)
   return opened
 end
 
+---@param path string of the weights
+---@param flags string[]
+---@return string[] words for the recipe
+---@return string? recipe if the flags name one
+local function command_line(path, flags)
+  if type(flags) ~= "table" then mistake.raise("the flags must be a list of words, not a %s value", type(flags)) end
+  local words, recipe = { "--weights", path, "--predict", "." }, nil
+  for i, flag in ipairs(flags) do
+    local word = tostring(flag)
+    local named = flags[i - 1] == "--recipe" and word or word:match("^%-%-recipe=(.*)")
+    if word == "--help" or word == "-h" or word == "--download" then
+      mistake.raise("%s is for the command line, not for loading weights", word)
+    elseif named then
+      recipe = named
+    elseif word ~= "--recipe" then
+      words[#words + 1] = word
+    elseif i == #flags then
+      mistake.raise("--recipe needs a value: NAME")
+    end
+  end
+  return words, recipe
+end
+
 ---Our own files name their recipe. Another program's is a classifier's, unless the flags have --recipe NAME.
 ---@param source string what --weights takes
 ---@param flags string[]? the recipe's flags and settings
@@ -80,17 +103,7 @@ end
 function predictor.load(source, flags)
   if type(source) ~= "string" then mistake.raise("the weights must be a path, not a %s value", type(source)) end
   local path = weights.locate(source, Log(nil, true))
-  local words, recipe = { "--weights", path, "--predict", "." }, nil
-  flags = flags or {}
-  for i, word in ipairs(flags) do
-    if word == "--help" or word == "-h" or word == "--download" then
-      mistake.raise("%s is for the command line, not for loading weights", word)
-    elseif flags[i - 1] == "--recipe" then
-      recipe = word
-    elseif word ~= "--recipe" or i == #flags then
-      words[#words + 1] = word
-    end
-  end
+  local words, recipe = command_line(path, flags or {})
   recipe = recipe or weights.recipeOf(path) or "classify"
   if not tasks[recipe] then
     mistake.raise("cannot predict with %s: its recipe '%s' is not one of %s", path, recipe,

@@ -19,10 +19,10 @@ end
 local function feature_extractor(run)
   local model, cfg = require("reid.network").trained(run), run.options.config
   local input = { size = cfg.INPUT.SIZE_TEST, mean = cfg.INPUT.PIXEL_MEAN, std = cfg.INPUT.PIXEL_STD }
-  local prepare = require("reid.transforms").fromPixels(input)
+  local prepare, features = require("reid.transforms").fromPixels(input), require "reid.features"
   return model, function(pixels)
     local row = model:forward(prepare(pixels):unsqueeze(1))
-    return (cfg.TEST.FEAT_NORM and row:div(row:norm(2, 2):clamp(1e-12, math.huge)) or row)[1]
+    return (cfg.TEST.FEAT_NORM and features.normalized(row) or row)[1]
   end
 end
 
@@ -33,13 +33,12 @@ end
 
 local function pose_estimator(run)
   local model, input = require("pose.network").trained(run), require "pose.input"
-  local decode, score = require "pose.decode", require "pose.score"
-  local settings, skeleton = input.settings(run.options.config), input.skeleton(run.options.config)
-  local function last_stage(images) return table.unpack(model:forward(images)[model.stages]) end
+  local skeleton = input.skeleton(run.options.config)
+  local find = require("pose.evaluation").finder(run.options.config, model, skeleton)
   return model, function(pixels)
     local rows = {}
-    for i, person in ipairs(decode.people(settings, skeleton, pixels, last_stage)) do
-      rows[i] = score.result(skeleton, 0, torch.DoubleTensor(person.joints), person.score).keypoints
+    for i, person in ipairs(find(pixels, 0)) do
+      rows[i] = person.keypoints
       table.insert(rows[i], person.score)
     end
     return #rows > 0 and torch.FloatTensor(rows) or torch.FloatTensor(0, 3 * #skeleton.keypoints + 1)

@@ -9,6 +9,7 @@ local torch = require "torch"
 
 local top = scratch.folder()
 local photo = top .. "/photo.png"
+torch.manualSeed(1)
 image.save(photo, image.scale(torch.rand(3, 5, 5), 48, 40))
 
 -- Writes a model's weights, and returns a predictor of them and --predict's record of the photo.
@@ -53,7 +54,8 @@ describe("nnlua.load", function()
   it("gives people", function()
     torch.manualSeed(1)
     local model = require "models.openpose" { stages = 1, width = 0.125 }
-    for name, tensor in pairs(model:state()) do
+    for _, parameter in ipairs(model:namedParameters()) do -- in a fixed order, as some draws find nobody
+      local name, tensor = parameter.name, parameter.value
       if name:find("conv5_CPM.*weight") then tensor:normal(0, 0.3) elseif name:find("weight") then
         tensor:normal(0, math.sqrt(2 / tensor[1]:nElement()))
       end
@@ -73,6 +75,9 @@ describe("nnlua.load", function()
     torch.save(weights, require "models.reid" { classes = 2, backbone = "tiny" }:state())
     assert.error_matches(function() nnlua.load(weights) end, "name that with %-%-arch")
     assert.error_matches(function() nnlua.load(weights, { "--recipe", "ocr" }) end, "'ocr' is not one of classify")
+    assert.error_matches(function() nnlua.load(weights, { "--seed", 3, "--recipe=ocr" }) end, "'ocr' is not one of")
+    assert.error_matches(function() nnlua.load(weights, { "--recipe" }) end, "needs a value")
+    assert.error_matches(function() nnlua.load(weights, "--multi-scale") end, "a list of words, not a string")
     assert.equal(1, nnlua.load(weights, { "--recipe", "reid_center", "MODEL.NAME", "tiny" }):predict(photo):dim())
   end)
 end)
