@@ -143,6 +143,9 @@ function flags.parse(words, recipe, schema)
   end
 
   local joined, entries, unknown = separate(words, known, schema)
+  if unknown and unknown:match("^[^=]*") == "--threads" then
+    mistake.raise("--threads goes before the recipe: nnlua --threads N %s ...", words[0] or recipe.name)
+  end
   local parsed, given = parser:pparse(joined)
   if not parsed then mistake.raise("%s", (given:gsub("\n", ". "))) end
   if unknown then mistake.raise("unknown option '%s'", unknown) end

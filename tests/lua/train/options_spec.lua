@@ -72,6 +72,10 @@ describe("options", function()
     assert.matches("%-%-data needs a value", refusal(config, { "--data", "--synthetic" }))
   end)
 
+  it("say where the program's --threads goes", function()
+    assert.matches("goes before the recipe: nnlua %-%-threads N", refusal(config, { "--threads", "1" }))
+  end)
+
   it("read Python's literals in pairs, and a flag's text as it is", function()
     local read = config { "NET.NAME", "('no')", "NET.SIZE", "(30, 5_5,)", "NET.MEAN", "[]", "--data", "'a b'" }
     assert.same({ "no", { 30, 55 }, {}, "'a b'" }, { read.NET.NAME, read.NET.SIZE, read.NET.MEAN, read.ROOT })
