@@ -4,6 +4,7 @@ local image = require "image"
 local images = require "train.images"
 local labels = require "classify.labels"
 local mistake = require "nnlua.mistake"
+local photos = require "train.photos"
 local samples = require "classify.samples"
 local sys = require "sys"
 
@@ -69,20 +70,23 @@ end
 ---@param log train.Log
 ---@return classify.Samples
 function dataset.fromFolders(folder, classes, log)
+  local function add_class(add, path, label)
+    local count = 0
+    images.each(path, function(prefix, name)
+      if not label then
+        local problem = "%s is not one of the model's %d classes, which run from %s to %s"
+        mistake.raise(problem, path, #classes, classes[1], classes[#classes])
+      end
+      count = count + 1
+      add(prefix, name, label)
+    end)
+    if count == 0 then log:notice("There are no images in %s", path) end
+  end
   local by_name = samples.labelsByName(classes)
   local set = samples.gather(function(add)
     for _, class in ipairs(dataset.classFolders(folder)) do
-      local label, count = by_name[class], 0
-      data.walk(folder .. "/" .. class, function(prefix, name)
-        if not image.isImageName(name) then return end
-        if not label then
-          local problem = "%s/%s is not one of the model's %d classes, which run from %s to %s"
-          mistake.raise(problem, folder, class, #classes, classes[1], classes[#classes])
-        end
-        count = count + 1
-        add(prefix, name, label)
-      end)
-      if count == 0 then log:notice("There are no images in %s/%s", folder, class) end
+      local path = folder .. "/" .. class
+      if by_name[class] or not photos.holdsRuns(path) then add_class(add, path, by_name[class]) end
     end
   end)
   return #set.rows > 0 and set or images.refuseEmpty(folder)
@@ -125,9 +129,7 @@ end
 ---@return string[] classes
 function dataset.fromLabels(folder, file, classes, log)
   local paths = {}
-  data.walk(folder, function(prefix, name)
-    paths[#paths + 1] = image.isImageName(name) and prefix:sub(#folder + 2) .. name or nil
-  end)
+  images.each(folder, function(prefix, name) paths[#paths + 1] = prefix:sub(#folder + 2) .. name end)
   if #paths == 0 then images.refuseEmpty(folder) end
   local lines = labels.read(file, paths, folder)
   if not next(lines) then mistake.raise("%s labels none of the images in %s", file, folder) end

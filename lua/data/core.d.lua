@@ -24,7 +24,8 @@ function core.List(columns) end
 ---@return data.List
 function core.gatherList(names, fill) end
 
----Iterates over a folder's names that are not hidden, in the order of their bytes, and says which are folders.
+---Iterates over a folder's files and folders that are not hidden, in the order of their bytes, and says which are
+---folders.
 ---@param folder string
 ---@return fun(): string, boolean
 function core.entries(folder) end

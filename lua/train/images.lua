@@ -7,6 +7,8 @@ local sys = require "sys"
 
 local images = {}
 
+local LONGEST_NAME = 200 -- bytes. A file system's 255 must also hold an ending, and that of a file being written
+
 ---Calls `visit` for a file, or for each image in a folder and those within it.
 ---@param path string
 ---@param visit fun(prefix: string, name: string) which together are a path
@@ -67,12 +69,22 @@ end
 ---@return string
 local function stem_of(path) return (path:gsub("%.[^./]*$", "")) end
 
+---Cuts a long name between characters. A checksum keeps it apart from others that start alike.
+---@param path string
+---@return string
+local function shortened(path)
+  local folder, name = path:match("^(.-)([^/]*)$")
+  if #name <= LONGEST_NAME then return path end
+  local start = name:sub(1, LONGEST_NAME - 9):gsub("[\xC0-\xFF][\x80-\xBF]*$", "")
+  return ("%s%s-%08x"):format(folder, start, sys.crc32(name))
+end
+
 ---Names for what is made of each image: its path below the folder, without its ending unless two images differ in
----nothing else.
+---nothing else. A very long name is shortened.
 ---@param source string an image or a folder
 ---@return fun(path: string): string
 function images.namer(source)
-  if not sys.isFolder(source) then return function(path) return stem_of(path:match("[^/]*$")) end end
+  if not sys.isFolder(source) then return function(path) return shortened(stem_of(path:match("[^/]*$"))) end end
   -- Paths come sorted, so a name can clash only with those that it starts with, which came just before it.
   local recent, clashes = {}, {}
   images.each(source, function(prefix, name)
@@ -82,7 +94,7 @@ function images.namer(source)
     recent[stem_of(path)], recent[path] = true, true
   end, { folder = function() end })
   local top = #source:gsub("/+$", "")
-  return function(path) return (clashes[stem_of(path)] and path or stem_of(path)):sub(top + 2) end
+  return function(path) return shortened((clashes[stem_of(path)] and path or stem_of(path)):sub(top + 2)) end
 end
 
 return images

@@ -24,10 +24,10 @@ local COPYING = { quality = 95 }
 ---@return boolean
 local function is_run(folder) return sys.isFile(folder .. "/metrics.jsonl") and sys.isFile(folder .. "/log.txt") end
 
----With `--data .`, what earlier runs wrote lies among the photos.
+---Whether a folder is a run's, or holds one. With `--data .`, what earlier runs wrote lies among the photos.
 ---@param folder string
 ---@return boolean
-local function holds_runs(folder)
+function photos.holdsRuns(folder)
   for name, is_folder in data.entries(folder) do
     if is_folder and is_run(folder .. "/" .. name) then return true end
   end
@@ -42,7 +42,7 @@ function photos.list(top, log)
   local list, others, loose = {}, images.others(), {}
   for group, is_folder in data.entries(top) do
     local path, before = top .. "/" .. group, #list
-    if is_folder and group ~= "__MACOSX" and not holds_runs(path) then
+    if is_folder and not photos.holdsRuns(path) then
       images.each(path, function(prefix, name) list[#list + 1] = { path = prefix .. name, group = group } end, others)
       if #list == before then log:notice("There are no images in %s", path) end
     elseif not is_folder and image.isImageName(group) then

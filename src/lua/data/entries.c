@@ -18,11 +18,15 @@ typedef struct {
 } listing;
 
 /* Most file systems give the type with the name, which saves a system call for each file. */
-static bool is_folder(DIR *parent, const struct dirent *entry) {
-  if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN) return entry->d_type == DT_DIR;
+static int type_of(DIR *parent, const struct dirent *entry) {
+  if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN) return entry->d_type;
   struct stat status;
-  return fstatat(dirfd(parent), entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode);
+  bool is_known = fstatat(dirfd(parent), entry->d_name, &status, 0) == 0;
+  return is_known ? (int)IFTODT(status.st_mode) : DT_REG; /* whoever opens a broken link will report it */
 }
+
+/* A Mac adds the second to the archives that it makes. */
+static bool is_hidden(const char *name) { return name[0] == '.' || strcmp(name, "__MACOSX") == 0; }
 
 /* False, with errno set, on failure. */
 static bool read_names(lua_State *L, listing *self) {
@@ -31,10 +35,12 @@ static bool read_names(lua_State *L, listing *self) {
     errno = 0;
     const struct dirent *entry = readdir(self->folder);
     if (!entry) return errno == 0;
-    if (entry->d_name[0] == '.') continue;
+    if (is_hidden(entry->d_name)) continue;
+    int type = type_of(self->folder, entry);
+    if (type != DT_REG && type != DT_DIR) continue; /* opening a pipe could wait for ever */
     size_t bytes = strlen(entry->d_name) + 1;
     self->text = nlua_reserve(L, self->text, &capacity, used + 1 + bytes);
-    self->text[used] = (char)is_folder(self->folder, entry);
+    self->text[used] = (char)(type == DT_DIR);
     memcpy(self->text + used + 1, entry->d_name, bytes);
     used += 1 + bytes;
     self->count++;

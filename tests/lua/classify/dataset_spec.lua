@@ -32,7 +32,7 @@ describe("a folder of classes", function()
 
   it("is listed by class, folder and name, by bytes and without hidden entries", function()
     local top = tree("a/z.JPEG", "a/b/1.webp", "a/b.x/2.TIF", "a/b/c/3.pgm", "a/notes.txt", "a/._z.JPEG",
-      "Z/x.jpg/1.png", ".ipynb_checkpoints/1.png", "empty/.keep", "stray.png")
+      "Z/x.jpg/1.png", ".ipynb_checkpoints/1.png", "__MACOSX/a/1.png", "empty/.keep", "stray.png")
     assert(lfs.link(top .. "/a", top .. "/a/b/loop", true))
     local classes = dataset.classFolders(top)
     assert.same({ "Z", "a", "empty" }, classes)
@@ -46,6 +46,11 @@ describe("a folder of classes", function()
     assert.same({ "cat/1.png 1", "fox/1.png 3" }, listed(dataset.fromFolders(top, { "cat", "dog", "fox" }, log), top))
     assert.matches("/fox is not one of the model's 2 classes", refusal(dataset.fromFolders, top, { "cat", "dog" }, log))
     assert.matches("no images in .* must end in jpg", refusal(dataset.fromFolders, tree "cat/1.gif", { "cat" }, log))
+  end)
+
+  it("passes over what earlier runs wrote, as training does", function()
+    local top = tree("cat/1.png", "runs/one/log.txt", "runs/one/metrics.jsonl", "runs/one/small-copies/1.jpg")
+    assert.same({ "cat/1.png 1" }, listed(dataset.fromFolders(top, { "cat" }, log), top))
   end)
 
   it("is found from its parent, unless that holds two", function()

@@ -31,6 +31,18 @@ describe("names for outputs", function()
     for _, path in ipairs(train.images.find(folder)) do names[path:sub(#folder + 2)] = name_of(path) end
     assert.same(expected, names)
   end)
+
+  it("are cut between characters to leave room for an ending, and still differ", function()
+    local folder, names = scratch.folder(), {}
+    for i = 1, 2 do
+      local path = scratch.write(("%s/%s%d.jpg"):format(folder, ("é"):rep(125), i))
+      names[i] = train.images.namer(folder)(path)
+      assert.equal(names[i], train.images.namer(path)(path))
+      assert.equal(("é"):rep(95), names[i]:match("^(.*)%-%x+$"))
+      image.save(("%s/%s.pose.png"):format(scratch.folder(), names[i]), torch.ByteTensor(3, 1, 1):zero())
+    end
+    assert.not_equal(names[1], names[2])
+  end)
 end)
 
 describe("a pass in bulk", function()
@@ -91,6 +103,7 @@ describe("--predict", function()
     scratch.write(bad[2])
     lfs.link("nowhere", bad[3], true)
     scratch.write(bad[4], "not an image")
+    assert(os.execute("mkfifo " .. require("sys").quote(photos .. "/pipe.jpg")))
     scratch.write(photos .. "/notes.txt")
     scratch.write(photos .. "/phone.HEIC")
     image.save(photos .. "/in/z.png", torch.ByteTensor(3, 9, 20))
