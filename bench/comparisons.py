@@ -11,7 +11,7 @@ INFERENCE_TURN_SECONDS = 0.5
 
 
 def our_steps(threads, words):
-    return Side([NNLUA, "--threads", threads, OUR_STEPS, *words]).warm_up(1)
+    return Side([NNLUA, "--threads", threads, OUR_STEPS, *words]).warm_up(STEPS_TO_PEAK)
 
 
 def in_turn(ours, peer, pairs, request=""):
@@ -34,7 +34,7 @@ def against_pytorch(words, options):
         found = {"seconds": in_turn(ours, peer, options.pairs), "peak": ours.finish()}
         peer.finish()
     else:
-        found = {"peak": ours.warm_up(STEPS_TO_PEAK - 1).finish()}
+        found = {"peak": ours.finish()}
     if not options.no_memory:
         found["peer_peak"] = Side(peer_command).warm_up(STEPS_TO_PEAK).finish()  # the default allocator uses less
     return found
@@ -42,7 +42,7 @@ def against_pytorch(words, options):
 
 def against_float32(words, options):
     plain = [word for word in words if not word.startswith(("amp=", "recompute="))]
-    ours, peer = (our_steps(options.threads, side).warm_up(STEPS_TO_PEAK - 1) for side in (words, plain))
+    ours, peer = (our_steps(options.threads, side) for side in (words, plain))
     found = {"seconds": in_turn(ours, peer, options.pairs)} if options.pairs > 0 else {}
     return found | {"peak": ours.finish(), "peer_peak": peer.finish()}
 

@@ -9,6 +9,13 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define IGNORE_LEAKS(on) ((on) ? __lsan_disable() : __lsan_enable())
+#else
+#define IGNORE_LEAKS(on) ((void)0)
+#endif
+
 #define EDITOR "nnlua.Editor"
 enum { HISTORY_LINES = 1000 };
 
@@ -143,8 +150,10 @@ static void bind_keys(EditLine *line) {
       {"\\e[1;5C", "em-next-word"},
   };
   el_set(line, EL_EDITOR, "emacs");
+  IGNORE_LEAKS(true); /* libedit never frees its copies of these names */
   el_set(line, EL_ADDFN, "complete", "Complete a name or path", complete);
   el_set(line, EL_ADDFN, "search", "Search the history for text", search);
+  IGNORE_LEAKS(false);
   for (size_t i = 0; i < sizeof bindings / sizeof *bindings; i++)
     el_set(line, EL_BIND, bindings[i][0], bindings[i][1], NULL);
   el_source(line, NULL); /* the user's ~/.editrc */
