@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 
 import rcf_peer as peer
 from philox import uniform
-from reid_models import sketch, starting_value
+from trials import sketch, starting_value
 
 HERE = pathlib.Path(__file__).resolve().parent
 CASES = {"plain": {}, "shared": {"share_dsn4": True}, "deep": {"align_corners": False, "c1_before_pool": True}}
