@@ -64,6 +64,7 @@ local COMMON_KEYS = {
   { "global_batch", 0, min = 0 },
   { "sync_bn", false },
   { "recompute", false },
+  { "skip_bad_images", false },
   { "amp", "off", choices = { "off", "bf16", "fp16" } },
   {
     "loss_scaling",
