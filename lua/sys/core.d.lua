@@ -38,6 +38,13 @@ function core.releaseMemory() end
 ---@return integer after the next byte that is not a space
 function core.decodePlain(text, first) end
 
+---Converts as much of a text as is valid.
+---@param text string
+---@param encoding "UTF-16LE"|"UTF-16BE"
+---@return string utf8
+---@return boolean is_all
+function core.toUtf8(text, encoding) end
+
 ---Puts a file's contents on the disk. Fails if any write to it has failed.
 ---@param file file*
 ---@return true? ok

@@ -89,6 +89,7 @@ static const luaL_Reg functions[] = {
     {"maxResident", sys_max_resident},
     {"releaseMemory", sys_release_memory},
     {"decodePlain", nlua_sys_decode_plain},
+    {"toUtf8", nlua_sys_to_utf8},
     {"sync", sys_sync},
     {"syncFolder", sys_sync_folder},
     {"tryLock", sys_try_lock},
