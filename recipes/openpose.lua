@@ -6,6 +6,7 @@
 --   nnlua recipes/openpose.lua --score RESULTS --ann FILE      score anyone's keypoints
 --   nnlua recipes/openpose.lua --help                          every flag and key
 local Loss = require "pose.loss"
+local Meters = require "train.meters"
 local evaluation = require "pose.evaluation"
 local input = require "pose.input"
 local network = require "pose.network"
@@ -22,18 +23,17 @@ local run <close> = train.Run(options)
 torch.manualSeed(cfg.seed)
 
 if flags.score then
-  evaluation.file(run, flags.score)
+  evaluation.given(run, flags.score)
   return run:finish()
 end
 
 -- Using trained weights takes no loss, optimizer or training images.
 if not options.training then
-  local scored = flags.evaluate and input.scored(run, input.skeleton(cfg).keypoints)
   local model = network.trained(run)
   model:autocast(cfg.amp)
+  if flags.evaluate then evaluation.network(run, model, assert(input.scored(run, input.skeleton(cfg).keypoints))) end
   if flags.export then network.export(run, model) end
   if flags.predict then predict(run, model) end
-  if scored then evaluation.network(run, model, scored) end
   return run:finish()
 end
 
@@ -46,63 +46,70 @@ run.log:info("start create network")
 local model = network.fresh(run, set and set.skeleton)
 model.gradInput = nil
 
--- The loader comes after the network, as a pretrained VGG decides how images are normalised.
+-- Batches of images and their target maps. They come after the network, as its VGG decides how images are normalised.
 local loader = set and input.loader(run, set) or input.synthetic(run)
 if flags.preview then return run:preview(loader, pictures.preview(cfg)) end
-local steps_per_epoch = #loader // run.batching.division.parts
-run.log:info("steps_per_epoch:  %d", steps_per_epoch)
 
 -- The plan is the settings for this number of devices.
-local plan = solver.plan(cfg)
-local criterion, recent_loss = Loss(), train.Meter()
-local optimizer, schedule = solver.optimizer(model, plan), solver.schedule(plan, steps_per_epoch)
+local plan, epoch_steps = solver.plan(cfg), #loader // run.batching.division.parts
+local criterion = Loss()
+local optimizer, schedule = solver.optimizer(model, plan), solver.schedule(plan, epoch_steps)
+local meters = Meters { "loss" }
 
 -- A checkpoint holds the state of each of these. With --resume, this is where they get it back. From here on,
 -- backward leaves every rank with the mean gradient of all ranks' samples.
-local parts = { model = model, loader = loader, optimizer = optimizer, recent_loss = recent_loss }
+local parts = { model = model, loader = loader, criterion = criterion, optimizer = optimizer, meters = meters }
 run:start(parts, (set and set.skeleton or input.skeleton(cfg)).keypoints)
-if options.adopted then original.resume(run, plan, steps_per_epoch) end
-run.log:info("%s", solver.describe(plan))
+if options.adopted then original.resume(run, plan, epoch_steps) end
 
----One update.
+---One update of the network.
 ---@param batches function this rank's images and their targets: one batch, or --accumulate of them
----@return number loss
+---@return table<string, number> means the loss
 local function step(batches)
   model:zeroGradParameters()
   for images, pafs, heatmaps, weights in batches do
-    local stages, target = model:forward(images), { pafs, heatmaps, weights }
-    run:measure { loss = criterion:forward(stages, target) }
-    model:backward(images, criterion:backward(stages, target, run.loss_scale))
+    local output, target = model:forward(images), { pafs, heatmaps, weights }
+    local loss = criterion:forward(output, target)
+    model:backward(images, criterion:backward(output, target, run.loss_scale))
+    run:measure { loss = loss }
   end
-  local loss = run:reduce().loss
+  local means = run:reduce()
   run:update(optimizer)
-  return loss
+  return means
 end
 
----Trains on what is left of an epoch. The log's lines are the original's.
+---The original's line. The mean is over the steps since the line before.
+local function log_step()
+  run.log:info("epoch: %d, steps: [%d], mean loss is: %.6g", run.epoch, run.position, meters.loss.mean)
+  meters:reset()
+end
+
+---The original's line.
+local function log_epoch()
+  local milliseconds = 1000 * run.seconds.mean
+  run.log:info("epoch time: %.3f ms, per step time: %.3f ms", milliseconds * run.seconds.count, milliseconds)
+end
+
+---Trains on what is left of an epoch.
 local function train_epoch()
   model:training()
   for batches in run:updates() do
-    local factor = schedule(run.step)
-    optimizer:setRateFactor(factor)
+    optimizer:setRateFactor(schedule(run.step))
     solver.prepare(optimizer, plan, run.step)
-    recent_loss:add(step(batches))
-    if (run.step + 1) % cfg.log_interval == 0 then
-      run.log:info("epoch: %d, steps: [%d], mean loss is: %.6g", run.epoch, run.position, recent_loss.mean)
-      recent_loss:reset()
-    end
-    run:record { lr = plan.lr * factor }
+    meters:add(step(batches))
+    if (run.step + 1) % cfg.log_interval == 0 then log_step() end
+    run:record { lr = plan.lr * schedule(run.step) } -- the original's, which the loss scale is not folded into
     if run.step % math.max(1, cfg.ckpt_interval // cfg.devices) == 0 then run:checkpoint(run.epoch) end
   end
 end
 
+run.log:info("steps_per_epoch:  %d\n%s", epoch_steps, solver.describe(plan))
 run.log:info("============== Starting Training ==============")
 local last = plan.max_epoch_train
 for epoch in run:epochs(last) do
   train_epoch()
   if run.paused then break end
-  local milliseconds = 1000 * run.seconds.mean
-  run.log:info("epoch time: %.3f ms, per step time: %.3f ms", milliseconds * run.seconds.count, milliseconds)
+  if run.seconds.count > 0 then log_epoch() end
 
   if scored and (epoch == last or cfg.eval_period > 0 and epoch % cfg.eval_period == 0) then
     if epoch == last then run:checkpoint() end -- scoring can take an hour, and may be interrupted

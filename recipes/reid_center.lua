@@ -5,15 +5,15 @@
 --   nnlua recipes/reid_center.lua --finetune --data people your own, in a folder for each person
 --   mpiexec -n 4 nnlua recipes/reid_center.lua --data ...  the same, data-parallel
 --   nnlua recipes/reid_center.lua --help                   every flag and key
-local features = require "reid.features"
+local Loss = require "reid.loss"
+local Meters = require "train.meters"
+local evaluation = require "reid.evaluation"
 local input = require "reid.input"
-local loss = require "reid.loss"
 local network = require "reid.network"
 local optim = require "optim"
 local original = require "reid.original"
 local pictures = require "reid.pictures"
 local predict = require "reid.predict"
-local search = require "reid.search"
 local solver = require "reid.solver"
 local torch = require "torch"
 local train = require "train"
@@ -27,27 +27,19 @@ torch.manualSeed(cfg.seed)
 if not options.training then
   local model = network.trained(run)
   model:autocast(cfg.amp)
-  if flags.export then run:export(model, options.weights.about.classes, network.signature(cfg)) end
-  if flags.gallery then
-    search(run, model)
-  elseif flags.predict then
-    predict(run, model)
-  end
-  if flags.evaluate then
-    local set = input.dataset(run)
-    run:open()
-    features.evaluate(run, model, set)
-  end
+  if flags.evaluate then evaluation.network(run, model, input.dataset(run)) end
+  if flags.export then network.export(run, model) end
+  if flags.predict then predict(run, model) end
   return run:finish()
 end
 
 -- Batches of P identities with K images each, unless the sampler is a plain shuffle.
-local set, loader, classes
+local loader, scored, classes
 if cfg.synthetic then
   loader, classes = input.synthetic(run)
 else
-  set = input.dataset(run)
-  loader, classes = input.loader(run, set), set.classes
+  scored = input.dataset(run)
+  loader, classes = input.loader(run, scored), scored.classes
 end
 if flags.preview then return run:preview(loader, pictures.preview(cfg, classes)) end
 
@@ -56,22 +48,16 @@ local model = network.fresh(run, classes)
 model.gradInput = nil
 
 -- The centers belong to the criterion, and have an optimizer of their own that follows no schedule.
-local criterion = loss.Loss(cfg, #classes, model.width)
+local criterion = Loss(cfg, #classes, model.width)
 local optimizer, schedule = solver.optimizer(model, cfg), solver.schedule(cfg)
 local center_optimizer = criterion.center and optim.SGD(criterion.center, { lr = cfg.SOLVER.CENTER_LR })
-local mean_loss, mean_accuracy = train.Meter(0.98), train.Meter(0.98)
+local meters = Meters({ "loss", "accuracy" }, 0.98)
 
 -- A checkpoint holds the state of each of these. With --resume, this is where they get it back. From here on,
 -- backward leaves every rank with the mean gradient of all ranks' samples.
-run:start({
-  model = model,
-  loader = loader,
-  criterion = criterion,
-  optimizer = optimizer,
-  center_optimizer = center_optimizer,
-  mean_loss = mean_loss,
-  mean_accuracy = mean_accuracy,
-}, classes)
+local parts = { model = model, loader = loader, criterion = criterion, optimizer = optimizer, meters = meters }
+parts.center_optimizer = center_optimizer
+run:start(parts, classes)
 if options.adopted then original.resume(run) end
 
 ---One update of the network and the centers.
@@ -82,54 +68,51 @@ local function step(batches)
   criterion:zeroGradParameters()
   for images, labels in batches do
     local output = model:forward(images)
-    local value = criterion:forward(output, labels)
+    local loss = criterion:forward(output, labels)
     model:backward(images, criterion:backward(output, labels, run.loss_scale))
     local _, guesses = output[1]:max(2)
-    run:measure { loss = value, accuracy = guesses:view(-1):eq(labels):mean() }
+    run:measure { loss = loss, accuracy = guesses:view(-1):eq(labels):mean() }
   end
   -- The loss's small weight is meant for the network; the centers move as if it were 1.
   if center_optimizer then criterion.center.centers:grad():mul(1 / cfg.SOLVER.CENTER_LOSS_WEIGHT) end
   local means = run:reduce()
-
   run:update(optimizer, center_optimizer)
   return means
 end
 
----Trains on what is left of an epoch.
----@param epoch integer
-local function train_epoch(epoch)
-  model:training()
-  optimizer:setRateFactor(schedule(epoch))
-  local rate = optimizer:rate(1)
-  for batches in run:updates() do
-    local means = step(batches)
-    mean_loss:add(means.loss)
-    mean_accuracy:add(means.accuracy)
-    if run.position % cfg.SOLVER.LOG_PERIOD == 0 then
-      local line = "Epoch[%d] Iteration[%d/%d] Loss: %.3f, Acc: %.3f, Base Lr: %.2e"
-      run.log:info(line, epoch, run.position, run.length, mean_loss.mean, mean_accuracy.mean, rate)
-    end
-    run:record { lr = rate }
-  end
+---The original's line, of running means.
+local function log_step()
+  run.log:info("Epoch[%d] Iteration[%d/%d] Loss: %.3f, Acc: %.3f, Base Lr: %.2e",
+    run.epoch, run.position, run.length, meters.loss.mean, meters.accuracy.mean, optimizer:rate(1))
 end
 
----@param epoch integer
-local function log_speed(epoch)
+---The original's lines.
+local function log_epoch()
   local seconds, speed = run.seconds.mean, run.batching.size / run.seconds.mean
-  run.log:info("Epoch %d done. Time per batch: %.3f[s] Speed: %.1f[samples/s]", epoch, seconds, speed)
-  run.log:info("Epoch %d total time: %.3f[s]", epoch, seconds * run.seconds.count)
+  run.log:info("Epoch %d done. Time per batch: %.3f[s] Speed: %.1f[samples/s]", run.epoch, seconds, speed)
+  run.log:info("Epoch %d total time: %.3f[s]", run.epoch, seconds * run.seconds.count)
   run.log:info("----------")
+end
+
+---Trains on what is left of an epoch.
+local function train_epoch()
+  model:training()
+  for batches in run:updates() do
+    optimizer:setRateFactor(schedule(run.epoch))
+    meters:add(step(batches))
+    if run.position % cfg.SOLVER.LOG_PERIOD == 0 then log_step() end
+    run:record { lr = optimizer:rate(1) }
+  end
 end
 
 local last = cfg.SOLVER.MAX_EPOCHS
 for epoch in run:epochs(last) do
-  train_epoch(epoch)
+  train_epoch()
   if run.paused then break end
-  if run.seconds.count > 0 then log_speed(epoch) end
-  mean_loss:reset()
-  mean_accuracy:reset()
+  if run.seconds.count > 0 then log_epoch() end
+  meters:reset()
 
-  if epoch % cfg.SOLVER.CHECKPOINT_PERIOD == 0 or epoch == last then run:checkpoint(epoch) end
-  if set and (epoch % cfg.SOLVER.EVAL_PERIOD == 0 or epoch == last) then features.evaluate(run, model, set, epoch) end
+  if epoch == last or epoch % cfg.SOLVER.CHECKPOINT_PERIOD == 0 then run:checkpoint(epoch) end
+  if scored and (epoch == last or epoch % cfg.SOLVER.EVAL_PERIOD == 0) then evaluation.network(run, model, scored) end
 end
 run:finish()

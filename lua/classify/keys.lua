@@ -1,5 +1,6 @@
 -- The classification recipe's keys, each with the flag that sets it. The defaults are the original's.
 local finetune = require "train.finetune"
+local idle = require "train.idle"
 local optim = require "optim"
 
 local MAX_SIDE, MAX_BATCH, MAX_EPOCHS, MAX_WORKERS, MAX_CLASSES = 1 << 13, 1 << 20, 1000000, 256, 1 << 24
@@ -65,8 +66,8 @@ local flags = {
   { "-p --print-freq", "batches between log lines", takes = "N" },
   { "--ngpu", "processes; use mpiexec", takes = "N", key = { "--ngpu", 1, min = 1 }, process = "count" },
   { "--rank", "this process's rank; use mpiexec", takes = "N", key = { "--rank", 0, min = 0 }, process = "rank" },
-  { "--device_id", "ignored on the CPU", takes = "N", key = { "--device_id", 0, min = 0 } },
-  { "--device-list", "ignored on the CPU", takes = "LIST" },
+  { "--device_id", "ignored on the CPU", takes = "N", key = { "--device_id", 0, min = 0 }, idle = idle.ON_CPU },
+  { "--device-list", "ignored on the CPU", takes = "LIST", idle = idle.ON_CPU },
   finetune.FLAG,
   { "--val-share", "of each class, held out if the data has no val folder", takes = "F" },
   { "--val-labels", "a text or CSV file of labels for a flat val folder", takes = "FILE" },

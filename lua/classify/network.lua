@@ -1,9 +1,11 @@
 -- The network that the settings describe, with the weights that it starts from.
 local architecture = require "classify.architecture"
 local dist = require "dist"
+local freeze = require "classify.freeze"
 local mistake = require "nnlua.mistake"
 local models = require "models"
 local train = require "train"
+local transforms = require "classify.transforms"
 
 local network = {}
 
@@ -76,39 +78,6 @@ local function fine_tune(run, model, classes, outputs)
   end
 end
 
----@param model nn.Module
----@param pattern string
----@param is_head fun(name: string): boolean
-local function freeze_matches(model, pattern, is_head)
-  local matched = false
-  for _, parameter in ipairs(model:namedParameters()) do
-    local valid, found = pcall(string.find, parameter.name, pattern)
-    if not valid then mistake.raise("--freeze %s is not a Lua pattern: %s", pattern, found) end
-    local matches = found ~= nil
-    if pattern == "backbone" then matches = not is_head(parameter.name) end
-    if matches then parameter.value:freeze() end
-    matched = matched or matches
-  end
-  if matched then return end
-  local all = model:namedParameters()
-  mistake.raise("--freeze %s matches no parameter; their names run from %s to %s", pattern, all[1].name, all[#all].name)
-end
-
----@param run train.Run
----@param model nn.Module
-local function freeze(run, model)
-  local cfg = run.options.config
-  if cfg.freeze == "none" then return end
-  local is_head, all, frozen = architecture.headTest(cfg), 0, 0
-  for pattern in cfg.freeze:gmatch("[^,%s]+") do freeze_matches(model, pattern, is_head) end
-  for _, parameter in ipairs(model:namedParameters()) do
-    local count = parameter.value:nElement()
-    all, frozen = all + count, frozen + (parameter.value:isFrozen() and count or 0)
-  end
-  if frozen == all then mistake.raise("--freeze %s leaves nothing to train", cfg.freeze) end
-  run.log:info("Frozen by --freeze %s: %d of %d parameters", cfg.freeze, frozen, all)
-end
-
 ---A network to train: new, fine-tuned, or the one in the original's checkpoint.
 ---@param run train.Run
 ---@param classes string[]
@@ -126,6 +95,13 @@ function network.fresh(run, classes)
   if options.weights and not options.adopted then fine_tune(run, model, classes, outputs) end
   freeze(run, model)
   return model, outputs
+end
+
+---@param run train.Run
+---@param model nn.Module
+---@param classes classify.Classes?
+function network.export(run, model, classes)
+  run:export(model, classes and table.move(classes, 1, #classes, 1, {}), transforms.signature(run.options.config))
 end
 
 return network

@@ -2,6 +2,7 @@
 local image = require "image"
 local report = require "report"
 local samples = require "classify.samples"
+local score = require "classify.score"
 local torch = require "torch"
 local transforms = require "classify.transforms"
 
@@ -105,7 +106,7 @@ end
 function pictures.results(cfg, set, classes, verdicts)
   local names, labels = classes.titles or classes, set.rows:column("label"):totable()
   local guesses, chances = verdicts:select(2, 1):long():totable(), verdicts:select(2, 2):totable()
-  local function name_of(label) return names[label] or ("class %d"):format(label - 1) end
+  local function name_of(label) return score.title(classes, label) end
 
   local confusions, mistakes, commonest, tiles = count_pairs(labels, guesses), {}, {}, {}
   for _, pair in ipairs(confusions) do mistakes[#mistakes + 1] = pair.label ~= pair.guess and pair or nil end

@@ -9,13 +9,13 @@ local LARGEST_BATCH, USUAL_TOP = 16, 5
 ---@alias classify.Guess {class: string, index: integer, probability: number} whose index counts from 0
 
 ---@param logits torch.Tensor of one image
----@param names string[]
+---@param classes classify.Classes?
 ---@param count integer
 ---@return classify.Guess[] # the likeliest first
-local function likeliest(logits, names, count)
+local function likeliest(logits, classes, count)
   local top, chances, labels = {}, logits:softmax(1):topk(math.min(count, logits:size(1)), 1, true)
   for i, label in ipairs(labels:totable()) do
-    top[i] = { class = names[label] or ("class %d"):format(label - 1), index = label - 1, probability = chances[i] }
+    top[i] = { class = score.title(classes, label), index = label - 1, probability = chances[i] }
   end
   return top
 end
@@ -54,8 +54,7 @@ end
 ---@param outputs integer
 return function(run, model, classes, outputs)
   local cfg, flags = run.options.config, run.options.flags
-  local names, top = classes and (classes.titles or classes) or {}, math.min(flags.top or USUAL_TOP, outputs)
-  local inputs = train.bulk.inputs(run)
+  local inputs, top = train.bulk.inputs(run), math.min(flags.top or USUAL_TOP, outputs)
   local usual = flags.out and train.results.freeStem(run:open() .. "/predictions", ".jsonl") .. ".jsonl"
   if not classes then run.log:notice("The weights name no classes, so these are numbered from 0; see --classes") end
   model:evaluate()
@@ -64,7 +63,7 @@ return function(run, model, classes, outputs)
     batch = { size = math.min(LARGEST_BATCH, cfg.batch_size), shape = transforms.signature(cfg).shape },
     infer = function(images)
       local logits, records = score.forward(model, images, outputs), {}
-      for i = 1, logits:size(1) do records[i] = { top = likeliest(logits[i], names, top) } end
+      for i = 1, logits:size(1) do records[i] = { top = likeliest(logits[i], classes, top) } end
       return records
     end,
     deliver = not flags.results and function(record) show(run.log, record) end or nil,

@@ -1,9 +1,11 @@
 -- The classification recipe's settings, as `train.options` takes them.
 local architecture = require "classify.architecture"
 local finetune = require "classify.finetune"
+local idle = require "train.idle"
 local keys = require "classify.keys"
 local mistake = require "nnlua.mistake"
 local models = require "models"
+local original = require "classify.original"
 local sys = require "sys"
 
 local ORIGINAL_BEST = "model_best.pth.tar"
@@ -34,22 +36,6 @@ local function source(options)
   return published
 end
 
----@param file train.Weights
----@return table<string, any>
-local function foreign(file)
-  local optimizer = file.extras.optimizer
-  local first = type(optimizer) == "table" and type(optimizer.param_groups) == "table" and optimizer.param_groups[1]
-  local group = type(first) == "table" and first or {}
-  return { arch = architecture.guess(file), momentum = group.momentum, weight_decay = group.weight_decay }
-end
-
----@param options train.Options
-local function check_hardware(options)
-  local flags = options.flags
-  if flags.device_id then options:notice("--device_id %d is ignored: nnlua runs on the CPU", flags.device_id) end
-  if flags.device_list then options:notice("--device-list %s is ignored: nnlua runs on the CPU", flags.device_list) end
-end
-
 ---@param options train.Options
 local function check_start(options)
   local cfg, given = options.config, options.given
@@ -69,7 +55,7 @@ end
 ---@param options train.Options
 local function check(options)
   local cfg = options.config
-  check_hardware(options)
+  idle.notice(options)
   architecture.settle(options)
   if not options.training then return end
   check_start(options)
@@ -94,6 +80,6 @@ return {
   demo = DEMO,
   translate = translate,
   source = source,
-  foreign = foreign,
+  foreign = original.settings,
   check = check,
 }

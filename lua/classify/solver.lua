@@ -1,8 +1,6 @@
--- The optimizer and its schedule, and where in them a run begins.
+-- The optimizer and its schedule.
 local architecture = require "classify.architecture"
-local mistake = require "nnlua.mistake"
 local optim = require "optim"
-local train = require "train"
 
 local solver = {}
 
@@ -33,41 +31,6 @@ function solver.schedule(cfg)
     return t <= cfg.warmup_epochs and 1 or cosine(t - cfg.warmup_epochs)
   end
   return optim.schedule.product(optim.schedule.warmup(cfg.warmup_epochs, WARMUP_FACTOR), decay)
-end
-
----Goes on from a checkpoint that the original wrote.
----@param run train.Run
----@param file train.Weights
-local function adopt(run, file)
-  local done, best = math.tointeger(file.extras.epoch or false), file.extras.best_prec1 or file.extras.best_acc1
-  if not done or done < 0 then
-    mistake.raise("%s has no epoch, so it cannot be resumed; to start from weights, give --weights", file.path)
-  end
-  if file.extras.optimizer then
-    local from = { saved = file.extras.optimizer, names = train.adopt.parameterNames(file), path = file.path }
-    train.adopt.optimizer(run.parts.optimizer, run.parts.model, from, run.log)
-    file.extras.optimizer = nil -- or a second copy would stay in memory
-  else
-    run.log:notice("%s has no optimizer, which starts afresh", file.path)
-  end
-  run:skipEpochs(done, type(best) == "number" and best or nil)
-  if run.best then run.log:info("best.safetensors waits for a Prec@1 above the checkpoint's best, %.3f", run.best) end
-end
-
----Moves a run that has just started to --start-epoch, or to where the original stopped.
----@param run train.Run
-function solver.begin(run)
-  local options = run.options
-  if options.checkpoint then
-    run.log:info("=> loading checkpoint '%s'", options.checkpoint.path)
-    local loader = run.parts.loader
-    local done = loader:epoch() - (loader:position() == #loader and 0 or 1)
-    run.log:info("=> loaded checkpoint '%s' (epoch %d)", options.checkpoint.path, done)
-  elseif options.adopted then
-    adopt(run, options.weights)
-  else
-    run:skipEpochs(options.config.start_epoch)
-  end
 end
 
 return solver

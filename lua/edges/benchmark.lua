@@ -2,12 +2,15 @@
 local dist = require "dist"
 local files = require "edges.benchmark_files"
 local mistake = require "nnlua.mistake"
-local options = require "data.options"
 local torch = require "torch"
 local vision = require "vision.core"
+local with_defaults = require "torch.options"
 
 local benchmark = { summary = files.summary, write = files.write }
 
+local DEFAULTS = {
+  names = {}, thresholds = 99, maxDistance = 0.0075, nms = true, comm = false, map = false, truth = false,
+}
 local MAX_THRESHOLDS = 1000
 local ROUNDING = 1e-5 -- an average or a resampling of probabilities may leave their range by this much
 
@@ -97,8 +100,8 @@ Tally.__index = Tally
 ---@param given edges.TallyOptions
 ---@return edges.Tally
 function benchmark.Tally(given)
-  options.check(given, { "names", "thresholds", "maxDistance", "nms", "comm", "map", "truth" })
-  local thresholds, distance = given.thresholds or 99, given.maxDistance or 0.0075
+  given = with_defaults("the benchmark", given, DEFAULTS)
+  local thresholds, distance = given.thresholds, given.maxDistance
   if type(thresholds) ~= "number" or thresholds % 1 ~= 0 or thresholds < 1 or thresholds > MAX_THRESHOLDS then
     mistake.raise("the number of thresholds must be a whole number from 1 to %d, not %s", MAX_THRESHOLDS, thresholds)
   end
@@ -108,7 +111,7 @@ function benchmark.Tally(given)
   if #given.names == 0 then mistake.raise("there are no images to score") end
   files.stems(given.names) -- so that a clash is found before the work, not after it
   return setmetatable({
-    names = given.names, maxDistance = distance, nms = given.nms ~= false, comm = given.comm or dist.world,
+    names = given.names, maxDistance = distance, nms = given.nms, comm = given.comm or dist.world,
     counts = torch.empty("long", #given.names, thresholds, 4):fill(0),
     additions = torch.empty("long", { #given.names }):fill(0),
   }, Tally)

@@ -79,7 +79,8 @@ end
 function evaluation.network(run, model, scored)
   local options = run.options
   if not options.training then run:open() end
-  local function load(path) return image.load(path, 3, "byte") end
+  local decoding = { exif = options.config.exif }
+  local function load(path) return image.load(path, 3, "byte", decoding) end
   local scores = score(run, scored, load, function(pixels, name)
     local sides = detect.maps(model, options.config, pixels)
     if not options.training then save_maps(results_folder(run, scored), name, pixels, sides) end
@@ -103,7 +104,7 @@ end
 ---Scores the maps in a folder, of those images that have one.
 ---@param run train.Run
 ---@param folder string
-function evaluation.folder(run, folder)
+function evaluation.given(run, folder)
   local paths = maps.find(folder)
   if not next(paths) then mistake.raise("there are no maps in %s: expected .png or .mat files", folder) end
   local set = input.dataset(run)

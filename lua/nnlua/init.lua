@@ -19,7 +19,7 @@ function nnlua.startMPI() core.startMPI() end
 ---Reads trained weights, to predict with.
 ---@param weights string what --weights takes
 ---@param flags string[]? the recipe's flags and settings
----@return train.Predictor
-function nnlua.load(weights, flags) return require("train.predictor").load(weights, flags) end
+---@return nnlua.Predictor
+function nnlua.load(weights, flags) return require("nnlua.predictor").load(weights, flags) end
 
 return nnlua

@@ -1,47 +1,13 @@
--- Finding people with a trained network to score them, and scoring anyone's results.
+-- Scoring a network, or anyone's results, as COCO does, and recording the result in the run folder.
 local dataset = require "pose.dataset"
-local decode = require "pose.decode"
+local detect = require "pose.detect"
 local dist = require "dist"
-local drawing = require "pose.drawing"
-local image = require "image"
 local input = require "pose.input"
 local mistake = require "nnlua.mistake"
 local pictures = require "pose.pictures"
 local score = require "pose.score"
-local sys = require "sys"
-local torch = require "torch"
 
 local evaluation = {}
-
----Makes a function from an image's RGB bytes to its results. Given a path, that also draws the people there.
----@param cfg table
----@param model pose.OpenPose
----@param skeleton pose.Skeleton
----@return fun(pixels: torch.Tensor, image_id: integer, path: string?): pose.Result[]
-function evaluation.finder(cfg, model, skeleton)
-  local settings = input.settings(cfg)
-  local function last_stage(images) return table.unpack(model:forward(images)[model.stages]) end
-  model:evaluate()
-  return function(pixels, image_id, path)
-    local people, results = decode.people(settings, skeleton, pixels, last_stage), {}
-    for i, person in ipairs(people) do
-      results[i] = score.result(skeleton, image_id, torch.tensor(person.joints, "double"), person.score)
-    end
-    if path then
-      sys.makeFolder(sys.parent(path))
-      image.save(path, drawing.people(pixels, skeleton, people))
-    end
-    return results
-  end
-end
-
----@param run train.Run
----@param name string
----@return string
-function evaluation.outputFolder(run, name)
-  local named, own = run.options.config.output_img_path:gsub("(.)/+$", "%1"), run.path or run:open()
-  return not run.options.training and named ~= "" and named or own .. "/" .. name
-end
 
 ---@param run train.Run
 ---@param scores table<string, number>
@@ -55,9 +21,9 @@ end
 ---@param model pose.OpenPose
 ---@param set pose.Set
 function evaluation.network(run, model, set)
-  local folder, skeleton = evaluation.outputFolder(run, "results"), input.skeleton(run.options.config)
+  local folder, skeleton = detect.outputFolder(run, "results"), input.skeleton(run.options.config)
   skeleton.category = set.skeleton.category
-  local find, own = evaluation.finder(run.options.config, model, skeleton), {}
+  local find, own = detect.finder(run.options.config, model, skeleton), {}
   for place, pixels in run:infer { samples = set.samples, transform = dataset.image, batchSize = 1, title = "Image" } do
     local id = set.samples[place.first].id
     local found = find(pixels[1], id, not run.options.training and ("%s/%s.png"):format(folder, id) or nil)
@@ -73,7 +39,7 @@ end
 ---Scores a results file.
 ---@param run train.Run
 ---@param path string
-function evaluation.file(run, path)
+function evaluation.given(run, path)
   local cfg = run.options.config
   local annotations = cfg.ann
   if annotations == "" then

@@ -1,4 +1,5 @@
--- The pose recipe's keys. The defaults are the original's, and as there, each of its keys is also a flag.
+-- The pose recipe's keys and flags. The defaults are the original's, and as there, each of its keys is also a flag.
+local idle = require "train.idle"
 local map_settings = require "pose.map_settings"
 local targets = require "pose.targets"
 
@@ -88,7 +89,7 @@ local ORIGINAL = {
 
 ---The original's keys that change nothing here, by the reason.
 local IDLE = {
-  { "nnlua runs on the CPU", { "device_target", "" }, { "device_id", 0 } },
+  { idle.ON_CPU, { "device_target", "" }, { "device_id", 0 } },
   { "mpiexec -n N starts many processes", { "is_distributed", 0 } },
   { "--profile FILE records a step", { "enable_profiling", false } },
   { "an ONNX file takes any batch", { "export_batch_size", 1 } },
@@ -116,6 +117,7 @@ local keys = {
   { "skeleton", "", carried = true },
   { "normalize", "original", choices = { "original", "imagenet" }, carried = true, fixed = true },
   { "augment", true, carried = true },
+  { "exif", true, carried = true },
   { "devices", 0, min = 0 },
   { "batch_size", 10, min = 1 },
   { "lr", 1e-4, min = 0 },

@@ -3,7 +3,7 @@ local dist = require "dist"
 local input = require "pose.input"
 local mistake = require "nnlua.mistake"
 local openpose = require "models.openpose"
-local sys = require "sys"
+local vgg = require "pose.vgg"
 local weights = require "train.weights"
 
 local network = {}
@@ -22,34 +22,7 @@ local function build(cfg)
   }
 end
 
----@param cfg table
----@return string
-local function usual_vgg(cfg) return ("hf:timm/vgg19%s.tv_in1k"):format(cfg.vgg_with_bn and "_bn" or "") end
-
----@param cfg table
----@return string
-function network.backboneSource(cfg) return cfg.vgg_path == "default" and usual_vgg(cfg) or cfg.vgg_path end
-
----Reads VGG-19, and names its layers by their number alone: torchvision and timm put them under `features`, and
----MindSpore under `layers` or under nothing.
----@param run train.Run
----@return train.Weights
----@return table<string, any> settings that it was trained with
-local function read_vgg(run)
-  local cfg = run.options.config
-  local source = network.backboneSource(cfg)
-  if not (source:find("^hf:") or sys.isFile(source) or sys.isFolder(source)) then
-    mistake.raise("the pretrained weights %s do not exist; --pretrained alone downloads %s", source, usual_vgg(cfg))
-  end
-  local file, layers, is_openpose = weights.read(source, nil, run.log), {}, false
-  for name, tensor in pairs(file.state) do
-    local own = name:match("%f[%w]features%.(%d.*)") or name:match("%f[%w]layers%.(%d.*)")
-    layers[own or name], is_openpose = tensor, is_openpose or name:find("vgg_base%.") ~= nil
-  end
-  file.state = layers
-  local normalize = is_openpose and ((file.about.settings or {}).normalize or "original") or "imagenet"
-  return file, { vgg_with_bn = layers["1.running_mean"] ~= nil, normalize = normalize }
-end
+network.backboneSource = vgg.source
 
 ---A network whose VGG is pretrained. The first rank reads it, and `run:start` gives it to the others.
 ---@param run train.Run
@@ -59,7 +32,7 @@ local function with_vgg(run)
   local file ---@type train.Weights
   local theirs = dist.world:onFirst(function()
     local settings
-    file, settings = read_vgg(run)
+    file, settings = vgg.read(run)
     return settings
   end)
   cfg.vgg_with_bn, cfg.normalize = theirs.vgg_with_bn, run.options.given.normalize or theirs.normalize
@@ -67,16 +40,7 @@ local function with_vgg(run)
     mistake.raise("%s is a VGG with%s batch norm, against --vgg_with_bn", cfg.vgg_path, cfg.vgg_with_bn and "" or "out")
   end
   local model = build(cfg)
-  dist.world:onFirst(function()
-    local vgg = model.base.vgg_base.layers
-    local state = vgg:state()
-    for name, own in pairs(state) do -- MindSpore's VGG may have no biases
-      if not file.state[name] and name:find("bias$") and file.state[name:gsub("bias$", "weight")] then
-        file.state[name] = own
-      end
-    end
-    weights.load(vgg, file, run.log, { complete = true, skip = function(name) return not state[name] end })
-  end)
+  dist.world:onFirst(function() vgg.load(model.base.vgg_base.layers, file, run.log) end)
   run.log:info("VGG was trained on %s input, and gets %s", theirs.normalize, cfg.normalize)
   return model
 end

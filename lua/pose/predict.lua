@@ -1,5 +1,5 @@
 -- --predict: the people in each image, as COCO's results and as drawings.
-local evaluation = require "pose.evaluation"
+local detect = require "pose.detect"
 local image = require "image"
 local input = require "pose.input"
 local train = require "train"
@@ -19,10 +19,6 @@ local function are_numbered(source)
   end, { folder = function() end })
   return seen ~= nil
 end
-
----@param path string
----@return torch.Tensor
-local function load(path) return image.load(path, 3, "byte") end
 
 ---A row for each person.
 ---@param skeleton pose.Skeleton
@@ -51,10 +47,12 @@ return function(run, model)
   local cfg, source = run.options.config, run.options.flags.predict
   local skeleton, people = input.skeleton(cfg), 0
   local name_of, numbered = train.images.namer(source), are_numbered(source)
-  local inputs, folder = train.bulk.inputs(run), evaluation.outputFolder(run, "poses")
+  local inputs, folder = train.bulk.inputs(run), detect.outputFolder(run, "poses")
   local coco <close> = run.folder and train.results.list(folder .. "/results.json")
-  local find = evaluation.finder(cfg, model, skeleton)
+  local find = detect.finder(cfg, model, skeleton)
 
+  local decoding = { exif = cfg.exif }
+  local function load(path) return image.load(path, 3, "byte", decoding) end
   local function infer(pixels, paths)
     local record = { people = {} }
     for i, result in ipairs(find(pixels[1], 0, ("%s/%s.pose.png"):format(folder, name_of(paths[1])))) do

@@ -2,13 +2,13 @@
 local checkpoint = require "train.checkpoint"
 local dist = require "dist"
 local files = require "torch.files"
+local idle = require "train.idle"
 local keys = require "pose.keys"
 local map_settings = require "pose.map_settings"
 local mistake = require "nnlua.mistake"
 local original = require "pose.original"
 local solver = require "pose.solver"
 local sys = require "sys"
-local values = require "train.values"
 
 local PATHS = { "data", "imgpath_train", "jsonpath_train", "maskpath_train", "imgpath_val", "ann" }
 
@@ -84,12 +84,7 @@ end
 local function check(options)
   local cfg, given = options.config, options.given
   if options.flags.score then options.training = false end
-  for _, key in ipairs(keys.keys --[[@as table[] ]]) do
-    local value = given[key[1]]
-    if key.idle and value ~= nil and value ~= key[2] then
-      options:notice("%s %s is ignored: %s", key[1], values.format(value), key.idle)
-    end
-  end
+  idle.notice(options)
   local is_resized = given.insize and not (given.inference_img_size or options.checkpoint)
   if is_resized or options.training and not cfg.augment then cfg.inference_img_size = cfg.insize end
   map_settings.from(cfg)

@@ -1,7 +1,5 @@
--- A network's features of images, and a dataset's score by them.
+-- A network's features of images.
 local dist = require "dist"
-local pictures = require "reid.pictures"
-local score = require "reid.score"
 local torch = require "torch"
 local transforms = require "reid.transforms"
 
@@ -39,27 +37,6 @@ function features.extract(run, model, samples, title)
   if ranks == 1 then return rows end
   local parts = dist.patiently(dist.world.gather, dist.world, rows:narrow(1, 1, done))
   return parts and torch.cat(parts, 1) or torch.Tensor()
-end
-
----Scores the queries against the gallery, and logs and records the result.
----@param run train.Run
----@param model reid.Baseline
----@param set reid.Dataset
----@param epoch integer? nil outside training, which is the only time that re-ranking is used
-function features.evaluate(run, model, set, epoch)
-  local test = run.options.config.TEST
-  local query = features.extract(run, model, set.query, "Query")
-  local gallery = set.gallery == set.query and query or features.extract(run, model, set.gallery, "Gallery")
-  local rerank = test.RE_RANKING and not epoch
-  if rerank then run.log:info("Re-ranking %d images", #set.query + #set.gallery) end
-  local ranking = { normalize = test.FEAT_NORM, rerank = rerank }
-  local scores = dist.world:onFirst(score, query, gallery, set.query, set.gallery, ranking)
-  run:show(function() return pictures.results(set, query, gallery, scores, ranking) end)
-
-  run.log:info("Validation Results%s", epoch and " - Epoch: " .. epoch or "")
-  run.log:info("mAP: %.1f%%", scores.mAP)
-  for _, rank in ipairs { 1, 5, 10 } do run.log:info("CMC curve, Rank-%-3d:%.1f%%", rank, scores["rank" .. rank]) end
-  run:recordScores({ mAP = scores.mAP, rank1 = scores.rank1, rank5 = scores.rank5, rank10 = scores.rank10 }, "mAP")
 end
 
 ---Scales each row to length 1.

@@ -1,7 +1,8 @@
--- The original's config keys, with the defaults that a config file is laid over.
+-- The re-identification recipe's keys and flags. The defaults are the original's, which a config file is laid over.
 local backbones = require "models.backbones"
 local datasets = require "reid.datasets"
 local finetune = require "train.finetune"
+local idle = require "train.idle"
 local optim = require "optim"
 
 ---@param steps integer[]
@@ -16,9 +17,9 @@ local MIN_SIDE = 8 -- every backbone's stem takes this
 local MAX_SIDE, MAX_BATCH, MAX_EPOCHS, MAX_WORKERS = 1 << 14, 1 << 20, 1000000, 256
 
 ---@type train.Key[]
-return {
-  { "MODEL.DEVICE", "cpu" },
-  { "MODEL.DEVICE_ID", "0" },
+local keys = {
+  { "MODEL.DEVICE", "cpu", idle = idle.ON_CPU },
+  { "MODEL.DEVICE_ID", "0", idle = idle.ON_CPU },
   { "MODEL.NAME", "resnet50", choices = backbones.names, carried = true, fixed = true },
   { "MODEL.LAST_STRIDE", 1, min = 1, max = 2, carried = true, fixed = true },
   { "MODEL.STEM_RELU", false, carried = true, fixed = true },
@@ -79,5 +80,17 @@ return {
   { "TEST.FEAT_NORM", true, carried = true },
 
   { "OUTPUT_DIR", "" },
+  { "exif", true, carried = true },
   finetune.KEY,
 }
+
+---@type train.Flag[]
+local flags = {
+  finetune.FLAG,
+  { "--gallery", "a folder in which to search for the images of --predict", takes = "DIR" },
+  { "--top", "matches for each of them (default: 10)", takes = "K", key = { "--top", 1, min = 1 } },
+  { "-g --npus", "processes; use mpiexec", takes = "N", key = { "--npus", 1, min = 1 }, process = "count" },
+  { "-r --local_rank", "rank; use mpiexec", takes = "N", key = { "--local_rank", 0, min = 0 }, process = "rank" },
+}
+
+return { keys = keys, flags = flags }

@@ -2,21 +2,17 @@
 local nn = require "nn"
 local torch = require "torch"
 
----@class reid.loss
----@field Loss fun(cfg: table, classes: integer, width: integer): reid.Loss
-local loss = {}
-
 ---@class reid.Loss: nn.Criterion
 ---@field identity nn.Criterion?
 ---@field triplet nn.Criterion?
 ---@field center nn.Criterion?
 ---@field center_weight number
-local Loss, parent = torch.class("reid.Loss", "nn.Criterion", loss)
+local Loss, parent = torch.class("reid.Loss", "nn.Criterion", {})
 
 ---Which terms the settings ask for. As in the original, without centers it is the sampler that decides.
 ---@param cfg table
 ---@return {identity: boolean, smoothing: boolean, triplet: boolean, center: boolean}
-function loss.terms(cfg)
+function Loss.terms(cfg)
   local sampler, smoothing = cfg.DATALOADER.SAMPLER, cfg.MODEL.IF_LABELSMOOTH
   if cfg.MODEL.IF_WITH_CENTER then
     return { identity = true, smoothing = smoothing, triplet = cfg.MODEL.METRIC_LOSS_TYPE ~= "center", center = true }
@@ -30,7 +26,7 @@ end
 ---@param width integer of a feature
 function Loss:__init(cfg, classes, width)
   parent.__init(self)
-  local terms = loss.terms(cfg)
+  local terms = Loss.terms(cfg)
   if terms.identity then self.identity = nn.CrossEntropyCriterion { smoothing = terms.smoothing and 0.1 or 0 } end
   if terms.triplet then self.triplet = nn.TripletCriterion { margin = cfg.SOLVER.MARGIN } end
   if terms.center then self.center = nn.CenterCriterion(classes, width) end
@@ -49,4 +45,4 @@ function Loss:updateOutput(output, labels)
   return total
 end
 
-return loss
+return Loss

@@ -81,13 +81,14 @@ function network.trained(run)
   return model
 end
 
----@param cfg table
----@return train.Signature
-function network.signature(cfg)
-  local input = cfg.INPUT
+---@param run train.Run
+---@param model reid.Baseline
+function network.export(run, model)
+  local input = run.options.config.INPUT
   local convention = { channels = "RGB", resize = input.SIZE_TEST, filter = "bilinear, antialiased" }
   convention.scale, convention.mean, convention.std = 1 / 255, input.PIXEL_MEAN, input.PIXEL_STD
-  return { shape = { 3, table.unpack(input.SIZE_TEST) }, convention = convention, outputs = { "features" } }
+  local signature = { shape = { 3, table.unpack(input.SIZE_TEST) }, convention = convention, outputs = { "features" } }
+  run:export(model, run.options.weights.about.classes, signature)
 end
 
 return network

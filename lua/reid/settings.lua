@@ -1,7 +1,9 @@
 -- The re-identification recipe's settings, as `train.options` takes them.
+local Loss = require "reid.loss"
 local dist = require "dist"
 local finetune = require "reid.finetune"
-local loss = require "reid.loss"
+local idle = require "train.idle"
+local keys = require "reid.keys"
 local mistake = require "nnlua.mistake"
 local original = require "reid.original"
 
@@ -42,15 +44,6 @@ local DEMO = {
   ["SOLVER.LOG_PERIOD"] = 10,
 }
 
----@type train.Flag[]
-local FLAGS = {
-  require("train.finetune").FLAG,
-  { "--gallery", "a folder in which to search for the images of --predict", takes = "DIR" },
-  { "--top", "matches for each of them (default: 10)", takes = "K", key = { "--top", 1, min = 1 } },
-  { "-g --npus", "processes; use mpiexec", takes = "N", key = { "--npus", 1, min = 1 }, process = "count" },
-  { "-r --local_rank", "rank; use mpiexec", takes = "N", key = { "--local_rank", 0, min = 0 }, process = "rank" },
-}
-
 ---Gives the original's ways of naming weights their meaning.
 ---@param flags table<string, any>
 ---@param given table<string, any>
@@ -73,15 +66,6 @@ local function translate(flags, given)
   finetune.translate(flags, given)
 end
 
----@param options train.Options
-local function check_hardware(options)
-  local model = options.config.MODEL
-  if model.DEVICE ~= "cpu" then options:notice("MODEL.DEVICE %s is ignored: nnlua runs on the CPU", model.DEVICE) end
-  if options.given["MODEL.DEVICE_ID"] then
-    options:notice("MODEL.DEVICE_ID %s is ignored on the CPU", model.DEVICE_ID)
-  end
-end
-
 ---Instance norm needs more than one pixel, at a sixteenth of the image's size.
 ---@param cfg table
 local function check_sizes(cfg)
@@ -95,7 +79,7 @@ end
 ---@param cfg table
 local function check_training(cfg)
   local batch, instances = cfg.SOLVER.IMS_PER_BATCH, cfg.DATALOADER.NUM_INSTANCE
-  local terms = loss.terms(cfg)
+  local terms = Loss.terms(cfg)
   if terms.center and cfg.MODEL.METRIC_LOSS_TYPE == "triplet" then
     mistake.raise("MODEL.IF_WITH_CENTER yes needs MODEL.METRIC_LOSS_TYPE center or triplet_center, not triplet")
   end
@@ -110,6 +94,13 @@ local function check_training(cfg)
   end
 end
 
+---@param options train.Options
+local function check(options)
+  idle.notice(options)
+  check_sizes(options.config)
+  if options.training then check_training(options.config) end
+end
+
 ---@type train.Recipe
 return {
   name = "reid_center",
@@ -117,10 +108,10 @@ return {
   summary = "Trains and scores person re-identification: the strong baseline, with center loss.\n"
     .. "With no data, config file or weights, it runs a demo.",
   logger = "reid_baseline.train",
-  keys = require "reid.keys",
+  keys = keys.keys,
+  flags = keys.flags,
   preset = SHIPPED,
   demo = DEMO,
-  flags = FLAGS,
   aliases = {
     data = "DATASETS.ROOT_DIR",
     epochs = "SOLVER.MAX_EPOCHS",
@@ -134,9 +125,5 @@ return {
   translate = translate,
   foreign = original.settings,
   backbone = function(cfg) return require("reid.network").backboneSource(cfg) end,
-  check = function(options)
-    check_hardware(options)
-    check_sizes(options.config)
-    if options.training then check_training(options.config) end
-  end,
+  check = check,
 }

@@ -1,5 +1,5 @@
 -- The network's optimizer and its schedule.
-local loss = require "reid.loss"
+local Loss = require "reid.loss"
 local optim = require "optim"
 
 local solver = {}
@@ -8,7 +8,7 @@ local solver = {}
 ---@param cfg table
 ---@return optim.Optimizer
 function solver.optimizer(model, cfg)
-  local settings, uses_logits = cfg.SOLVER, loss.terms(cfg).identity
+  local settings, uses_logits = cfg.SOLVER, Loss.terms(cfg).identity
   local others = { params = {}, lr = settings.BASE_LR, weightDecay = settings.WEIGHT_DECAY }
   local biases = { params = {}, lr = others.lr * settings.BIAS_LR_FACTOR, weightDecay = settings.WEIGHT_DECAY_BIAS }
   for _, parameter in ipairs(model:namedParameters()) do

@@ -14,6 +14,7 @@ local values = {}
 ---@field count integer? the length of a list
 ---@field check (fun(value: any): string?)? says what the value must be, if it is not
 ---@field carried boolean? architecture or preprocessing, which travels with the weights
+---@field idle string? why it changes nothing here
 ---@field fixed boolean? cannot change when a run is resumed
 
 local SWITCHES = { yes = true, on = true, ["true"] = true, no = false, off = false, ["false"] = false }

@@ -1,4 +1,4 @@
-/* Prediction from many threads. Each caller borrows a replica: a Lua state with a train.Predictor of its own, whose
+/* Prediction from many threads. Each caller borrows a replica: a Lua state with an nnlua.Predictor of its own, whose
  * tensors are views of the one set of weights. Replicas are made as they are needed, up to one for each core. */
 #include "base/cpu.h"
 #include "embed/entry.h"
@@ -66,7 +66,7 @@ typedef struct {
 
 static int load_first_replica(lua_State *L) {
   const loading *task = lua_touserdata(L, 1);
-  push_function(L, "train.predictor", "load");
+  push_function(L, "nnlua.predictor", "load");
   lua_pushstring(L, task->weights);
   nlua_push_words(L, task->flags);
   lua_call(L, 2, 1);
@@ -79,7 +79,7 @@ static int load_first_replica(lua_State *L) {
 
 static int unpack_replica(lua_State *L) {
   const nnlua_model *model = lua_touserdata(L, 1);
-  push_function(L, "train.predictor", "unpack");
+  push_function(L, "nnlua.predictor", "unpack");
   lua_pushlstring(L, model->packed, model->packed_bytes);
   lua_createtable(L, model->weight_count, 0);
   for (int i = 0; i < model->weight_count; i++) {

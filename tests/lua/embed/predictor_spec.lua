@@ -2,7 +2,7 @@
 local image = require "image"
 local json = require "sys.json"
 local nnlua = require "nnlua"
-local predictor = require "train.predictor"
+local predictor = require "nnlua.predictor"
 local runs = require "tests.support.runs"
 local scratch = require "tests.support.scratch"
 local torch = require "torch"

@@ -1,4 +1,4 @@
-local loss = require "reid.loss"
+local Loss = require "reid.loss"
 local nn = require "nn"
 local reid_model = require "models.reid"
 local scratch = require "tests.support.scratch"
@@ -79,7 +79,7 @@ describe("the loss", function()
       { plain, off, "no", "DATALOADER.SAMPLER", "softmax" },
       { triplet, off, "no", "DATALOADER.SAMPLER", "triplet" },
     } do
-      local criterion = loss.Loss(config(table.unpack(case, 2)), 3, 5)
+      local criterion = Loss(config(table.unpack(case, 2)), 3, 5)
       local center = case.center and 5e-4 * criterion.center:forward(features, labels) or 0
       assert.near(case[1] + center, criterion:forward({ logits, features }, labels), 1e-5)
     end

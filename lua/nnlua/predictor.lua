@@ -4,13 +4,18 @@ local image = require "image"
 local mistake = require "nnlua.mistake"
 local parcel = require "data.parcel"
 local read_options = require "train.options"
-local tasks = require "train.tasks"
 local torch = require "torch"
 local weights = require "train.weights"
 
 local predictor = {}
 
----@class train.Predictor
+---The folder of each recipe's modules. Its `answer` opens the network in a weights file, and gives it with a
+---`train.Answer` and, for a classifier, the names of its outputs.
+local TASKS = { classify = "classify", reid_center = "reid", rcf_edges = "edges", openpose = "pose" }
+
+---@alias train.Answer fun(pixels: torch.Tensor): torch.Tensor what --predict would find in 3xHxW bytes of RGB
+
+---@class nnlua.Predictor
 ---@field recipe string
 ---@field model nn.Module in evaluation mode
 ---@field classes string[]? the name of each of a classifier's outputs
@@ -51,10 +56,10 @@ end
 
 ---@param recipe string
 ---@param options train.Options
----@return train.Predictor
+---@return nnlua.Predictor
 local function open(recipe, options)
   local run = { options = options, log = Log(nil, true) } -- all that building a network reads of a run
-  local model, answer, classes = tasks[recipe].open(run --[[@as train.Run]])
+  local model, answer, classes = require(TASKS[recipe] .. ".answer")(run)
   model:evaluate():autocast(options.config.amp)
   local fields = { recipe = recipe, model = model, classes = classes, answer = answer, options = options }
   return setmetatable(fields, Predictor)
@@ -63,7 +68,7 @@ end
 ---The result holds the shared weights themselves, not copies.
 ---@param packed string
 ---@param shared torch.Tensor[]
----@return train.Predictor
+---@return nnlua.Predictor
 function predictor.unpack(packed, shared)
   local recipe, options = table.unpack((parcel.unpack(packed, shared)))
   local common = {}
@@ -99,17 +104,17 @@ end
 ---Our own files name their recipe. Another program's is a classifier's, unless the flags have --recipe NAME.
 ---@param source string what --weights takes
 ---@param flags string[]? the recipe's flags and settings
----@return train.Predictor
+---@return nnlua.Predictor
 function predictor.load(source, flags)
   if type(source) ~= "string" then mistake.raise("the weights must be a path, not a %s value", type(source)) end
   local path = weights.locate(source, Log(nil, true))
   local words, recipe = command_line(path, flags or {})
   recipe = recipe or weights.recipeOf(path) or "classify"
-  if not tasks[recipe] then
+  if not TASKS[recipe] then
     mistake.raise("cannot predict with %s: its recipe '%s' is not one of %s", path, recipe,
-      table.concat(torch.keys(tasks), ", "))
+      table.concat(torch.keys(TASKS), ", "))
   end
-  return open(recipe, read_options(require(tasks[recipe].settings), words, true))
+  return open(recipe, read_options(require(TASKS[recipe] .. ".settings"), words, true))
 end
 
 return predictor
