@@ -91,7 +91,7 @@ for (const chart of document.querySelectorAll(".chart")) {
 const live = document.querySelector("[data-written]");
 if (live) {
   const minutes = Math.floor((Date.now() / 1000 - live.dataset.written) / 60);
-  if (minutes >= 5) live.textContent += `, last heard of ${minutes} min ago`;
+  if (minutes >= 5) live.textContent = `Silent for ${minutes} min: killed, or in a long step`;
   setInterval(() => document.querySelector("details[open], .plot:hover") || String(getSelection()) || location.reload(),
     10000);
 }
