@@ -1,6 +1,8 @@
 /* The reference kernels against values worked on paper. */
 #include "kernels_trial.h"
 
+#include "base/memory.h"
+#include "base/pool.h"
 #include <string.h>
 
 #define VALUES(...) (const double[]){__VA_ARGS__}, NL_COUNT_OF(((const double[]){__VA_ARGS__}))
@@ -130,13 +132,33 @@ static int release(void **state) {
   return 0;
 }
 
+static size_t scratch_of_ranking(const nl_tensor *x, int64_t count, int64_t first_place) {
+  const nl_tensor *places = trial_tensor(NL_I64, NL_SHAPE(count), NL_CONTIGUOUS);
+  nl_memory_reset_peak();
+  TRIAL_OK(reference->rank(places, x, 0, true));
+  assert_int_equal(*(const int64_t *)nl_tensor_data(places), first_place);
+  return nl_memory_used().peak - nl_memory_used().in_use;
+}
+
+static void a_maximum_takes_no_scratch_and_a_sort_none_for_idle_threads(void **state) {
+  (void)state;
+  enum { LENGTH = 10000 };
+  const nl_tensor *x = blank(NL_SHAPE(LENGTH));
+  trial_add(x, 41, 5);
+  nl_pool_set_threads(16);
+  assert_in_range(scratch_of_ranking(x, 1, 42), 0, LENGTH);
+  assert_in_range(scratch_of_ranking(x, 2, 42), 16 * LENGTH, 32 * LENGTH);
+}
+
 int main(void) {
   reference = nl_reference_kernels();
-  const struct CMUnitTest tests[] = {cmocka_unit_test_teardown(convolution, release),
-                                     cmocka_unit_test_teardown(weights_are_in_pytorchs_order, release),
-                                     cmocka_unit_test_teardown(pooling, release),
-                                     cmocka_unit_test_teardown(normalisation, release),
-                                     cmocka_unit_test_teardown(product, release),
-                                     cmocka_unit_test_teardown(optimizers, release)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test_teardown(convolution, release),
+      cmocka_unit_test_teardown(weights_are_in_pytorchs_order, release),
+      cmocka_unit_test_teardown(pooling, release),
+      cmocka_unit_test_teardown(normalisation, release),
+      cmocka_unit_test_teardown(product, release),
+      cmocka_unit_test_teardown(optimizers, release),
+      cmocka_unit_test_teardown(a_maximum_takes_no_scratch_and_a_sort_none_for_idle_threads, release)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

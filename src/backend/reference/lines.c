@@ -32,7 +32,8 @@ typedef struct {
   nl_shape starts;
   int64_t lines_per_task;
   char *scratch;
-  size_t scratch_per_thread;
+  size_t scratch_per_line;
+  bool has_few_tasks; /* so each has scratch of its own, and idle threads need none */
 } job;
 
 static void *at(const line *l, int64_t i) { return l->data + i * l->stride * (int64_t)nl_dtype_bytes(l->dtype); }
@@ -46,9 +47,9 @@ static line line_of(const nl_tensor *tensor, const job *j, int64_t number) {
 static void visit_some(void *context, int64_t task, int thread) {
   const job *j = context;
   int64_t end = nl_min((task + 1) * j->lines_per_task, nl_shape_count(j->starts));
+  char *scratch = j->scratch + (j->has_few_tasks ? task : thread) * j->scratch_per_line;
   for (int64_t n = task * j->lines_per_task; n < end; n++)
-    j->visit(&(lines){line_of(j->out, j, n), line_of(j->x, j, n), line_of(j->index, j, n),
-                      j->scratch + thread * j->scratch_per_thread, j->option});
+    j->visit(&(lines){line_of(j->out, j, n), line_of(j->x, j, n), line_of(j->index, j, n), scratch, j->option});
 }
 
 static nl_status each_line(job j) {
@@ -56,10 +57,12 @@ static nl_status each_line(job j) {
   if (nl_shape_count(j.starts) == 0) return NL_OK;
   j.lines_per_task = nl_ceil_div(ELEMENTS_PER_TASK, (j.index ? j.index : j.x)->shape.size[j.dim]);
   j.starts.size[j.dim] = 1;
-  j.scratch_per_thread = j.scratch_per_element * j.x->shape.size[j.dim];
-  j.scratch = nl_alloc(j.scratch_per_thread * nl_pool_threads());
+  int64_t tasks = nl_ceil_div(nl_shape_count(j.starts), j.lines_per_task);
+  j.has_few_tasks = tasks < nl_pool_threads();
+  j.scratch_per_line = j.scratch_per_element * j.x->shape.size[j.dim];
+  j.scratch = nl_alloc(j.scratch_per_line * nl_min(tasks, nl_pool_threads()));
   if (!j.scratch) return NL_NO_MEMORY;
-  nl_parallel_for(nl_ceil_div(nl_shape_count(j.starts), j.lines_per_task), visit_some, &j);
+  nl_parallel_for(tasks, visit_some, &j);
   nl_free(j.scratch);
   return NL_OK;
 }
@@ -87,17 +90,24 @@ static int compare_entries(const void *first, const void *second) {
   return a->key != b->key ? (a->key < b->key ? -1 : 1) : (a->index > b->index) - (a->index < b->index);
 }
 
+static entry entry_of(const lines *l, int64_t i) {
+  return (entry){l->option ? ~key_of(&l->x, i) : key_of(&l->x, i), i + 1};
+}
+
 static void rank_line(const lines *l) {
-  entry *entries = l->scratch, best = {0};
-  for (int64_t i = 0; i < l->x.length; i++) {
-    entries[i] = (entry){l->option ? ~key_of(&l->x, i) : key_of(&l->x, i), i + 1};
-    if (i == 0 || entries[i].key < best.key) best = entries[i];
-  }
-  if (l->out.length == 1)
-    entries[0] = best;
-  else
-    qsort(entries, l->x.length, sizeof *entries, compare_entries);
+  entry *entries = l->scratch;
+  for (int64_t i = 0; i < l->x.length; i++) entries[i] = entry_of(l, i);
+  qsort(entries, l->x.length, sizeof *entries, compare_entries);
   for (int64_t i = 0; i < l->out.length; i++) *(int64_t *)at(&l->out, i) = entries[i].index;
+}
+
+static void rank_first_of_line(const lines *l) {
+  entry best = entry_of(l, 0);
+  for (int64_t i = 1; i < l->x.length; i++) {
+    entry next = entry_of(l, i);
+    if (next.key < best.key) best = next;
+  }
+  *(int64_t *)at(&l->out, 0) = best.index;
 }
 
 static void cumsum_line(const lines *l) {
@@ -155,8 +165,12 @@ static void scatter_line(const lines *l) {
 }
 
 static nl_status rank(const nl_tensor *out, const nl_tensor *x, int dim, bool descending) {
-  return each_line((job){
-      .out = out, .x = x, .dim = dim, .option = descending, .visit = rank_line, .scratch_per_element = sizeof(entry)});
+  job j = {.out = out, .x = x, .dim = dim, .option = descending, .visit = rank_first_of_line};
+  if (out->shape.size[dim] > 1) {
+    j.visit = rank_line;
+    j.scratch_per_element = sizeof(entry);
+  }
+  return each_line(j);
 }
 
 static nl_status cumsum(const nl_tensor *out, const nl_tensor *x, int dim) {
