@@ -89,6 +89,7 @@ static void only_wake(int signal_number) { (void)signal_number; }
 static int editor_read(lua_State *L) {
   editor *self = check_editor(L);
   snprintf(self->prompt, sizeof self->prompt, "%s", luaL_checkstring(L, 2));
+  luaL_argcheck(L, !self->reader, 1, "the editor is already reading");
   self->reader = L;
 
   struct sigaction wake = {.sa_handler = only_wake}, previous;
@@ -99,6 +100,7 @@ static int editor_read(lua_State *L) {
   bool cancelled = !text && length < 0 && errno == EINTR;
   el_set(self->line, EL_PREP_TERM, 0);
   sigaction(SIGINT, &previous, NULL);
+  self->reader = NULL;
 
   if (cancelled)
     lua_pushboolean(L, false);
@@ -126,6 +128,7 @@ static int editor_remember(lua_State *L) {
 
 static int editor_close(lua_State *L) {
   editor *self = luaL_checkudata(L, 1, EDITOR);
+  luaL_argcheck(L, !self->reader, 1, "the editor is reading");
   if (self->line) el_end(self->line);
   if (self->history) history_end(self->history);
   *self = (editor){0};

@@ -107,6 +107,16 @@ describe("the REPL, on a terminal,", function()
     assert.equal(0, repl:type(CTRL_D):status())
   end)
 
+  it("cannot have its editor closed or read from while it reads", function()
+    local code = [[local editor
+      editor = require("nnlua.core").editor(nil, function()
+        return tostring(pcall(editor.__close, editor) or pcall(editor.read, editor, ""))
+      end)
+      print("got " .. editor:read "> ")]]
+    local script <close> = terminal { "-e", code }
+    assert.equal(0, script:await("> "):type("\t\r"):await("got false"):status())
+  end)
+
   it("keeps the history of sessions that overlap", function()
     local home = scratch.folder()
     local first <close> = terminal { home = home }
