@@ -24,6 +24,8 @@
 ---@field isParameter fun(value: any): boolean
 ---@field identity fun(parameter: torch.Tensor): lightuserdata
 ---@field storageIdentity fun(tensor: torch.Tensor): lightuserdata
+---@field version fun(tensor: torch.Tensor): integer
+---@field retire fun(tensor: torch.Tensor, message: string)
 ---@field gradient fun(parameter: torch.Tensor): torch.Tensor
 ---@field setGradient fun(parameter: torch.Tensor, gradient: torch.Tensor)
 ---@field zeroGradient fun(parameter: torch.Tensor)

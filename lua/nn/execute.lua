@@ -1,6 +1,7 @@
 -- How forward and backward run. The outermost forward records; a child's forward only adds to that record.
 local autocast = require "nn.autocast"
 local core = require "nn.core"
+local handwritten = require "nn.handwritten"
 local hooks = require "nn.hooks"
 local members = require "nn.members"
 local nested = require "nn.nested"
@@ -17,14 +18,12 @@ local torch = require "torch"
 local execute = {}
 
 local running, renew_output, set_output = members.running, members.renewOutput, members.setOutput
+local checked_output = members.checkedOutput
 local HOOKS = hooks.KEY
 local RECOMPUTES = {} -- the key, among a module's fields, of what Module:recompute sets
 local AUTOCAST = autocast.KEY
 local LATEST = {} -- the key, among a module's fields, of the arguments and result of its latest outermost forward
 
----The scale of the running backward; nil if it leaves parameters alone.
----@type number?
-local parameter_scale
 local in_backward = false
 
 ---@return boolean
@@ -37,77 +36,6 @@ local function unwind_to(depth)
   end
 end
 
----@param module nn.Module
----@param name string
----@return boolean
-local function overrides(module, name)
-  local method = module[name]
-  return method ~= nn.Module[name] and method ~= nn.Criterion[name]
-end
-
----@param module nn.Module
----@return boolean
-local function is_hand_written(module) return overrides(module, "updateGradInput") end
-
----@param module nn.Module
----@param input any
----@param gradient any of the output; for a criterion, the target
----@param weight number of a criterion's loss; 1 for a module
-local function module_backward(module, input, gradient, weight)
-  local input_gradient = module:updateGradInput(input, gradient)
-  if overrides(module, "accGradParameters") then
-    if parameter_scale then module:accGradParameters(input, gradient, parameter_scale * weight) end
-  elseif #module:namedParameters() > 0 then
-    torch.fail(torch.type(module) .. " has parameters and its own updateGradInput, so it needs accGradParameters too")
-  end
-  return input_gradient
-end
-
----@param module nn.Module
----@param output any
-local function checked_output(module, output)
-  if output == nil then torch.fail(torch.type(module) .. ":updateOutput returned nothing") end
-  return output
-end
-
----Records a module with its own backward as one node. It sees ordinary tensors, and keeps its `output` to itself.
----@param module nn.Module
----@param input any
----@param target any
-local function record_hand_written(module, input, target)
-  local inputs, output = nested.flatten(input), nil
-  local function detach(tensor) return tensor:detach() end
-  local function clone(tensor) return tensor:clone() end
-  local values, is_criterion = nested.map(input, detach), torch.isTypeOf(module, "nn.Criterion")
-  target = nested.map(target, detach)
-
-  local function forward()
-    output = checked_output(module, module:updateOutput(values, target))
-    if type(output) == "number" then output = torch.tensor(output, inputs[1] and inputs[1]:dtype()) end
-    output = nested.map(output, clone)
-    return nested.flatten(output)
-  end
-
-  local function backward(given, gradients)
-    local same_input = nested.refill(values, given)
-    gradients = nested.map(gradients, clone) -- it may write to them, and other branches may share them
-    running[#running + 1] = module
-    local result
-    if is_criterion then
-      local weight = gradients[1]:item()
-      result = nested.map(module_backward(module, same_input, target, weight), function(g) return g * weight end)
-    else
-      module.output = nested.map(output, clone) -- of this call, though the module may have run again since
-      result = module_backward(module, same_input, nested.refill(output, gradients), 1)
-    end
-    running[#running] = nil
-    return nested.counterparts(values, result)
-  end
-
-  local handles = core.foreign(inputs, forward, backward)
-  return nested.refill(output, handles)
-end
-
 ---This runs for every module of every forward, so its usual path makes few calls.
 ---@param module nn.Module
 ---@param input any
@@ -117,8 +45,8 @@ local function record(module, input, target, is_child)
   local fields, class, depth = core.fields(module), getmetatable(module), #running
   local is_plain = class.updateGradInput == nn.Module.updateGradInput and class.backward == nn.Module.backward
     and not (fields.updateGradInput or fields.backward)
-  local hand_written = not is_plain and is_hand_written(module)
-  if is_child and not is_plain and not hand_written and overrides(module, "backward") then
+  local hand_written = not is_plain and handwritten.is(module)
+  if is_child and not is_plain and not hand_written and handwritten.overrides(module, "backward") then
     torch.fail("%s's own backward would never be called on a child; define updateGradInput", torch.type(module))
   end
   local first_node = fields[RECOMPUTES] and core.nodeCount()
@@ -126,7 +54,7 @@ local function record(module, input, target, is_child)
   running[depth + 1] = module
   if fields[HOOKS] then input, finish_hooks = hooks.enter(module, input) end
   if hand_written then
-    output = record_hand_written(module, autocast.forHandWritten(input), target)
+    output = handwritten.record(module, autocast.forHandWritten(input), target)
   else
     renew_output(fields)
     if fields[AUTOCAST] then
@@ -171,20 +99,27 @@ function execute.forward(module, input, target)
   local _ <close> = watcher and watcher.begin()
   fields[LATEST] = nil
   if module.parallel then module.parallel:noteInput(module, input) end
+  local calls, outer_calls = {}, handwritten.calls
   local outputs, problem = core.forward(module, nested.flatten(input), function(handles)
+    handwritten.calls = calls
     result = record(module, nested.refill(input, handles), target, false)
+    handwritten.calls = outer_calls
     return nested.flatten(result)
   end, module.gradInput ~= nil, module.train)
   if not outputs then
     local failed = running[#running] or module
     unwind_to(depth)
+    handwritten.calls = outer_calls
     error(type(problem) == "string" and depth == 0 and problem .. describe_place(module, failed) or problem, 0)
   end
 
   if watcher then watcher.check { module = module, input = input, target = target } end
   local output = nested.refill(result, outputs)
-  fields[LATEST] = { input = nested.copy(input), target = nested.copy(target), output = nested.copy(output) }
-  if not is_hand_written(module) then module.output = output end
+  fields[LATEST] = {
+    input = nested.copy(input), target = nested.copy(target), output = nested.copy(output),
+    dependencies = handwritten.dependencies(calls),
+  }
+  if not handwritten.is(module) then module.output = output end
   return output
 end
 
@@ -196,6 +131,16 @@ end
 function execute.isLatest(module, input, target)
   local latest = core.fields(module)[LATEST]
   return latest ~= nil and nested.equal(latest.input, input) and nested.equal(latest.target, target)
+end
+
+---The same, and nothing that it read has been written since.
+---@param module nn.Module
+---@param input any
+---@param target any
+---@return boolean
+function execute.isCurrent(module, input, target)
+  return core.isCurrent(module) and execute.isLatest(module, input, target)
+    and not handwritten.outdated(core.fields(module)[LATEST].dependencies)
 end
 
 ---@param module nn.Module
@@ -210,15 +155,17 @@ function execute.latestOutput(module) return core.fields(module)[LATEST].output 
 function execute.backward(module, output_gradient, wants_input_gradient, scale)
   local _ <close> = profiler.span "backward"
   local latest = core.fields(module)[LATEST]
+  local outdated = handwritten.outdated(latest.dependencies)
+  if outdated then torch.fail("a parameter or target of %s has been changed since forward", torch.type(outdated)) end
   local gradients = nested.counterparts(latest.output, output_gradient)
   local parallel, when_ready = scale and module.parallel, nil
   if parallel then scale, when_ready = parallel:beginBackward(module, scale) end
-  local outer_scale, was_in_backward, depth = parameter_scale, in_backward, #running
+  local outer_scale, was_in_backward, depth = handwritten.scale, in_backward, #running
   local watcher = depth == 0 and not in_backward and execute.watcher
   local _ <close> = watcher and watcher.begin()
-  parameter_scale, in_backward = scale, true
+  handwritten.scale, in_backward = scale, true
   local ok, result = pcall(core.backward, module, gradients, wants_input_gradient, scale, when_ready)
-  parameter_scale, in_backward = outer_scale, was_in_backward
+  handwritten.scale, in_backward = outer_scale, was_in_backward
   unwind_to(depth)
   if not ok then error(result, 0) end
   if watcher then
@@ -228,7 +175,7 @@ function execute.backward(module, output_gradient, wants_input_gradient, scale)
   if not wants_input_gradient then return nil end
 
   local input_gradient = nested.refill(latest.input, nested.map(result, function(g) return g:contiguous() end))
-  if not is_hand_written(module) then module.gradInput = input_gradient end
+  if not handwritten.is(module) then module.gradInput = input_gradient end
   return input_gradient
 end
 

@@ -8,6 +8,9 @@ local views = require "nn.views"
 
 local flat = {}
 
+local OUT_OF_DATE = "this vector is out of date: getParameters of a module that has some of the same parameters has "
+  .. "moved them. Call it once, on a container that holds both modules"
+
 ---@class nn.Flat
 ---@field parameters torch.Tensor[] those in the vectors
 ---@field ties table<torch.Tensor, nn.Tie> those that view them
@@ -44,18 +47,6 @@ local function follow(vectors)
   return true
 end
 
----@param vector torch.Tensor
-local function retire(vector)
-  local function explain()
-    torch.fail("this vector is out of date: getParameters of a module that has some of the same parameters has moved "
-      .. "them. Call it once, on a container that holds both modules")
-  end
-  local class = debug.getmetatable(vector:set(torch.Tensor()))
-  debug.setmetatable(vector, {
-    __index = explain, __newindex = explain, __gc = class.__gc, __name = class.__name, __metatable = class.__metatable,
-  })
-end
-
 ---@param parameters torch.Tensor[]
 local function move_together(parameters)
   local count, dtype = 0, parameters[1]:dtype()
@@ -82,19 +73,25 @@ local function merge_gradient(parameter, tie)
   if not shared:isSetTo(parameter:grad()) then members.moveGradient(parameter, shared:add(parameter:grad())) end
 end
 
+---Makes the gradient of each parameter that views another a view of that one's, whatever it held.
+---@param vectors nn.Flat
+local function tie_gradients(vectors)
+  for parameter, tie in pairs(vectors.ties) do
+    members.moveGradient(parameter, views.over(tie.owner:grad(), tie.layout))
+  end
+end
+
 ---@param vectors nn.Flat
 local function settle(vectors)
   for parameter, tie in pairs(vectors.ties) do merge_gradient(parameter, tie) end
   if follow(vectors) then return end
   move_together(vectors.parameters)
-  for parameter, tie in pairs(vectors.ties) do
-    parameter:set(views.over(tie.owner, tie.layout))
-    members.moveGradient(parameter, views.over(tie.owner:grad(), tie.layout))
-  end
+  for parameter, tie in pairs(vectors.ties) do parameter:set(views.over(tie.owner, tie.layout)) end
+  tie_gradients(vectors)
   for module, each in pairs(given) do
     if not follow(each) then
-      retire(each.values)
-      retire(each.gradients)
+      core.retire(each.values, OUT_OF_DATE)
+      core.retire(each.gradients, OUT_OF_DATE)
       given[module] = nil
     end
   end
@@ -123,7 +120,10 @@ end
 ---@param module nn.Module
 function flat.rejoin(module)
   for _, each in ipairs(module:listModules()) do
-    if given[each] then settle(given[each]) end
+    if given[each] then
+      tie_gradients(given[each])
+      settle(given[each])
+    end
   end
 end
 

@@ -45,6 +45,14 @@ function members.setOutput(fields, output)
   fields.output, fields[OLD_OUTPUT] = output, nil
 end
 
+---@param module nn.Module
+---@param output any what its `updateOutput` returned
+---@return any output
+function members.checkedOutput(module, output)
+  if output == nil then torch.fail(torch.type(module) .. ":updateOutput returned nothing") end
+  return output
+end
+
 ---The fields that are made when they are read.
 ---@type table<string, fun(module: nn.Module): any>
 local computed = {}

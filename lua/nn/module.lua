@@ -187,7 +187,7 @@ end
 ---@param scale number? multiplies the loss, and so every gradient; 1
 ---@return any
 function Criterion:backward(input, target, scale)
-  if not (core.isCurrent(self) and execute.isLatest(self, input, target)) then self:forward(input, target) end
+  if not execute.isCurrent(self, input, target) then self:forward(input, target) end
   return execute.backward(self, torch.fullLike(execute.latestOutput(self), scale or 1), true, 1)
 end
 

@@ -4,6 +4,7 @@
 ---@class optim.core
 ---@field newOptimizer fun(class: table, slots: integer): optim.Optimizer
 ---@field fields fun(self: optim.Optimizer): table
+---@field __gc fun(optimizer: optim.Optimizer)
 ---@field clear fun(self: optim.Optimizer)
 ---@field steps fun(self: optim.Optimizer, slot: integer, count: integer?): integer
 ---@field tensor fun(self: optim.Optimizer, slot: integer, index: integer, parameter: torch.Tensor?): torch.Tensor

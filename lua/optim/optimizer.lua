@@ -30,7 +30,7 @@ function Optimizer.__newindex(self, key, value)
   core.fields(self)[key] = value
 end
 
-Optimizer.__gc = core.clear
+Optimizer.__gc = core.__gc
 
 ---@param list table
 ---@return table

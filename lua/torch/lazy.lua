@@ -14,7 +14,9 @@ return function(library, files)
   local function load_file(file)
     if not file or started[file] then return end
     started[file] = true
-    require(file)
+    local loaded, problem = pcall(require, file)
+    started[file] = loaded -- one that ran out of memory or was interrupted is tried again
+    if not loaded then error(problem, 0) end
   end
 
   setmetatable(library, {

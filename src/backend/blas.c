@@ -1,5 +1,6 @@
 #include "backend/blas.h"
 
+#include "backend/blas_seats.h"
 #include "backend/kernels.h"
 #include "base/arith.h"
 #include "base/pool.h"
@@ -9,23 +10,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/resource.h>
 
 enum {
   BLOCK_ROWS = 256,
   BLOCK_COLUMNS = 128,
-  MOST_CALLERS = 32,          /* OpenBLAS has a fixed number of buffers, */
-  BYTES_PER_CALLER = 1 << 27, /* each of this size, and spins for ever if it cannot map one */
 };
-
-/* Exported by the builds that have threads of their own, for use before a fork. */
-int blas_thread_shutdown_(void) __attribute__((weak));
-
-/* OpenBLAS starts its threads as it is loaded, and they spin before they sleep. */
-__attribute__((constructor)) static void stop_blas_threads(void) {
-  openblas_set_num_threads(1);
-  if (blas_thread_shutdown_) blas_thread_shutdown_();
-}
 
 static char description[200];
 
@@ -101,6 +90,7 @@ static void multiply_blocks(void *context, int64_t caller, int thread) {
   product *p = context;
   const float *a = nl_tensor_data(&p->a.matrix), *b = nl_tensor_data(&p->b.matrix);
   int64_t across = nl_ceil_div(p->columns, BLOCK_COLUMNS);
+  nl_blas_take_seat();
   for (int64_t block; (block = p->next_block++) < p->blocks;) {
     int64_t row = block / across * BLOCK_ROWS, column = block % across * BLOCK_COLUMNS;
     int rows = (int)nl_min(BLOCK_ROWS, p->rows - row), columns = (int)nl_min(BLOCK_COLUMNS, p->columns - column);
@@ -112,19 +102,13 @@ static void multiply_blocks(void *context, int64_t caller, int thread) {
       cblas_sgemm(CblasRowMajor, p->a.order, p->b.order, rows, columns, (int)p->depth, 1, left, p->a.pitch, right,
                   p->b.pitch, 0, out, (int)p->columns);
   }
-}
-
-/* The arena reserves up to half of a limited address space. The buffers may have a quarter. */
-static int64_t most_callers(void) {
-  struct rlimit limit;
-  if (getrlimit(RLIMIT_AS, &limit) != 0) return MOST_CALLERS;
-  return nl_min(MOST_CALLERS, (int64_t)(limit.rlim_cur / 4 / BYTES_PER_CALLER));
+  nl_blas_leave_seat();
 }
 
 nl_status nl_blas_matmul(const nl_tensor *out, const nl_tensor *a, const nl_tensor *b) {
   product p = {.rows = out->shape.size[0], .columns = out->shape.size[1], .depth = a->shape.size[1]};
   p.blocks = nl_ceil_div(p.rows, BLOCK_ROWS) * nl_ceil_div(p.columns, BLOCK_COLUMNS);
-  int64_t callers = nl_min(p.blocks, most_callers());
+  int64_t callers = nl_min(p.blocks, nl_blas_seats());
   if (out->dtype != NL_F32 || callers == 0 || p.depth == 0 || nl_max(p.columns, p.depth) > INT_MAX)
     return nl_reference_kernels()->matmul(out, a, b);
 

@@ -19,7 +19,10 @@ static void read_numbers(const char *folder, const char *name, long numbers[2]) 
   (void)fclose(file);
 }
 
-static int group_cores(const char *folder) {
+/* One group's own limit, or 0. */
+typedef int64_t group_limit(const char *folder);
+
+static int64_t group_cores(const char *folder) {
   long quota[2], period[2];
   read_numbers(folder, "cpu.max", quota);
   period[0] = quota[1];
@@ -27,33 +30,45 @@ static int group_cores(const char *folder) {
     read_numbers(folder, "cpu.cfs_quota_us", quota);
     read_numbers(folder, "cpu.cfs_period_us", period);
   }
-  return quota[0] > 0 && period[0] > 0 ? (int)nl_min(nl_ceil_div(quota[0], period[0]), INT_MAX) : 0;
+  return quota[0] > 0 && period[0] > 0 ? nl_min(nl_ceil_div(quota[0], period[0]), INT_MAX) : 0;
 }
 
-static int tighter(int a, int b) { return a == 0 || (b > 0 && b < a) ? b : a; }
+static int64_t group_memory(const char *folder) {
+  long bytes[2];
+  read_numbers(folder, "memory.max", bytes);
+  if (bytes[0] <= 0) read_numbers(folder, "memory.limit_in_bytes", bytes);
+  return nl_max(bytes[0], 0);
+}
 
-static int hierarchy_cores(const char *mount, const char *controllers, const char *group) {
+static int64_t tighter(int64_t a, int64_t b) { return a == 0 || (b > 0 && b < a) ? b : a; }
+
+static int64_t hierarchy_limit(group_limit *limit_of, const char *mount, const char *controllers, const char *group) {
   char folder[PATH_MAX];
   if (snprintf(folder, sizeof folder, "%s/%s%s/", mount, controllers, group) >= PATH_MAX) return 0;
-  int cores = 0;
+  int64_t limit = 0;
   for (char *slash; (slash = strrchr(folder + strlen(mount), '/'));) {
     *slash = '\0';
-    cores = tighter(cores, group_cores(folder));
+    limit = tighter(limit, limit_of(folder));
   }
-  return cores;
+  return limit;
 }
 
-int nl_cgroup_cores(const char *membership, const char *mount) {
+static int64_t tightest(group_limit *limit_of, const char *membership, const char *mount) {
   FILE *file = fopen(membership, "re");
   if (!file) return 0;
-  int cores = 0;
+  int64_t limit = 0;
   for (char line[PATH_MAX]; fgets(line, sizeof line, file);) { /* id:controllers:group, with no controllers in v2 */
     line[strcspn(line, "\n")] = '\0';
     char *controllers = strchr(line, ':'), *group = controllers ? strchr(++controllers, ':') : NULL;
     if (!group) continue;
     *group++ = '\0';
-    cores = tighter(cores, hierarchy_cores(mount, controllers, group));
+    limit = tighter(limit, hierarchy_limit(limit_of, mount, controllers, group));
   }
   (void)fclose(file);
-  return cores;
+  return limit;
+}
+
+int nl_cgroup_cores(const char *membership, const char *mount) { return (int)tightest(group_cores, membership, mount); }
+int64_t nl_cgroup_memory(const char *membership, const char *mount) {
+  return tightest(group_memory, membership, mount);
 }

@@ -9,7 +9,7 @@ const char *nl_isa_name(nl_isa isa) {
   return names[isa];
 }
 
-int nl_core_quota(void) { return nl_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup"); }
+int nl_core_quota(void) { return nl_cgroup_cores(NL_OWN_CGROUP); }
 
 int nl_usable_cores(void) {
   cpu_set_t mask;

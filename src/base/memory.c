@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include "base/cgroup.h"
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -43,13 +44,17 @@ static _Thread_local struct {
 static size_t round_up(size_t bytes, size_t multiple) { return (bytes + multiple - 1) / multiple * multiple; }
 static char *end_of(header *block) { return (char *)block + block->bytes; }
 
-/* No more than the machine could back, so that an absurd request is an error and not a kill. */
+/* No more than the machine or container could back, so that an absurd request is an error and not a kill. */
 static size_t bytes_to_reserve(void) {
   struct sysinfo machine;
-  size_t bytes = sysinfo(&machine) == 0 ? (machine.totalram + machine.totalswap) * machine.mem_unit : (size_t)1 << 36;
+  if (sysinfo(&machine) != 0) machine = (struct sysinfo){.totalram = (size_t)1 << 36, .mem_unit = 1};
+  size_t memory = machine.totalram * machine.mem_unit, allowed = (size_t)nl_cgroup_memory(NL_OWN_CGROUP);
+  size_t bytes = (allowed > 0 && allowed < memory ? allowed : memory) + machine.totalswap * machine.mem_unit;
   struct rlimit limit; /* under an address-space limit, leave room for stacks, Lua and BLAS */
   if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur / 2 < bytes) bytes = limit.rlim_cur / 2;
-  return bytes;
+  const char *setting = getenv("NNLUA_MEMORY_MB");
+  size_t megabytes = setting ? strtoul(setting, NULL, 10) : 0;
+  return megabytes > 0 && megabytes < bytes >> 20 ? (megabytes << 20) + HUGE_PAGE : bytes;
 }
 
 static void reserve_addresses(void) {
@@ -122,18 +127,28 @@ static header *take_from_arena(size_t bytes, bool may_grow) {
   return block;
 }
 
+static header *take_from_heap(size_t bytes) {
+  header *block = aligned_alloc(NL_ALIGNMENT, bytes);
+  if (!block) return NULL;
+  *block = (header){.bytes = bytes};
+  ASAN_POISON_MEMORY_REGION(block + 1, bytes - sizeof *block);
+  return block;
+}
+
 static header *take_block(size_t bytes) {
-  if (bytes < SMALLEST_IN_ARENA) {
-    header *block = aligned_alloc(NL_ALIGNMENT, bytes);
-    if (!block) return NULL;
-    *block = (header){.bytes = bytes};
-    ASAN_POISON_MEMORY_REGION(block + 1, bytes - sizeof *block);
-    return block;
-  }
-  header *block = take_from_arena(bytes, false);
+  bool is_small = bytes < SMALLEST_IN_ARENA;
+  header *block = is_small ? take_from_heap(bytes) : take_from_arena(bytes, false);
   if (block) return block;
   if (reclaimer.reclaim) reclaimer.reclaim(reclaimer.context);
-  return take_from_arena(bytes, true);
+  return is_small ? take_from_heap(bytes) : take_from_arena(bytes, true);
+}
+
+static void lock_arena(void) { pthread_mutex_lock(&arena.lock); }
+static void unlock_arena(void) { pthread_mutex_unlock(&arena.lock); }
+
+/* A child would wait for ever for a lock that another thread held at the fork. */
+__attribute__((constructor)) static void prepare_for_forks(void) {
+  pthread_atfork(lock_arena, unlock_arena, unlock_arena);
 }
 
 void *nl_alloc(size_t bytes) {

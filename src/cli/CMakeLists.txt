@@ -1,3 +1,3 @@
 require_libraries(EDIT libedit)
-add_executable(nnlua main.c editor.c interrupt.c search.c)
+add_executable(nnlua main.c editor.c interrupt.c quiet_blas.c search.c)
 target_link_libraries(nnlua PRIVATE nnlua_private PkgConfig::EDIT)

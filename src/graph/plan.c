@@ -37,10 +37,13 @@ static void count_readers(nl_record *r, nl_node *const *roots, int count) {
   }
 }
 
+nl_status nl_refuse_changed_input(const nl_node *reader, const nl_node *input, nl_error *err) {
+  return nl_fail(err, NL_INVALID, "an input of %s (size %s) has been changed in place since it was recorded",
+                 reader->label, nl_shape_text(input->shape).text);
+}
+
 static nl_status push_step(nl_pile *pile, nl_step **stack, nl_node *node, nl_error *err) {
-  if (node->given)
-    return nl_fail(err, NL_INVALID, "an input of %s (size %s) has been changed in place since it was recorded",
-                   (*stack ? (*stack)->node : node)->label, nl_shape_text(node->shape).text);
+  if (node->given) return nl_refuse_changed_input(*stack ? (*stack)->node : node, node, err);
   nl_step *step = nl_pile_take(pile, sizeof *step + nl_max(node->input_count, NL_FUSED_OPERANDS) * sizeof(nl_operand));
   if (!step) return nl_fail(err, NL_NO_MEMORY, "out of memory");
   *step = (nl_step){.node = node, .next = *stack};

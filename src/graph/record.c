@@ -1,6 +1,7 @@
 #include "graph/record.h"
 
 #include "graph/op.h"
+#include "tensor/checks.h"
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,7 +44,8 @@ nl_node *nl_add_node(nl_record *r, const nl_op *op, nl_dtype dtype, nl_shape sha
                      nl_node *const *inputs) {
   if (r->status != NL_OK) return placeholder();
   if (r->running) return nl_reject(r, "the record cannot grow while it runs");
-  if (!nl_shape_is_valid(shape)) return nl_reject(r, "a tensor cannot have size %s", nl_shape_text(shape).text);
+  nl_error err;
+  if (nl_check_shape(shape, &err) != NL_OK) return nl_record_fail(r, NL_INVALID, &err);
   nl_node *node = nl_pile_take(&r->nodes, sizeof *node + count * sizeof(nl_node *));
   if (!node) return nl_record_fail(r, NL_NO_MEMORY, &(nl_error){"out of memory"});
   *node = (nl_node){.op = op, .attr = attr, .dtype = dtype, .shape = shape, .input_count = count};

@@ -73,6 +73,8 @@ static nl_status share_dense(nl_operand *operand, nl_error *err) {
 static nl_status take_operands(nl_step *step, nl_retention retention) {
   for (nl_operand *operand = step->operands; operand < step->operands + step->count; operand++) {
     if (!operand->node) continue;
+    if (!nl_node_has_value(operand->node)) /* a hook can write after the plan is made */
+      return nl_refuse_changed_input(step->node, operand->node, step->err);
     if (operand->dense)
       NL_TRY(share_dense(operand, step->err));
     else

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/memory.h"
+#include "lua/fields.h"
 #include "lua/state.h"
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +53,27 @@ void nlua_charge(lua_State *L, size_t bytes) {
   lua_gc(L, LUA_GCSTEP, kilobytes);
 }
 
+#if LUA_VERSION_RELEASE_NUM < 50404
+#error "Lua 5.4.4 is the first whose lua_gc refuses to run inside a finalizer, and says so"
+#endif
+
+bool nlua_in_finalizer(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) < 0; }
+
+void nlua_refuse_in_finalizer(lua_State *L, const char *what) {
+  if (nlua_in_finalizer(L)) nlua_raise(L, "a finalizer cannot %s", what);
+}
+
+void nlua_push_metatable(lua_State *L, const char *name, const luaL_Reg *metamethods) {
+  if (luaL_getmetatable(L, name) != LUA_TNIL) return;
+  lua_pop(L, 1);
+  lua_newtable(L);
+  luaL_setfuncs(L, metamethods, 0);
+  nlua_set_text(L, "__name", name);
+  nlua_set_text(L, "__metatable", name);
+  lua_pushvalue(L, -1);
+  lua_setfield(L, LUA_REGISTRYINDEX, name);
+}
+
 static int free_pass(lua_State *L) {
   nlua_pass *pass = luaL_checkudata(L, 1, NLUA_PASS);
   nl_pass_free(&pass->core);
@@ -62,11 +84,7 @@ static int free_pass(lua_State *L) {
 nlua_pass *nlua_push_pass(lua_State *L) {
   nlua_pass *pass = lua_newuserdatauv(L, sizeof *pass, 1);
   *pass = (nlua_pass){0};
-  if (luaL_newmetatable(L, NLUA_PASS)) {
-    luaL_setfuncs(L, (luaL_Reg[]){{"__gc", free_pass}, {"__close", free_pass}, {NULL, NULL}}, 0);
-    lua_pushliteral(L, NLUA_PASS);
-    lua_setfield(L, -2, "__metatable");
-  }
+  nlua_push_metatable(L, NLUA_PASS, (luaL_Reg[]){{"__gc", free_pass}, {"__close", free_pass}, {NULL, NULL}});
   lua_setmetatable(L, -2);
   return pass;
 }

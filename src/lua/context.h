@@ -25,6 +25,14 @@ nlua_context *nlua_context_of(lua_State *L);
 /* Tells the collector of memory that it cannot see. */
 void nlua_charge(lua_State *L, size_t bytes);
 
+/* A finalizer can run at any allocation, in the middle of a binding or a kernel. So it may not take away what they use.
+ * The second raises "a finalizer cannot " and `what`. */
+bool nlua_in_finalizer(lua_State *L);
+void nlua_refuse_in_finalizer(lua_State *L, const char *what);
+
+/* Pushes the metatable of this name, which scripts cannot get. If memory runs out, no half-made one stays behind. */
+void nlua_push_metatable(lua_State *L, const char *name, const luaL_Reg *metamethods);
+
 #define NLUA_PASS "nn.Pass"
 nlua_pass *nlua_push_pass(lua_State *L); /* freed when closed or collected */
 

@@ -2,6 +2,7 @@
 
 #include "graph/alias.h"
 #include "graph/run.h"
+#include "tensor/checks.h"
 #include <string.h>
 
 static const char tag = 0;
@@ -13,29 +14,23 @@ nlua_tensor *nlua_test_userdata(lua_State *L, int index) {
   return tensor->tag == &tag ? tensor : luaL_testudata(L, index, NLUA_TENSOR);
 }
 
-static int free_tensor(lua_State *L) {
-  nlua_tensor *tensor = nlua_test_userdata(L, 1);
-  luaL_argexpected(L, tensor, 1, NLUA_TENSOR);
+void nlua_clear_tensor(nlua_tensor *tensor) {
   nl_tensor_release(&tensor->value);
   nl_parameter_release(tensor->parameter);
   *tensor = (nlua_tensor){0};
+}
+
+static int free_tensor(lua_State *L) {
+  nlua_tensor *tensor = nlua_test_userdata(L, 1);
+  luaL_argexpected(L, tensor, 1, NLUA_TENSOR);
+  nlua_clear_tensor(tensor);
   return 0;
 }
 
-/* A finalizer can run at any allocation, in the middle of a binding that is reading a tensor. */
-static bool in_finalizer(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) < 0; }
-
-static int close_tensor(lua_State *L) { return in_finalizer(L) ? 0 : free_tensor(L); }
-
-void nlua_check_may_rebind(lua_State *L) {
-  if (in_finalizer(L)) nlua_raise(L, "a finalizer cannot resize or set a tensor");
-}
+static int close_tensor(lua_State *L) { return nlua_in_finalizer(L) ? 0 : free_tensor(L); }
 
 void nlua_push_tensor_metatable(lua_State *L) {
-  if (!luaL_newmetatable(L, NLUA_TENSOR)) return;
-  luaL_setfuncs(L, (luaL_Reg[]){{"__gc", free_tensor}, {"__close", close_tensor}, {NULL, NULL}}, 0);
-  lua_pushliteral(L, NLUA_TENSOR);
-  lua_setfield(L, -2, "__metatable"); /* so that only the collector calls __gc */
+  nlua_push_metatable(L, NLUA_TENSOR, (luaL_Reg[]){{"__gc", free_tensor}, {"__close", close_tensor}, {NULL, NULL}});
 }
 
 nlua_tensor *nlua_push_blank(lua_State *L) {
@@ -92,8 +87,9 @@ static _Noreturn void refuse_argument(lua_State *L, int index) {
 nlua_tensor *nlua_check_userdata(lua_State *L, int index) {
   nlua_tensor *tensor = nlua_test_userdata(L, index);
   if (!tensor) refuse_argument(L, index);
-  if (tensor->node ? tensor->pass->freed : !tensor->value.storage) nlua_raise(L, "the tensor has been closed");
-  return tensor;
+  if (tensor->node ? !tensor->pass->freed : tensor->value.storage != NULL) return tensor;
+  nlua_raise(L, "%s",
+             lua_getiuservalue(L, index, 1) == LUA_TSTRING ? lua_tostring(L, -1) : "the tensor has been closed");
 }
 
 nlua_tensor *nlua_check_parameter(lua_State *L, int index) {
@@ -127,6 +123,8 @@ void nlua_rebind(lua_State *L, int index, const nl_tensor *value) {
   index = lua_absindex(L, index);
   nlua_tensor *tensor = nlua_check_userdata(L, index);
   nl_tensor shared = nl_tensor_share(value);
+  if (tensor->parameter && (value->dtype != tensor->value.dtype || !nl_shape_equal(value->shape, tensor->value.shape)))
+    tensor->parameter->form++;
   nl_tensor_release(&tensor->value);
   *tensor = (nlua_tensor){.value = shared, .parameter = tensor->parameter, .tag = &tag};
   lua_pushnil(L);
@@ -162,9 +160,10 @@ const nl_tensor *nlua_check_tensor(lua_State *L, int index) {
 const nl_tensor *nlua_check_dense(lua_State *L, int index, nl_dtype dtype) {
   index = lua_absindex(L, index);
   const nl_tensor *tensor = nlua_check_tensor(L, index);
-  if (tensor->dtype == dtype && nl_tensor_has_layout(tensor, NL_CONTIGUOUS)) return tensor;
-  const nl_tensor *dense = nlua_push_tensor(L, dtype, tensor->shape);
-  if (nl_kernels_for(dense)->copy(dense, tensor) != NL_OK) nlua_raise(L, "out of memory");
+  bool fits = tensor->dtype == dtype && nl_tensor_has_layout(tensor, NL_CONTIGUOUS);
+  if (fits && !nlua_test_userdata(L, index)->node) return tensor; /* a handle's value lasts only to its next reading */
+  const nl_tensor *dense = fits ? nlua_push_view(L, tensor) : nlua_push_tensor(L, dtype, tensor->shape);
+  if (!fits && nl_kernels_for(dense)->copy(dense, tensor) != NL_OK) nlua_raise(L, "out of memory");
   lua_replace(L, index);
   return dense;
 }
@@ -177,8 +176,8 @@ void nlua_preserve(lua_State *L, const nl_tensor *tensor) {
 const nl_tensor *nlua_check_writable(lua_State *L, int index) {
   if (nlua_is_tracked(L, index)) nlua_raise(L, "this write cannot be recorded; use detach() to leave the graph");
   const nl_tensor *tensor = nlua_check_tensor(L, index);
-  if (tensor->read_only) nlua_raise(L, "the tensor is read-only; clone it first");
-  if (nl_tensor_is_expanded(tensor)) nlua_raise(L, "an expanded tensor cannot be written in place");
+  nl_error err;
+  nlua_check(L, nl_check_writable(tensor, &err), &err);
   nlua_preserve(L, tensor);
   nl_tensor_changed(tensor);
   return tensor;

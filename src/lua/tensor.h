@@ -17,6 +17,8 @@ typedef struct {
 void nlua_push_tensor_metatable(lua_State *L);
 /* Pushes a userdata for the caller to fill. */
 nlua_tensor *nlua_push_blank(lua_State *L);
+/* Closes it. If its user value is a string, that is the error that using it raises. */
+void nlua_clear_tensor(nlua_tensor *tensor);
 /* Pushes a handle to `node` of the pass at `pass_index`. */
 void nlua_push_handle(lua_State *L, int pass_index, nl_node *node);
 
@@ -35,8 +37,6 @@ bool nlua_is_tracked_by(const nl_pass *pass, const nlua_tensor *tensor); /* the 
 /* Before `tensor` is written inside `forward`: the ops recorded so far keep its present contents. */
 void nlua_preserve(lua_State *L, const nl_tensor *tensor);
 
-/* Raises if a script may not point a tensor at other elements now. */
-void nlua_check_may_rebind(lua_State *L);
 /* Makes the userdata an ordinary tensor that shares `value`. */
 void nlua_rebind(lua_State *L, int index, const nl_tensor *value);
 

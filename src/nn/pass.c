@@ -45,7 +45,8 @@ nl_node *nl_pass_input(nl_pass *pass, const nl_tensor *tensor, bool needs_gradie
 nl_node *nl_pass_parameter(nl_pass *pass, const nl_tensor *value, nl_parameter *parameter) {
   nl_node *leaf = nl_leaf(&pass->record, value);
   nl_nodes_add(&pass->record, &pass->sinks, leaf);
-  if (pass->record.status == NL_OK) leaf->attr.foreign.context = nl_parameter_share(parameter);
+  if (pass->record.status == NL_OK)
+    leaf->attr = (nl_attributes){.foreign = {nl_parameter_share(parameter), parameter->form}};
   return leaf;
 }
 
@@ -77,6 +78,7 @@ nl_node *nl_pass_overlay(nl_pass *pass, const nl_tensor *tensor) {
     nl_node *storage = nl_live_leaf(r, &whole);
     contents = nl_leaf(r, &whole);
     nl_preserve_leaves(r, tensor->storage);
+    nl_tensor_changed(tensor); /* a reading writes it, and an error may then end the pass */
     nl_nodes_add(r, &pass->overlays, storage);
     nl_nodes_add(r, &pass->overlays, contents);
   }
@@ -135,6 +137,9 @@ static void add_output_gradients(nl_pass *pass, const nl_tensor *gradients, nl_n
 /* The node that adds a leaf's gradient to its parameter's. */
 static nl_node *accumulation(nl_record *r, const nl_node *leaf, double scale) {
   nl_parameter *parameter = parameter_of(leaf);
+  if (parameter->form != leaf->attr.foreign.index)
+    return nl_reject(r, "a parameter of %s (size %s) has changed its type or size since forward", leaf->label,
+                     nl_shape_text(leaf->shape).text);
   nl_error err;
   nl_status status = nl_parameter_fit_gradient(parameter, leaf->dtype, leaf->shape, &err);
   if (status != NL_OK) return nl_record_fail(r, status, &err);

@@ -24,7 +24,10 @@ static nl_status prepare(const nl_tensor *value, nl_parameter *parameter, nl_slo
       !nl_tensor_has_layout(&parameter->gradient, NL_CONTIGUOUS))
     return nl_fail(err, NL_INVALID, "a parameter of size %s and its gradient must be contiguous and floating-point",
                    nl_shape_text(value->shape).text);
-  for (int i = 0; i < tensors; i++) NL_TRY(nl_slot_fit(slot, i, value, err));
+  for (int i = 0; i < tensors; i++) {
+    NL_TRY(nl_slot_fit(slot, i, value, err));
+    nl_tensor_changed(&slot->tensors[i]);
+  }
   slot->steps++;
   nl_error_set(err, "out of memory in an optimizer's step");
   return NL_OK;

@@ -1,6 +1,7 @@
 #include "tensor/tensor.h"
 
 #include "base/memory.h"
+#include "tensor/checks.h"
 #include "tensor/memo.h"
 #include <stdlib.h>
 
@@ -17,8 +18,7 @@ nl_status nl_tensor_new(nl_tensor *tensor, nl_dtype dtype, nl_shape shape, nl_la
   nl_error unread;
   if (!err) err = &unread;
   *tensor = (nl_tensor){0};
-  if (!nl_shape_is_valid(shape))
-    return nl_fail(err, NL_INVALID, "a tensor cannot have size %s", nl_shape_text(shape).text);
+  NL_TRY(nl_check_shape(shape, err));
   size_t bytes = nl_shape_count(shape) * nl_dtype_bytes(dtype);
   nl_tensor flat = {.storage = new_storage(bytes), .dtype = dtype};
   if (!flat.storage)

@@ -1,6 +1,7 @@
 /* Ops that copy or make data without arithmetic. */
 #include "graph/op.h"
 #include "graph/ops.h"
+#include "tensor/checks.h"
 
 static nl_status run_copy(const nl_step *s) { return s->kernels->copy(&s->out, nl_operand_value(s, 0)); }
 
@@ -109,9 +110,8 @@ static void lower_assign(nl_step *step) {
 static const nl_op assign_op = {.name = "assign", .lower = lower_assign, .run = run_copy};
 
 nl_node *nl_target(nl_record *r, const nl_tensor *target) {
-  if (target->read_only) return nl_reject(r, "the tensor is read-only");
-  if (nl_tensor_is_expanded(target)) return nl_reject(r, "an expanded tensor cannot be written in place");
-  return nl_live_leaf(r, target);
+  nl_error err;
+  return nl_check_writable(target, &err) == NL_OK ? nl_live_leaf(r, target) : nl_record_fail(r, NL_INVALID, &err);
 }
 
 nl_node *nl_assign(nl_record *r, const nl_tensor *target, nl_node *value) {

@@ -1,6 +1,7 @@
 /* Ops that move no data. */
 #include "graph/op.h"
 #include "graph/ops.h"
+#include "tensor/checks.h"
 #include <inttypes.h>
 #include <string.h>
 
@@ -162,6 +163,8 @@ static const nl_op strided_op = {
     .name = "view", .view = view_strided, .derive = derive_part, .write_through = write_part};
 
 nl_node *nl_strided(nl_record *r, nl_node *flat, const nl_tensor *view) {
+  if (nl_tensor_has_overlapping_rows(view))
+    return nl_reject(r, "no gradient passes through a view whose rows overlap; use unfold");
   nl_attributes attr = {.strided.offset = view->offset};
   nl_shape distinct = view->shape;
   for (int d = 0; d < distinct.rank; d++)

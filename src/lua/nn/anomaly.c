@@ -1,5 +1,6 @@
 /* The watch for anomalies, as Lua sees it; nn/anomaly.lua turns what it finds into a report. */
 #include "graph/anomaly.h"
+#include "lua/fields.h"
 #include "lua/nn/parts.h"
 
 static const char WATCH[] = "nn.Watch";
@@ -12,12 +13,13 @@ static int close_watch(lua_State *L) {
 /* watch(locate): looks for anomalies on this thread, or without `locate` stops. Each op calls it for a positive number
  * that stands for the place in the program. */
 static int watch(lua_State *L) {
+  nlua_refuse_in_finalizer(L, "start or stop the search for anomalies");
   lua_settop(L, 1);
   nl_current_watch = NULL;
   if (!lua_isnil(L, 1)) {
     nl_watch *fresh = lua_newuserdatauv(L, sizeof *fresh, 0);
     *fresh = (nl_watch){0};
-    if (luaL_newmetatable(L, WATCH)) luaL_setfuncs(L, (luaL_Reg[]){{"__gc", close_watch}, {NULL, NULL}}, 0);
+    nlua_push_metatable(L, WATCH, (luaL_Reg[]){{"__gc", close_watch}, {NULL, NULL}});
     lua_setmetatable(L, -2);
     lua_rawsetp(L, LUA_REGISTRYINDEX, WATCH);
     nl_current_watch = fresh;
@@ -26,26 +28,14 @@ static int watch(lua_State *L) {
   return 0;
 }
 
-static void set_integer(lua_State *L, const char *name, lua_Integer value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, name);
-}
-
 static void push_census(lua_State *L, const nl_census *census) {
   lua_newtable(L);
-  set_integer(L, "nans", census->nans);
-  set_integer(L, "infinities", census->infinities);
-  set_integer(L, "first", census->first);
-  lua_pushnumber(L, census->least);
-  lua_setfield(L, -2, "least");
-  lua_pushnumber(L, census->greatest);
-  lua_setfield(L, -2, "greatest");
-  lua_newtable(L);
-  for (int d = 0; d < census->shape.rank; d++) {
-    lua_pushinteger(L, census->shape.size[d]);
-    lua_rawseti(L, -2, d + 1);
-  }
-  lua_setfield(L, -2, "size");
+  nlua_set_integer(L, "nans", census->nans);
+  nlua_set_integer(L, "infinities", census->infinities);
+  nlua_set_integer(L, "first", census->first);
+  nlua_set_number(L, "least", census->least);
+  nlua_set_number(L, "greatest", census->greatest);
+  nlua_set_list(L, "size", census->shape.size, census->shape.rank);
 }
 
 /* anomaly() -> what has reached a result of the latest pass, or nothing */
@@ -53,11 +43,9 @@ static int anomaly(lua_State *L) {
   if (!nl_current_watch || !nl_current_watch->found.op) return 0;
   nl_anomaly found = nl_current_watch->found;
   lua_newtable(L);
-  lua_pushstring(L, found.label);
-  lua_setfield(L, -2, "label");
-  lua_pushstring(L, found.op);
-  lua_setfield(L, -2, "op");
-  set_integer(L, "place", found.place);
+  nlua_set_text(L, "label", found.label);
+  nlua_set_text(L, "op", found.op);
+  nlua_set_integer(L, "place", found.place);
   push_census(L, &found.result);
   lua_setfield(L, -2, "result");
   for (int i = 0; i < found.operand_count; i++) {

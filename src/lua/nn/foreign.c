@@ -65,7 +65,7 @@ static foreign_call *push_call(nlua_call *c, int inputs, int outputs) {
   *call = (foreign_call){
       {inputs, outputs, run_backward, call->input_gradients, NULL}, lua_touserdata(L, c->pass_index), NULL};
   for (int i = 0; i < inputs; i++) call->input_gradients[i] = (nl_tensor){0};
-  if (luaL_newmetatable(L, FOREIGN)) luaL_setfuncs(L, (luaL_Reg[]){{"__gc", release_gradients}, {NULL, NULL}}, 0);
+  nlua_push_metatable(L, FOREIGN, (luaL_Reg[]){{"__gc", release_gradients}, {NULL, NULL}});
   lua_setmetatable(L, -2);
   lua_pushvalue(L, BACKWARD);
   lua_setiuservalue(L, -2, 1);

@@ -23,6 +23,21 @@ static int storage_identity(lua_State *L) {
   return 1;
 }
 
+static int version(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)nlua_check_tensor(L, 1)->storage->version);
+  return 1;
+}
+
+/* retire(tensor, message): closes it, and any use of it raises the message. */
+static int retire(lua_State *L) {
+  nlua_refuse_in_finalizer(L, "close a tensor");
+  luaL_checktype(L, 2, LUA_TSTRING);
+  nlua_clear_tensor(nlua_check_userdata(L, 1));
+  lua_settop(L, 2);
+  lua_setiuservalue(L, 1, 1);
+  return 0;
+}
+
 static int identity(lua_State *L) {
   lua_pushlightuserdata(L, nlua_check_parameter(L, 1)->parameter);
   return 1;
@@ -38,6 +53,7 @@ static int gradient(lua_State *L) {
 }
 
 static int set_gradient(lua_State *L) {
+  nlua_refuse_in_finalizer(L, "set a gradient");
   const nl_tensor *value = nlua_check_writable(L, 2);
   nl_parameter_set_gradient(nlua_check_parameter(L, 1)->parameter, value);
   return 0;
@@ -68,6 +84,8 @@ const luaL_Reg nlua_parameter_functions[] = {{"makeParameter", make_parameter},
                                              {"isParameter", is_parameter},
                                              {"identity", identity},
                                              {"storageIdentity", storage_identity},
+                                             {"version", version},
+                                             {"retire", retire},
                                              {"gradient", gradient},
                                              {"setGradient", set_gradient},
                                              {"zeroGradient", zero_gradient},

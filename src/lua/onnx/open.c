@@ -2,39 +2,11 @@
 #include "base/arith.h"
 #include "graph/op.h"
 #include "lua/call.h"
+#include "lua/fields.h"
 #include <string.h>
 
-static void set_integer(lua_State *L, const char *key, int64_t value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, key);
-}
-
-static void set_number(lua_State *L, const char *key, double value) {
-  lua_pushnumber(L, value);
-  lua_setfield(L, -2, key);
-}
-
-static void set_flag(lua_State *L, const char *key, bool value) {
-  lua_pushboolean(L, value);
-  lua_setfield(L, -2, key);
-}
-
-static void set_text(lua_State *L, const char *key, const char *value) {
-  lua_pushstring(L, value);
-  lua_setfield(L, -2, key);
-}
-
-static void set_list(lua_State *L, const char *key, const int64_t *values, int count) {
-  lua_createtable(L, count, 0);
-  for (int i = 0; i < count; i++) {
-    lua_pushinteger(L, values[i]);
-    lua_rawseti(L, -2, i + 1);
-  }
-  lua_setfield(L, -2, key);
-}
-
 static void set_pair(lua_State *L, const char *key, const int *pair) {
-  set_list(L, key, (int64_t[]){pair[0], pair[1]}, 2);
+  nlua_set_list(L, key, (int64_t[]){pair[0], pair[1]}, 2);
 }
 
 /* Each of these fills the table of attributes on top of the stack. */
@@ -46,7 +18,7 @@ static void describe_unary(lua_State *L, const nl_node *node) {
       [NL_RSQRT] = "rsqrt", [NL_SIN] = "sin",  [NL_COS] = "cos",   [NL_TANH] = "tanh",   [NL_SIGMOID] = "sigmoid",
       [NL_ERF] = "erf",     [NL_TAN] = "tan",  [NL_ASIN] = "asin", [NL_ACOS] = "acos",   [NL_ATAN] = "atan",
       [NL_SINH] = "sinh",   [NL_COSH] = "cosh"};
-  set_text(L, "kind", names[node->attr.kind]);
+  nlua_set_text(L, "kind", names[node->attr.kind]);
 }
 
 static void describe_binary(lua_State *L, const nl_node *node) {
@@ -56,30 +28,30 @@ static void describe_binary(lua_State *L, const nl_node *node) {
       [NL_DIV] = "div",     [NL_EQ] = "eq",       [NL_REMAINDER] = "remainder",
       [NL_NE] = "ne",       [NL_LT] = "lt",       [NL_LE] = "le",
       [NL_GT] = "gt",       [NL_GE] = "ge"};
-  set_text(L, "kind", names[node->attr.kind]);
+  nlua_set_text(L, "kind", names[node->attr.kind]);
 }
 
 static void describe_reduce(lua_State *L, const nl_node *node) {
   static const char *const names[] = {
       [NL_SUM] = "sum", [NL_PRODUCT] = "product", [NL_LARGEST] = "max", [NL_SMALLEST] = "min"};
-  set_text(L, "kind", names[node->attr.kind]);
+  nlua_set_text(L, "kind", names[node->attr.kind]);
 }
 
 static void describe_along(lua_State *L, const nl_node *node) {
-  set_integer(L, "axis", node->attr.along.dim);
-  set_integer(L, "start", node->attr.along.start);
-  set_flag(L, "flag", node->attr.along.flag);
+  nlua_set_integer(L, "axis", node->attr.along.dim);
+  nlua_set_integer(L, "start", node->attr.along.start);
+  nlua_set_flag(L, "flag", node->attr.along.flag);
 }
 
 static void describe_permute(lua_State *L, const nl_node *node) {
   int64_t order[NL_MAX_RANK];
   for (int d = 0; d < node->shape.rank; d++) order[d] = node->attr.order[d];
-  set_list(L, "order", order, node->shape.rank);
+  nlua_set_list(L, "order", order, node->shape.rank);
 }
 
 static void describe_strided(lua_State *L, const nl_node *node) {
-  set_integer(L, "offset", node->attr.strided.offset);
-  set_list(L, "stride", node->attr.strided.stride, node->shape.rank);
+  nlua_set_integer(L, "offset", node->attr.strided.offset);
+  nlua_set_list(L, "stride", node->attr.strided.stride, node->shape.rank);
 }
 
 static void describe_write(lua_State *L, const nl_node *node) {
@@ -93,22 +65,22 @@ static void describe_window(lua_State *L, const nl_node *node) {
   set_pair(L, "stride", window->stride);
   set_pair(L, "pad", window->pad);
   set_pair(L, "dilation", window->dilation);
-  set_integer(L, "groups", window->groups);
-  set_flag(L, "countPadding", window->count_padding);
+  nlua_set_integer(L, "groups", window->groups);
+  nlua_set_flag(L, "countPadding", window->count_padding);
 }
 
 static void describe_activation(lua_State *L, const nl_node *node) {
-  set_number(L, "low", node->attr.activation.low);
-  set_number(L, "high", node->attr.activation.high);
+  nlua_set_number(L, "low", node->attr.activation.low);
+  nlua_set_number(L, "high", node->attr.activation.high);
 }
 
 static void describe_norm(lua_State *L, const nl_node *node) {
-  set_number(L, "eps", node->attr.norm.eps);
-  set_flag(L, "fromBatch", node->attr.norm.from_batch);
+  nlua_set_number(L, "eps", node->attr.norm.eps);
+  nlua_set_flag(L, "fromBatch", node->attr.norm.from_batch);
 }
 
 static void describe_resize(lua_State *L, const nl_node *node) {
-  set_flag(L, "alignCorners", node->attr.align_corners);
+  nlua_set_flag(L, "alignCorners", node->attr.align_corners);
 }
 
 static const struct {
@@ -148,16 +120,16 @@ static void push_table_for(lua_State *L, int tables, const nl_node *node) {
 
 static void describe_leaf(lua_State *L, const nl_node *node) {
   if (!nl_node_has_value(node)) nlua_raise(L, "a tensor that %s reads has changed since", node->label);
-  set_text(L, "op", "leaf");
+  nlua_set_text(L, "op", "leaf");
   nlua_push_view(L, &node->value);
   lua_setfield(L, -2, "tensor");
 }
 
 static void describe_node(lua_State *L, int tables, const nl_node *node) {
-  set_text(L, "op", node->op->name);
-  set_text(L, "label", node->label);
-  set_text(L, "dtype", nl_dtype_name(node->dtype));
-  set_list(L, "shape", node->shape.size, node->shape.rank);
+  nlua_set_text(L, "op", node->op->name);
+  nlua_set_text(L, "label", node->label);
+  nlua_set_text(L, "dtype", nl_dtype_name(node->dtype));
+  nlua_set_list(L, "shape", node->shape.size, node->shape.rank);
   if (node->given) describe_leaf(L, node);
 
   lua_newtable(L);
@@ -191,7 +163,7 @@ static int describe(lua_State *L) {
   for (const nl_node *node = call.r->newest; node; node = node->previous, index--) {
     lua_settop(L, tables + 1);
     if (lua_rawgetp(L, tables, node) == LUA_TNIL) continue; /* nothing that is wanted reads it */
-    set_integer(L, "index", index);
+    nlua_set_integer(L, "index", index);
     describe_node(L, tables, node);
   }
   lua_settop(L, tables + 1);
@@ -210,11 +182,8 @@ static int storage(lua_State *L) {
 }
 
 int luaopen_onnx_core(lua_State *L) {
-  static const luaL_Reg functions[] = {{"describe", describe},
-
-                                       {"isComputed", is_computed},
-                                       {"storage", storage},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"describe", describe}, {"isComputed", is_computed}, {"storage", storage}, {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

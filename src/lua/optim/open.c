@@ -25,10 +25,15 @@ static int fields(lua_State *L) {
   return 1;
 }
 
-static int clear(lua_State *L) {
+static int release(lua_State *L) {
   optimizer *self = nlua_check_object(L, 1, OPTIMIZER);
   for (int64_t i = 0; i < self->count; i++) nl_slot_clear(&self->slots[i]);
   return 0;
+}
+
+static int clear(lua_State *L) {
+  nlua_refuse_in_finalizer(L, "clear an optimizer");
+  return release(L);
 }
 
 /* The functions below take (optimizer, slot number, ...). */
@@ -51,8 +56,9 @@ static int steps(lua_State *L) {
 /* (..., index, parameter?) -> the slot's tensor, which is made if the parameter is given; otherwise it may be nil */
 static int tensor(lua_State *L) {
   nl_slot *slot = check_slot(L);
-  lua_Integer index = luaL_checkinteger(L, 3) - 1;
-  luaL_argcheck(L, index >= 0 && index < NL_SLOT_TENSORS, 3, "no such tensor");
+  lua_Integer index = luaL_checkinteger(L, 3);
+  luaL_argcheck(L, index >= 1 && index <= NL_SLOT_TENSORS, 3, "no such tensor");
+  index--;
   nl_error err;
   if (!lua_isnoneornil(L, 4)) nlua_check(L, nl_slot_fit(slot, (int)index, nlua_check_tensor(L, 4), &err), &err);
   nl_tensor *view = &nlua_push_blank(L)->value;
@@ -106,6 +112,7 @@ int luaopen_optim_core(lua_State *L) {
   static const luaL_Reg functions[] = {{"newOptimizer", new_optimizer},
                                        {"fields", fields},
                                        {"clear", clear},
+                                       {"__gc", release},
                                        {"steps", steps},
                                        {"tensor", tensor},
                                        {"sgd", sgd},

@@ -1,6 +1,7 @@
 /* The trace userdata, which collects this thread's kernel calls from `start` until it is closed. */
 #include "base/trace.h"
 #include "lua/binding.h"
+#include "lua/fields.h"
 
 static const char TRACE[] = "profiler.Trace";
 
@@ -17,25 +18,15 @@ static int start(lua_State *L) {
   return 1;
 }
 
-static void set_text(lua_State *L, const char *name, const char *text) {
-  lua_pushstring(L, text);
-  lua_setfield(L, -2, name);
-}
-
-static void set_integer(lua_State *L, const char *name, lua_Integer value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, name);
-}
-
 static void push_event(lua_State *L, nl_trace_event event) {
   lua_createtable(L, 0, 8);
-  set_text(L, "name", event.name);
-  set_text(L, "fused", event.fused);
-  set_text(L, "shapes", event.shapes);
-  set_integer(L, "start", event.start);
-  set_integer(L, "finish", event.end);
-  set_integer(L, "flops", (lua_Integer)event.flops);
-  set_integer(L, "bytes", (lua_Integer)event.bytes);
+  nlua_set_text(L, "name", event.name);
+  nlua_set_text(L, "fused", event.fused);
+  nlua_set_text(L, "shapes", event.shapes);
+  nlua_set_integer(L, "start", event.start);
+  nlua_set_integer(L, "finish", event.end);
+  nlua_set_integer(L, "flops", (lua_Integer)event.flops);
+  nlua_set_integer(L, "bytes", (lua_Integer)event.bytes);
 }
 
 /* (trace) -> its events, and the count of those that it had no room for */

@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "graph/run.h"
 #include "lua/torch/parts.h"
+#include "tensor/checks.h"
 
 /* torch.empty(dtype, sizes) */
 static int empty(lua_State *L) {
@@ -79,8 +80,9 @@ static nl_tensor push_grown(lua_State *L, const nl_tensor *old, int64_t room, nl
 
 void nlua_resize(lua_State *L, int index, nl_shape shape) {
   if (nl_shape_equal(nlua_shape_at(L, index), shape)) return;
-  nlua_check_may_rebind(L);
-  if (!nl_shape_is_valid(shape)) nlua_raise(L, "a tensor cannot have size %s", nl_shape_text(shape).text);
+  nlua_refuse_in_finalizer(L, "resize a tensor");
+  nl_error err;
+  nlua_check(L, nl_check_shape(shape, &err), &err);
   if (nlua_is_tracked(L, index)) nlua_raise(L, "a recorded tensor cannot be resized; use view or reshape");
   const nl_tensor *old = nlua_check_tensor(L, index);
   int64_t room = nl_max(0, (int64_t)(old->storage->bytes / nl_dtype_bytes(old->dtype)) - old->offset);
@@ -99,7 +101,7 @@ static int resize(lua_State *L) {
 
 /* x:set(y) makes x the same view as y. */
 static int set(lua_State *L) {
-  nlua_check_may_rebind(L);
+  nlua_refuse_in_finalizer(L, "set a tensor");
   nlua_tensor *self = nlua_check_userdata(L, 1);
   const nl_parameter *other = nlua_check_userdata(L, 2)->parameter;
   if (self->parameter && other && self->parameter != other)
@@ -128,6 +130,7 @@ static int detach(lua_State *L) {
 
 /* All of a tensor's storage, as a vector. */
 static int whole_storage(lua_State *L) {
+  if (nlua_is_tracked(L, 1)) nlua_raise(L, "no gradient passes through a storage; use a view, or detach() to mean it");
   nl_tensor whole = *nlua_check_tensor(L, 1);
   whole.offset = 0;
   whole = nl_tensor_dense_view(&whole, NL_SHAPE((int64_t)(whole.storage->bytes / nl_dtype_bytes(whole.dtype))),

@@ -14,7 +14,7 @@ static int64_t check_index(lua_State *L, int index, const nl_shape *shape, int d
 static bool find_element(lua_State *L, nl_tensor *element) {
   nl_shape shape = nlua_shape_at(L, 1);
   bool listed = lua_istable(L, 2);
-  if (nlua_is_tracked(L, 1) || shape.rank != (listed ? (int)lua_rawlen(L, 2) : 1)) return false;
+  if (nlua_is_tracked(L, 1) || (lua_Unsigned)shape.rank != (listed ? lua_rawlen(L, 2) : 1)) return false;
   int64_t places[NL_MAX_RANK];
   for (int d = 0; d < shape.rank; d++) {
     if (listed)

@@ -2,24 +2,15 @@
 #include "backend/blas.h"
 #include "base/memory.h"
 #include "base/pool.h"
+#include "lua/fields.h"
 #include "lua/torch/parts.h"
-
-static void set_integer(lua_State *L, const char *name, lua_Integer value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, name);
-}
-
-static void set_string(lua_State *L, const char *name, const char *value) {
-  lua_pushstring(L, value);
-  lua_setfield(L, -2, name);
-}
 
 static int info(lua_State *L) {
   lua_newtable(L);
-  set_string(L, "version", NNLUA_VERSION);
-  set_string(L, "kernels", nl_kernels_for(&(nl_tensor){.dtype = NL_F32})->name);
-  set_string(L, "blas", nl_blas_description());
-  set_integer(L, "threads", nl_pool_threads());
+  nlua_set_text(L, "version", NNLUA_VERSION);
+  nlua_set_text(L, "kernels", nl_kernels_for(&(nl_tensor){.dtype = NL_F32})->name);
+  nlua_set_text(L, "blas", nl_blas_description());
+  nlua_set_integer(L, "threads", nl_pool_threads());
   return 1;
 }
 
@@ -28,9 +19,9 @@ static int memory(lua_State *L) {
   nl_memory_usage usage = nl_memory_used();
   if (lua_toboolean(L, 1)) nl_memory_reset_peak();
   lua_newtable(L);
-  set_integer(L, "used", (lua_Integer)usage.in_use);
-  set_integer(L, "peak", (lua_Integer)usage.peak);
-  set_integer(L, "mapped", (lua_Integer)usage.mapped);
+  nlua_set_integer(L, "used", (lua_Integer)usage.in_use);
+  nlua_set_integer(L, "peak", (lua_Integer)usage.peak);
+  nlua_set_integer(L, "mapped", (lua_Integer)usage.mapped);
   return 1;
 }
 
@@ -43,6 +34,7 @@ static int set_threads(lua_State *L) {
   lua_Integer count = luaL_checkinteger(L, 1);
   if (count < 1 || count > NL_MAX_THREADS)
     nlua_raise(L, "a thread count of %I is outside 1 to %d", count, NL_MAX_THREADS);
+  nlua_refuse_in_finalizer(L, "change the thread count");
   nl_pool_set_threads((int)count);
   return 0;
 }

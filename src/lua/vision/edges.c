@@ -1,4 +1,5 @@
 /* The boundary benchmark's part of "vision.core". */
+#include "lua/fields.h"
 #include "lua/vision/parts.h"
 #include "vision/measures.h"
 #include "vision/suppression.h"
@@ -51,11 +52,6 @@ static int count_boundaries(lua_State *L) {
   return 2;
 }
 
-static void set_number(lua_State *L, const char *name, double value) {
-  lua_pushnumber(L, value);
-  lua_setfield(L, -2, name);
-}
-
 static int measure_boundaries(lua_State *L) {
   const nl_tensor *counts = check_array(L, 1, NL_I64, 3);
   luaL_argcheck(L, counts->shape.size[2] == COLUMNS, 1, "expected four counts for each threshold");
@@ -65,15 +61,15 @@ static int measure_boundaries(lua_State *L) {
   nl_boundary_scores scores = nl_measure_boundaries(curve, best, nl_tensor_data(counts), images, thresholds);
 
   lua_newtable(L);
-  set_number(L, "ods", scores.ods.f);
-  set_number(L, "threshold", scores.ods.threshold);
-  set_number(L, "recall", scores.ods.recall);
-  set_number(L, "precision", scores.ods.precision);
-  set_number(L, "ois", scores.ois.f);
-  set_number(L, "oisRecall", scores.ois.recall);
-  set_number(L, "oisPrecision", scores.ois.precision);
-  set_number(L, "ap", scores.ap);
-  set_number(L, "r50", scores.r50);
+  nlua_set_number(L, "ods", scores.ods.f);
+  nlua_set_number(L, "threshold", scores.ods.threshold);
+  nlua_set_number(L, "recall", scores.ods.recall);
+  nlua_set_number(L, "precision", scores.ods.precision);
+  nlua_set_number(L, "ois", scores.ois.f);
+  nlua_set_number(L, "oisRecall", scores.ois.recall);
+  nlua_set_number(L, "oisPrecision", scores.ois.precision);
+  nlua_set_number(L, "ap", scores.ap);
+  nlua_set_number(L, "r50", scores.r50);
   lua_insert(L, -3);
   return 3;
 }
