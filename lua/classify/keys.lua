@@ -11,9 +11,9 @@ local function below_one(share) return share >= 1 and "below 1" or nil end
 
 ---@type train.Key[]
 local keys = {
-  { "data", "/data/imagenet" },
-  { "val_labels", "" },
-  { "classes", "" },
+  { "data", "/data/imagenet", path = true, reread = true },
+  { "val_labels", "", path = true, reread = true },
+  { "classes", "", path = true, reread = true },
   { "val_share", 0.2, above = 0, check = below_one, fixed = true },
   { "check_images", false },
   { "balance", false },
@@ -23,14 +23,14 @@ local keys = {
   { "workers", 4, min = 0, max = MAX_WORKERS },
   { "print_freq", 10, min = 1 },
 
-  { "arch", "mobilenet", carried = true },
+  { "arch", "mobilenet", path = true, carried = true },
   { "arch_stamp", "", carried = true },
   { "width", 1.0, above = 0, max = 16, carried = true, fixed = true },
   { "num_classes", 0, min = 0, max = MAX_CLASSES, fixed = true },
   { "aux_logits", true, carried = true, fixed = true },
   { "transform_input", false, carried = true, fixed = true },
-  { "weights", "" },
-  { "pretrained", "none" },
+  { "weights", "", path = true },
+  { "pretrained", "none", path = true },
   { "freeze", "none" },
   { "freeze_bn", false },
   finetune.KEY,

@@ -21,7 +21,7 @@ local function check_scales(list) return #list == 0 and "a list of at least one 
 
 ---@type train.Key[]
 local keys = {
-  { "data", "data/HED-BSDS_PASCAL" },
+  { "data", "data/HED-BSDS_PASCAL", path = true, reread = true },
   { "train_on", "auto", choices = { "auto", "train", "trainval" } },
   { "workers", 8, min = 0 },
 
@@ -32,8 +32,8 @@ local keys = {
   { "align_corners", true, carried = true, fixed = true },
   { "c1_before_pool", false, carried = true, fixed = true },
   { "init", "original", choices = { "original", "calm" } },
-  { "pretrained", "" },
-  { "weights", "" },
+  { "pretrained", "", path = true },
+  { "weights", "", path = true },
 
   { "input_size", "1024", carried = true, check = check_input_size },
   { "normalize", "raw", choices = { "raw", "imagenet" }, carried = true, fixed = true },

@@ -8,7 +8,8 @@ local OPTIMIZERS, TRAIN_TYPES = { "Adam", "Momentum" }, { "fix_loss_scale", "cli
 ---@param text string
 ---@return string?
 local function check_steps(text)
-  return text:find("[^%d,%s]") and "whole numbers divided by commas, such as 100000,200000" or nil
+  local is_grouped = text:find("%f[%d]0%d") -- as in 100,000
+  return (is_grouped or text:find("[^%d,%s]")) and "whole numbers divided by commas, such as 100000,200000" or nil
 end
 
 ---@param stride integer
@@ -23,21 +24,21 @@ local function of_maps(name, help) return { name, map_settings.defaults[name], h
 
 ---@type train.Key[]
 local ORIGINAL = {
-  { "imgpath_train", "", help = "the folder of training images, in place of --data's" },
-  { "jsonpath_train", "", help = "their annotation file" },
-  { "maskpath_train", "", help = "a folder of ignore masks, in place of deriving them" },
-  { "imgpath_val", "", help = "the folder of images to score, in place of --data's" },
-  { "ann", "", help = "their annotation file" },
-  { "save_model_path", "", help = "the parent of the run folder" },
-  { "output_img_path", "", help = "where results and drawings go, in place of the run folder" },
+  { "imgpath_train", "", path = true, reread = true, help = "the folder of training images, in place of --data's" },
+  { "jsonpath_train", "", path = true, reread = true, help = "their annotation file" },
+  { "maskpath_train", "", path = true, reread = true, help = "a folder of ignore masks, in place of deriving them" },
+  { "imgpath_val", "", path = true, reread = true, help = "the folder of images to score, in place of --data's" },
+  { "ann", "", path = true, reread = true, help = "their annotation file" },
+  { "save_model_path", "", path = true, help = "the parent of the run folder" },
+  { "output_img_path", "", path = true, help = "where results and drawings go, in place of the run folder" },
 
   { "vgg_with_bn", false, carried = true, fixed = true, help = "batch norm in VGG" },
-  { "vgg_path", "", help = "the same as --pretrained" },
+  { "vgg_path", "", path = true, help = "the same as --pretrained" },
   { "load_pretrain", false, help = "go on from pretrained_model_path" },
-  { "pretrained_model_path", "", help = "a checkpoint to resume, or weights to fine-tune" },
-  { "model_path", "", help = "weights to evaluate" },
-  { "ckpt_file", "", help = "weights to export" },
-  { "file_name", "openpose", help = "the exported file, less its ending" },
+  { "pretrained_model_path", "", path = true, help = "a checkpoint to resume, or weights to fine-tune" },
+  { "model_path", "", path = true, help = "weights to evaluate" },
+  { "ckpt_file", "", path = true, help = "weights to export" },
+  { "file_name", "openpose", path = true, help = "the exported file, less its ending" },
   { "file_format", "MINDIR", choices = { "AIR", "MINDIR", "ONNX" }, help = "of that file; only ONNX is written" },
 
   { "max_epoch_train", 60, min = 1, help = "the same as --epochs" },
@@ -107,10 +108,10 @@ local IDLE = {
 ---Ours, and the original's that common flags set.
 ---@type train.Key[]
 local keys = {
-  { "data", "" },
+  { "data", "", path = true, reread = true },
   { "split", "val", choices = { "val", "train" } },
   { "workers", 48, min = 0 },
-  { "weights", "" },
+  { "weights", "", path = true },
   { "stages", 6, min = 1, max = 64, carried = true, fixed = true },
   { "width", 1.0, above = 0, max = 16, carried = true, fixed = true },
   { "init", "original", choices = { "original", "he" } },

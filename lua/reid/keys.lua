@@ -25,7 +25,7 @@ local keys = {
   { "MODEL.STEM_RELU", false, carried = true, fixed = true },
   { "MODEL.NECK", "bnneck", choices = { "bnneck", "no" }, carried = true, fixed = true },
   { "MODEL.PRETRAIN_CHOICE", "imagenet", choices = { "imagenet", "self" } },
-  { "MODEL.PRETRAIN_PATH", "" },
+  { "MODEL.PRETRAIN_PATH", "", path = true },
   { "MODEL.IF_WITH_CENTER", false, fixed = true },
   { "MODEL.METRIC_LOSS_TYPE", "triplet", choices = { "triplet", "center", "triplet_center" } },
   { "MODEL.IF_LABELSMOOTH", true },
@@ -40,7 +40,7 @@ local keys = {
 
   { "DATASETS.NAMES", "market1501", choices = { "people", table.unpack(datasets.names) } },
   { "DATASETS.HOLD_OUT", 0.3, above = 0, max = 1 },
-  { "DATASETS.ROOT_DIR", "./data" },
+  { "DATASETS.ROOT_DIR", "./data", path = true, reread = true },
 
   { "DATALOADER.SAMPLER", "softmax", choices = { "softmax", "triplet", "softmax_triplet" }, fixed = true },
   { "DATALOADER.NUM_INSTANCE", 16, min = 1, max = MAX_BATCH },
@@ -75,11 +75,11 @@ local keys = {
 
   { "TEST.IMS_PER_BATCH", 128, min = 1, max = MAX_BATCH },
   { "TEST.RE_RANKING", true },
-  { "TEST.WEIGHT", "" },
+  { "TEST.WEIGHT", "", path = true },
   { "TEST.NECK_FEAT", "after", choices = { "after", "before" }, carried = true },
   { "TEST.FEAT_NORM", true, carried = true },
 
-  { "OUTPUT_DIR", "" },
+  { "OUTPUT_DIR", "", path = true },
   { "exif", true, carried = true },
   finetune.KEY,
 }

@@ -1,4 +1,6 @@
 -- Markup from templates. A string is always text, so nothing that a user named can become a tag.
+local base64 = require "sys.base64"
+
 local html = {}
 
 ---@class report.Markup
@@ -64,24 +66,10 @@ function html.number(number)
   return (("%.0f"):format(number):reverse():gsub("%d%d%d", "%0,"):reverse():gsub("^(%-?),", "%1"))
 end
 
-local DIGITS = { ("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"):byte(1, -1) }
-
----@param three string
----@return string
-local function base64_group(three)
-  local bits = string.unpack(">I3", three)
-  return string.char(DIGITS[(bits >> 18) + 1], DIGITS[(bits >> 12 & 63) + 1], DIGITS[(bits >> 6 & 63) + 1],
-    DIGITS[(bits & 63) + 1])
-end
-
 ---A file's content as an address.
 ---@param kind string such as "image/jpeg"
 ---@param content string
 ---@return report.Markup
-function html.dataURL(kind, content)
-  local padding = -#content % 3
-  local encoded = (content .. ("\0"):rep(padding)):gsub("...", base64_group)
-  return html.raw(("data:%s;base64,%s%s"):format(kind, encoded:sub(1, -1 - padding), ("="):rep(padding)))
-end
+function html.dataURL(kind, content) return html.raw(("data:%s;base64,%s"):format(kind, base64.encode(content))) end
 
 return html

@@ -1,7 +1,11 @@
 -- A recipe's typed keys. Settings are kept flat, by full name; a config is the same values nested by group.
 local json = require "sys.json"
+local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
+local sys = require "sys"
 local values = require "train.values"
+
+local MOST_SHOWN = 200 -- bytes
 
 ---@class train.Schema
 ---@field list train.Key[]
@@ -43,6 +47,28 @@ function Schema:nearest(name)
   return best
 end
 
+---A value or name for a message: on one line, and not too long.
+---@param text string|string[]
+---@return string
+local function shown(text)
+  if type(text) == "table" then text = "[" .. table.concat(text, ",") .. "]" end
+  return json.encode(#text > MOST_SHOWN and text:sub(1, MOST_SHOWN) .. "..." or text)
+end
+
+---@param key train.Key
+---@param entry train.Entry
+---@param where string
+---@return any
+local function value_of(key, entry, where)
+  local value, wanted = values.parse(key, entry.text)
+  if value == nil then mistake.raise("%s%s must be %s, not %s", where, key[1], wanted, shown(entry.text)) end
+  if key.path and entry.escaped and not lfs.attributes(value) then
+    mistake.raise("%s%s is %s: in double quotes \\ starts an escape, so put a path in single quotes", where, key[1],
+      shown(value))
+  end
+  return value
+end
+
 ---Reads entries into `settings`. A later one replaces an earlier one.
 ---@param settings table<string, any>
 ---@param entries train.Entry[]
@@ -51,15 +77,13 @@ function Schema:apply(settings, entries)
   for _, entry in ipairs(entries) do
     local key, where = self.keys[entry.name], entry.where and entry.where .. ": " or ""
     if key then
-      local value, wanted = values.parse(key, entry.text)
-      if value == nil then mistake.raise("%s%s must be %s, not %s", where, key[1], wanted, json.encode(entry.text)) end
-      settings[key[1]] = value
+      settings[key[1]] = value_of(key, entry, where)
     elseif not self.groups[entry.name] then
       local near = self:nearest(entry.name)
       local hint = near and ("did you mean %s?"):format(near) or "--help lists the keys"
-      mistake.raise("%sunknown key %s; %s", where, json.encode(entry.name):sub(2, -2), hint)
+      mistake.raise("%sunknown key %s; %s", where, shown(entry.name):sub(2, -2), hint)
     elseif not entry.blank then
-      mistake.raise("%s%s is a group of keys, and cannot be %s", where, entry.name, json.encode(entry.text))
+      mistake.raise("%s%s is a group of keys, and cannot be %s", where, entry.name, shown(entry.text))
     end
   end
   return settings
@@ -76,6 +100,14 @@ function Schema:merge(settings, layer, where)
     entries[#entries + 1] = { name = name, text = values.format(value), where = where }
   end
   return self:apply(settings, entries)
+end
+
+---Makes the paths that a resumed run reads again independent of the working folder.
+---@param settings table<string, any>
+function Schema:makeAbsolute(settings)
+  for name, value in pairs(settings) do
+    if self.keys[name].reread and value ~= "" then settings[name] = sys.absolute(value) end
+  end
 end
 
 ---Each key's default, by its dotted name.

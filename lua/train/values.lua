@@ -1,6 +1,8 @@
 -- Settings to and from text. Text is read by the type that its key declares, never by what it looks like, so `no` can
 -- be a name and `1e-4` a number. Python's spellings are understood: ('text'), (30, 55), True.
 local json = require "sys.json"
+local lfs = require "lfs"
+local trim = require("sys.text").trim
 
 local values = {}
 
@@ -14,21 +16,19 @@ local values = {}
 ---@field count integer? the length of a list
 ---@field check (fun(value: any): string?)? says what the value must be, if it is not
 ---@field carried boolean? architecture or preprocessing, which travels with the weights
+---@field path boolean? it may name a file or folder, also in Windows's spelling or from ~
+---@field reread boolean? a path that a resumed run reads again, so that checkpoints hold it in full
 ---@field idle string? why it changes nothing here
 ---@field fixed boolean? cannot change when a run is resumed
 
 local SWITCHES = { yes = true, on = true, ["true"] = true, no = false, off = false, ["false"] = false }
 
----@param text string
----@return string
-local function trim(text) return text:match("^%s*(.*%S)") or "" end
-
 ---The contents of a Python string such as 'a' or ('a'); other text as it is.
 ---@param text string
 ---@return string
 function values.unquote(text)
-  local literal = trim(text:match("^%s*%((.-),?%s*%)%s*$") or text)
-  return literal:match("^'([^']*)'$") or literal:match('^"([^"]*)"$') or text
+  local _, contents = trim(text):match("^%(%s*(['\"])([^'\"]*)%1[%s,]*%)$")
+  return contents or trim(text):match("^'([^']*)'$") or trim(text):match('^"([^"]*)"$') or text
 end
 
 ---@param key train.Key
@@ -62,10 +62,10 @@ end
 local function parse_list(key, given, whole)
   local items = given
   if type(given) == "string" then
-    local inside = given:match("^%s*%[(.*)%]%s*$") or given:match("^%s*%((.*)%)%s*$")
+    local inside = trim(given):match("^%[(.*)%]$") or trim(given):match("^%((.*)%)$")
     if not inside then return nil end
     items = {}
-    for item in (inside:gsub("([^%s,])%s*$", "%1,")):gmatch("([^,]*),") do items[#items + 1] = item end
+    for item in trim(inside):gsub("[^,]$", "%0,"):gmatch("([^,]*),") do items[#items + 1] = item end
   end
   local list = {}
   for i = 1, #items do
@@ -75,12 +75,32 @@ local function parse_list(key, given, whole)
   return #list == (key.count or #list) and list or nil
 end
 
+---Whether a number has a comma, as in 0,5, or a list seems to hold such numbers, as in [1,5, 2,5].
+---@param given string|string[]
+---@return boolean
+local function has_decimal_comma(given)
+  local text = type(given) == "table" and "[" .. table.concat(given, ",") or trim(given --[[@as string]])
+  if text:find(".", 1, true) or not text:find("%d,%d") then return false end
+  return (text:find("^[^[(]") or text:find("[,;]%s")) ~= nil
+end
+
+---A path as this system spells it. One that exists as it is written stays so.
+---@param text string
+---@return string
+local function local_path(text)
+  if not (text:find("\\", 1, true) or text:find("^~")) or lfs.symlinkattributes(text) then return text end
+  return (text:gsub("\\", "/"):gsub("^~%f[/\0]", { ["~"] = os.getenv("HOME") }))
+end
+
 ---@param key train.Key
 ---@param given string|string[]
 ---@return any value nil if the text does not fit
 ---@return string wanted
 local function parse(key, given)
   local default = key[2]
+  if math.type(type(default) == "table" and default[1] or default) == "float" and has_decimal_comma(given) then
+    return nil, "written with a decimal point, as in 0.5"
+  end
   if type(default) == "table" then
     local whole = math.type(default[1]) == "integer"
     local count, kind = key.count and key.count .. " " or "", whole and "whole numbers" or "numbers"
@@ -93,7 +113,8 @@ local function parse(key, given)
   end
   if type(given) ~= "string" then return nil, "a single value" end
   if type(default) == "boolean" then return SWITCHES[trim(given):lower()], "yes or no" end
-  if not key.choices then return given, "text" end
+  if given:find("\0", 1, true) then return nil, "text without a zero byte" end
+  if not key.choices then return key.path and local_path(given) or given, "text" end
   for _, choice in ipairs(key.choices) do
     if choice:lower() == trim(given):lower() then return choice, "" end
   end

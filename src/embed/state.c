@@ -9,6 +9,8 @@
 #include "lua/binding.h"
 #include "lua/data/support.h"
 #include <dlfcn.h>
+#include <langinfo.h>
+#include <locale.h>
 #include <lualib.h>
 #include <pthread.h>
 #include <string.h>
@@ -36,7 +38,18 @@ static void open_libraries(lua_State *L) {
   nlua_open(L);
 }
 
+/* Here no call of ours surrounds the host's Lua, so the thread takes C's numbers and order of names for good. */
+static void leave_hosts_locale(lua_State *L) {
+  if (strcmp(nl_langinfo(RADIXCHAR), ".") == 0 && strcoll("B", "a") < 0) return;
+  locale_t hosts = duplocale(uselocale(NULL));
+  locale_t plain = hosts ? newlocale(LC_NUMERIC_MASK | LC_COLLATE_MASK, "C", hosts) : NULL;
+  if (hosts && !plain) freelocale(hosts);
+  if (!plain) luaL_error(L, "not enough memory");
+  uselocale(plain);
+}
+
 int luaopen_nnlua(lua_State *L) {
+  leave_hosts_locale(L);
   open_libraries(L);
   nlua_require(L, "nnlua.init");
   return 1;

@@ -3,6 +3,7 @@
 #include "base/folders.h"
 #include "cores.h"
 #include <lauxlib.h>
+#include <locale.h>
 #include <lualib.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -61,6 +62,28 @@ static void extend_search_paths(lua_State *L) {
   search_c(L, nl_library_folder(), "/nnlua");
 }
 
+static bool is_plain_locale(const char *name) { return strcmp(name, "C") == 0 || strcmp(name, "POSIX") == 0; }
+
+/* os.setlocale, less what would change how files are read and written: the decimal point, the order of names and what
+ * counts as a letter. So "all" sets only the other categories, and these three can be set only to "C". */
+static int set_harmless_locale(lua_State *L) {
+  static const char *const names[] = {"all", "monetary", "time", "collate", "ctype", "numeric", NULL};
+  static const int categories[] = {LC_ALL, LC_MONETARY, LC_TIME, LC_COLLATE, LC_CTYPE, LC_NUMERIC};
+  const char *name = luaL_optstring(L, 1, NULL);
+  int category = categories[luaL_checkoption(L, 2, "all", names)];
+  if (name && category == LC_ALL && !is_plain_locale(name)) category = setlocale(LC_MONETARY, name) ? LC_TIME : LC_ALL;
+  bool is_allowed = !name || is_plain_locale(name) || category == LC_MONETARY || category == LC_TIME;
+  lua_pushstring(L, is_allowed ? setlocale(category, name) : NULL);
+  return 1;
+}
+
+static void guard_locale(lua_State *L) {
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+  if (lua_getfield(L, -1, LUA_OSLIBNAME) != LUA_TTABLE) return;
+  lua_pushcfunction(L, set_harmless_locale);
+  lua_setfield(L, -2, "setlocale");
+}
+
 void nlua_open(lua_State *L) {
   int top = lua_gettop(L);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
@@ -69,6 +92,7 @@ void nlua_open(lua_State *L) {
     extend_search_paths(L);
     lua_pushvalue(L, top + 1);
     luaL_setfuncs(L, cores, 0);
+    guard_locale(L);
   }
   lua_settop(L, top);
 }

@@ -15,7 +15,7 @@ local recipe = {
     { "SOLVER.RATE", 0.1, above = 0 },
     { "SOLVER.SHIFT", 0.0 },
     { "SOLVER.EPOCHS", 5, min = 1 },
-    { "ROOT", "./data" },
+    { "ROOT", "./data", path = true, reread = true },
   },
   aliases = { lr = "SOLVER.RATE", epochs = "SOLVER.EPOCHS", data = "ROOT", pretrained = "NET.SOURCE" },
   flags = { { "-g --npus", "processes", takes = "N", key = { "--npus", 1 } } },
@@ -88,7 +88,8 @@ describe("options", function()
       { "SOLVER.EPOCHS", "010", "a whole number" },
       { "SOLVER.EPOCHS", "99999999999999999999", "a whole number" },
       { "SOLVER.RATE", "0", "a number above 0" },
-      { "SOLVER.RATE", "0,5", "a number" },
+      { "SOLVER.RATE", "0,5", "written with a decimal point" },
+      { "NET.MEAN", "[1,5, 2,5]", "written with a decimal point" },
       { "SOLVER.RATE", "1e999", "a number" },
       { "NET.SIZE", "[1,2,3]", "a list of 2" },
       { "NET.SIZE", "[1,,2]", "a list of 2" },
@@ -127,12 +128,66 @@ describe("a config file", function()
     assert.same({ "no", true, { 8, 9 }, 1e-4 }, { read.NET.NAME, read.NET.BIAS, read.NET.SIZE, read.SOLVER.RATE })
   end)
 
-  it("may come from Windows", function()
-    local function widen(character) return string.pack("<I2", utf8.codepoint(character)) end
-    local wide = "\xFF\xFE" .. clean:gsub(utf8.charpattern, widen)
-    for _, text in ipairs { "\xEF\xBB\xBF" .. clean, clean:gsub("\n", "\r\n"), wide } do
-      assert.same(config_from(clean), config_from(text))
+  it("gives the same settings however it was saved or typed", function()
+    local function wide(order)
+      return (("\u{FEFF}" .. clean):gsub(utf8.charpattern, function(c) return order:pack(utf8.codepoint(c)) end))
     end
+    for name, text in pairs {
+      mark = "\u{FEFF}" .. clean,
+      crlf = clean:gsub("\n", "\r\n"),
+      cr = clean:gsub("\n", "\r"),
+      ["UTF-16LE"] = wide "<I2",
+      ["UTF-16BE"] = wide ">I2",
+      blanks = "\n \n" .. clean:gsub("\n", " \n\t\n\n"),
+      comments = "# top\n---\n" .. clean:gsub("\n", "\t# beside\n\t# below\n"),
+      tabs = clean:gsub("  ", "\t"):gsub(": ", ":\t"),
+      pasted = clean:gsub("  ", "\u{A0}\u{A0}"):gsub(": ", ":\u{A0}"):gsub("\u{A0}#", " #"):gsub("on\u{A0}", "on"),
+      python = "NET: {NAME: ('no'), BIAS: True, SIZE: '(8, 9)'}\nSOLVER.RATE: 1.0E-04",
+      words = clean:gsub(": on", ": YES"):gsub("1e%-4", "'.0001'"),
+    } do
+      assert.same(config_from(clean), config_from(text), name)
+    end
+    assert.same({ 1, 2.5, 3 }, config_from("NET.MEAN: [1,2.5, 3]").NET.MEAN)
+  end)
+
+  it("may spell a path as Windows does, or from ~, with spaces and accents", function()
+    for _, written in ipairs { [[mes données\été 1]], [['mes données\été 1']], [["mes données\\été 1"]] } do
+      assert.equal("mes données/été 1", config_from("ROOT: " .. written).ROOT)
+    end
+    assert.equal("a/b", config({ "ROOT", [[a\b]] }).ROOT)
+    assert.equal((os.getenv("HOME") or "~") .. "/a", config_from("ROOT: ~/a").ROOT)
+    assert.equal("~a", config_from("ROOT: ~a").ROOT)
+    local literal = scratch.mkdir(scratch.folder() .. [[/a\b]])
+    assert.equal(literal, config({ "--data", literal }).ROOT)
+  end)
+
+  it("is refused past each limit", function()
+    local bomb = { "a0: &a0 [x, x]\n" }
+    for i = 1, 60 do bomb[i + 1] = ("a%d: &a%d [*a%d, *a%d]\n"):format(i, i, i - 1, i - 1) end
+    local spaces = (" "):rep(500000)
+    for expected, text in pairs {
+      ["the limit is 1 MB"] = ("#\n"):rep(1 << 19) .. "\n",
+      [":1: nested too deeply: the limit is 16 levels"] = "skipped: " .. ("["):rep(1000000),
+      [":2: a list may hold only plain values"] = table.concat(bomb),
+      [":2: aliases repeat too much"] = "a: &a " .. ("x"):rep(500000) .. "\nb: [" .. ("*a,"):rep(9000) .. "]",
+      ["over 20000 keys and values"] = "a: [" .. ("1,"):rep(500000) .. "]",
+      [":1: expected KEY: VALUE"] = "? " .. ("k"):rep(500000) .. "\n: {a: 1}",
+    } do
+      local said = refusal(yaml.read, scratch.write(file, text), { unread = { skipped = true } })
+      assert.matches(expected, said, 1, true)
+    end
+    -- A pattern that tried each space in turn would take hours over these.
+    for _, text in ipairs { "'_'", "(_x", "'[1_x]'", "('a'_x", "_x" } do
+      assert.is_true(#refusal(config_from, "NET.SIZE: " .. text:gsub("_", spaces)) < 400)
+    end
+  end)
+
+  it("outlives a collection while it is being read", function()
+    local next_event = require "train.yaml_events"(scratch.write(file, ("#\n"):rep(200000) .. "ROOT: last\n"))
+    collectgarbage()
+    local filler = ("x"):rep(400011) -- which would take the freed text's place
+    for _ = 1, 4 do next_event() end
+    assert.same({ "last", 400011 }, { next_event().value, #filler })
   end)
 
   it("gets a notice if it is empty", function()
@@ -151,9 +206,17 @@ describe("a config file", function()
       ["SOLVER:\n  RATE: [1]\n"] = ":2: SOLVER.RATE must be a number",
       ["SOLVER:\n  RATE:\n"] = ":2: SOLVER.RATE must be a number",
       ["NET: 3\n"] = ":1: NET is a group",
-      ["NET:\n\tBIAS: on\n"] = ":2: not valid YAML",
+      ["NET:\n  NAME: no\n\tBIAS: on\n"] = ":3: the file is indented with both tabs and spaces",
+      ["SOLVER:\n  RATE: 0,5\n"] = ":2: SOLVER.RATE must be written with a decimal point",
+      ["NET:\n  MEAN: [1,5, 2,5]\n"] = ':2: NET.MEAN must be written with a decimal point, as in 0.5, not "[1,5, 2,5]"',
+      ['ROOT: "data\\new"\n'] = ':1: ROOT is "data\\new": in double quotes \\ starts an escape',
+      ['ROOT: "data\\Logs"\n'] = ":1: ROOT is ",
+      ['ROOT: "data\\market"\n'] = ":1: not valid YAML: found unknown escape character; in double quotes",
+      ['# é\nNET.SOURCE: "é\\\\0"\nROOT: "runs\\01"\n'] = ":3: a value cannot hold \\0",
+      ["ROOT: !!binary YQBi\n"] = ":1: ROOT must be text without a zero byte",
+      ["ROOT: !!binary a\n"] = ":1: expected base64",
       ["```yaml\n"] = ":1: not valid YAML",
-      ["# caf\xE9 au lait\n"] = " is not UTF-8",
+      ["# caf\xE9 au lait\n"] = ":1: this is not UTF-8",
       ["- 1\n"] = ":1: expected KEY: VALUE",
     } do
       assert.matches(file .. expected, refusal(config_from, text), 1, true)
@@ -161,8 +224,15 @@ describe("a config file", function()
     assert.matches("cannot read nowhere.yml", refusal(config, { "--config_file", "nowhere.yml" }))
   end)
 
-  it("is written so that it reads back exactly", function()
-    local original = config { "SOLVER.RATE", "0.30000000000000004", "NET.MEAN", "[]", "--data", 'a: "b" #\\\né' }
-    assert.same(original, config_from(yaml.format(original)))
+  it("is written so that it reads back exactly, whatever a name holds", function()
+    local folder = scratch.folder()
+    for _, name in ipairs {
+      'a: "b" #\\\né', "'quoted'", "('x')", "null", "~", " ", "", "caf\xE9", "\xFF\xFE", "\xFFab", "\27[2J\127",
+      "\u{85}\u{9B}\u{A0}\u{2028} \u{FEFF}\u{FFFF}\u{1F600}", "*a &b !c",
+    } do
+      local original = config { "SOLVER.RATE", "0.30000000000000004", "NET.MEAN", "[]" }
+      original.NET.SOURCE, original.ROOT = name, scratch.mkdir(folder .. "/" .. name)
+      assert.same(original, config_from(yaml.format(original)))
+    end
   end)
 end)
