@@ -1,6 +1,7 @@
 -- The collectives of a communicator. Every rank must call the same ones in the same order.
 local core = require "dist.core"
 local difference = require "dist.difference"
+local interrupt = require "nnlua.interrupt"
 local mistake = require "nnlua.mistake"
 local patiently = require "dist.patiently"
 local plain = require "dist.plain"
@@ -108,12 +109,14 @@ end
 
 local function share_outcome(comm, outcome) return send(comm, "onFirst", outcome, 0):wait() end
 
--- An error passes through with its traceback, and the other ranks hear of it on its way.
+-- An error passes through with its traceback, and the other ranks hear of it on its way. They do not hear of an
+-- interruption, or they would end the job before this rank has saved it.
 local function run_first(comm, f, ...)
   local running = true
   local _ <close> = setmetatable({}, {
     __close = function(_, problem)
-      if running then share_outcome(comm, { problem = tostring(problem), is_mistake = mistake.is(problem) }) end
+      if not running or interrupt.is(problem) then return end
+      share_outcome(comm, { problem = tostring(problem), is_mistake = mistake.is(problem) })
     end,
   })
   local results = table.pack(f(...))

@@ -20,6 +20,29 @@ function core.call(handler, f, ...) end
 ---From now on Ctrl-C does nothing outside `call`. Inside it the second only warns, and the third ends the process.
 function core.protectState() end
 
+---Starts or ends a watch, in which SIGINT, SIGTERM and SIGUSR1, sent to any rank, raise an error on the first rank.
+---If that is caught, it comes again each second.
+---@param on boolean
+function core.watch(on) end
+
+---Makes the watch raise that error once the program has run for this long.
+---@param seconds number
+function core.stopAfter(seconds) end
+
+---Holds the watch's error back, or lets it through: at once, if it is due. The end of `call` holds it too.
+---@param held boolean
+---@return boolean was_held
+function core.hold(held) end
+
+---What has asked the watch to stop, if anything.
+---@return string? name
+---@return integer signal
+function core.stopCause() end
+
+---Ends the process, and all other ranks, without a message.
+---@param status integer
+function core.exit(status) end
+
 ---@param name string? an instruction set or "reference"; the widest set if nil or empty
 ---@return string? problem why those kernels cannot be used
 function core.chooseKernels(name) end

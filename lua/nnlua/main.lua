@@ -77,7 +77,7 @@ return function(words)
   if not wants_repl then return run(steps, guard.call) end
 
   local repl = require "nnlua.repl"
-  core.protectState()
+  guard.expectPrompt()
   local problem = run(steps, guard.callKeepingLocals)
   if problem and require("dist").world:size() > 1 then return problem end -- the other ranks would wait for this one
   repl(problem)

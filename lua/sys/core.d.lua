@@ -11,6 +11,10 @@ function core.clock() end
 ---@return number
 function core.time() end
 
+---Returns early if a signal is handled.
+---@param seconds number
+function core.sleep(seconds) end
+
 ---@return integer
 function core.pid() end
 

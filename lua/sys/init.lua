@@ -2,10 +2,18 @@
 local core = require "sys.core"
 local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
+local printable = require "sys.printable"
 
 ---@class sys
 local sys = { clock = core.clock, time = core.time, isatty = core.isatty, crc32 = core.crc32 }
 sys.releaseMemory = core.releaseMemory
+
+---Waits for some seconds.
+---@param seconds number
+function sys.sleep(seconds)
+  local due = sys.clock() + seconds
+  while sys.clock() < due do core.sleep(math.max(0, math.min(due - sys.clock(), 60))) end
+end
 
 ---The most bytes of this process that were in memory at once.
 ---@return integer
@@ -21,12 +29,14 @@ end
 ---@return string
 function sys.dirname(path) return sys.parent(path) end
 
----`text` as one word of a shell command.
+---`text` as one word of a command for any POSIX shell, without bytes that a terminal would obey.
 ---@param text string
 ---@return string
 function sys.quote(text)
   if text:find("^[%w_./:@%%+,=-]+$") then return text end
-  return "'" .. text:gsub("'", [['\'']]) .. "'"
+  local word = "'" .. text:gsub("'", [['\'']]) .. "'"
+  if printable(text) == text then return word end
+  return (word:gsub("[^%g \n\t]", function(byte) return ([['"$(printf '\%03o')"']]):format(byte:byte()) end))
 end
 
 ---Whether there is a regular file at the path.

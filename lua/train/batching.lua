@@ -19,6 +19,11 @@ function Batching:sampler(sampler) return data.ShareSampler(sampler, self.divisi
 ---@return data.Share[]
 function Batching:shares() return shares.of(self.size, self.division) end
 
+---How many updates a loader's epoch makes.
+---@param loader data.Source
+---@return integer
+function Batching:updates(loader) return #loader // self.division.parts end
+
 ---@param count integer
 ---@param one string
 ---@param many string

@@ -9,7 +9,7 @@ local checkpoint = {}
 
 local VERSION = 1
 local KEPT = { step = 3, epoch = 10 } -- counted apart, so that frequent saves do not push out the ends of epochs
-local SECONDS = { s = 1, m = 60, h = 3600 }
+local SECONDS = { s = 1, m = 60, h = 3600, d = 86400 }
 
 ---@class train.About the description in a checkpoint or weights file; another program's file has an empty one
 ---@field kind "checkpoint"|"weights"|nil
@@ -23,16 +23,24 @@ local SECONDS = { s = 1, m = 60, h = 3600 }
 ---@field path string
 ---@field about train.About
 ---@field state table the state of each part of the run, by name
+---@field damaged table<string, string>? the newer ones of its folder that cannot be read, and why
+
+---Reads a time such as 90s, 15m, 2h or 1.5d. Without a unit it is in seconds.
+---@param text string
+---@return number? seconds nil if it is malformed
+function checkpoint.seconds(text)
+  local number, unit = text:match("^(%d+%.?%d*)([smhd]?)$")
+  local seconds = number and tonumber(number) * (SECONDS[unit] or 1.0)
+  return seconds ~= 0 and seconds or nil
+end
 
 ---Reads a value of --checkpoint-every.
 ---@param text string
 ---@return {steps: integer?, seconds: number?}? nil if it is malformed
 function checkpoint.period(text)
-  local number, unit = text:match("^(%d+%.?%d*)([smh]?)$")
-  number = number and tonumber(number)
-  if not number or number == 0 then return nil end
-  if unit ~= "" then return { seconds = number * SECONDS[unit] } end
-  return math.type(number) == "integer" and { steps = number } or nil
+  local seconds = checkpoint.seconds(text)
+  if not seconds or text:find "%a" then return seconds and { seconds = seconds } end
+  return math.type(tonumber(text)) == "integer" and { steps = tonumber(text) } or nil
 end
 
 ---@param kind "checkpoint"|"weights"
@@ -50,7 +58,8 @@ end
 ---@param recipe string?
 function checkpoint.checkOrigin(path, about, recipe)
   if about.version ~= VERSION then
-    mistake.raise("%s has format version %s, and this nnlua reads version %d", path, about.version, VERSION)
+    local advice = (tonumber(about.version) or 0) > VERSION and "; it needs a newer nnlua" or ""
+    mistake.raise("%s has format version %s, and this nnlua reads version %d%s", path, about.version, VERSION, advice)
   end
   if recipe and about.recipe ~= recipe then
     mistake.raise("%s was written by the recipe %s, not %s", path, about.recipe, recipe)
@@ -85,6 +94,30 @@ function checkpoint.find(path)
   if not sys.isFolder(path) then return path end
   local newest = checkpoint.list((path:gsub("(.)/+$", "%1")))[1]
   return newest and newest.path or mistake.raise("there is no checkpoint in %s", path)
+end
+
+---Why a file's contents are not what was written. A file that may not be opened is a mistake, and not damaged.
+---@param path string
+---@return string?
+local function find_damage(path)
+  sys.open(path, "rb"):close()
+  local is_whole, problem = pcall(safetensors.read, path, function() return false end)
+  if is_whole then return nil end
+  return mistake.is(problem) and tostring(problem) or error(problem, 0)
+end
+
+---Like `find`, but in a folder it goes back past damaged checkpoints.
+---@param path string
+---@return string path
+---@return table<string, string> damaged why each was passed over, by its path
+function checkpoint.findWhole(path)
+  local newest, damaged = checkpoint.find(path), {}
+  if newest == path then return path, damaged end
+  for _, found in ipairs(checkpoint.list(sys.parent(newest))) do
+    damaged[found.path] = find_damage(found.path)
+    if not damaged[found.path] then return found.path, damaged end
+  end
+  return mistake.raise("there is no whole checkpoint in %s; %s", path, damaged[newest])
 end
 
 ---@param path string

@@ -13,6 +13,7 @@ local flags = {}
 ---@field process ("count"|"rank")? marks an original's flag for starting one process on each device
 ---@field repeats boolean? if it is given several times, its values are joined by commas
 ---@field demo boolean? it is not one of the original's, and so leaves the demo on
+---@field idle string? why it changes nothing here
 ---@field sets string? the key that it stands for, if that has another name
 ---@field key train.Key? how to read its value, unless the flag stands for a key of the recipe
 

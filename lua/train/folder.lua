@@ -1,14 +1,14 @@
 -- The run folder: where it is, who may write to it, and its metrics.jsonl. Nothing is made until something is written,
 -- so a run that fails on a wrong path or setting leaves no trace.
-local checkpoint = require "train.checkpoint"
+local history = require "train.history"
 local json = require "sys.json"
 local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
 local yaml = require "train.yaml"
 
-local CONFIG, METRICS = "/config.yml", "/metrics.jsonl"
-local CONFIG_HEADING = "# The settings of this nnlua run. Resuming reads them from the checkpoint, not from here.\n"
+local CONFIG, METRICS, LOCK = history.CONFIG, history.METRICS, "/.lock"
+local LOCK_SECONDS = 2 -- a killed process keeps its lock until the system has taken its memory back
 
 ---@class train.Folder
 ---@field path string
@@ -22,29 +22,14 @@ local CONFIG_HEADING = "# The settings of this nnlua run. Resuming reads them fr
 local Folder = {}
 Folder.__index = Folder
 
----@param path string a folder
----@param resumed train.Checkpoint?
----@return boolean
-local function is_continued_by(path, resumed)
-  local newest = checkpoint.list(path)[1]
-  return resumed and newest and sys.isSameFile(newest.path, resumed.path) or false
-end
-
----Training may not overwrite anything but the run that it continues. The other tasks only add to a folder.
 ---@package
-function Folder:checkFree()
-  local path = self.path
-  if not self.trains or is_continued_by(path, self.options.checkpoint) then return end
-  if checkpoint.list(path)[1] then
-    local later = self.options.checkpoint and " that this checkpoint is not the end of" or ""
-    local problem = "%s already holds a run%s; continue that with --resume %s, or choose another --out"
-    mistake.raise(problem, path, later, sys.quote(path))
-  end
-  for _, name in ipairs { "/model.safetensors", "/best.safetensors", METRICS, CONFIG } do
-    local used = (lfs.attributes(path .. name, "size") or 0) > 0
-    if used and not (name == CONFIG and sys.read(path .. name):find(CONFIG_HEADING, 1, true)) then
-      mistake.raise("%s%s would be overwritten; remove it, or choose another --out", path, name)
-    end
+function Folder:takeLock()
+  local due = sys.clock() + LOCK_SECONDS
+  self.lock = self.lock or sys.lock(self.path .. LOCK)
+  while not self.lock do
+    if sys.clock() > due then mistake.raise("another run is using the folder %s", self.path) end
+    sys.sleep(0.05)
+    self.lock = sys.lock(self.path .. LOCK)
   end
 end
 
@@ -77,16 +62,17 @@ end
 ---Makes and locks the folder, unless that has been done.
 ---@return string path
 function Folder:open()
-  if self.lock then return self.path end
+  if self.metrics then return self.path end
+  local resumed = self.options.checkpoint
   if self.fresh then self:makeFresh() end
   sys.makeFolder(self.path)
-  self.lock = sys.lock(self.path .. "/.lock") or mistake.raise("another run is using the folder %s", self.path)
-  self:checkFree()
-  for _, name in ipairs(sys.list(self.path)) do
-    local meant = name:match(sys.UNFINISHED) or ""
-    if meant:find("%.safetensors$") or meant == "report.html" then os.remove(self.path .. "/" .. name) end
+  self:takeLock()
+  if self.trains then
+    history.checkFree(self.path, resumed)
+    history.setAside(self.path, resumed, self.log)
   end
-  if self.trains and self.options.checkpoint then self:restoreMetrics(self.options.checkpoint) end
+  history.removeUnfinished(self.path)
+  if self.trains and resumed then self:restoreMetrics(resumed) end
   self.metrics = sys.open(self.path .. METRICS, "ab")
   self.log:attach(self.path .. "/log.txt")
   self.log:info("Writing to %s", self.path)
@@ -97,7 +83,7 @@ end
 ---@param config table
 function Folder:saveConfig(config)
   local path = self:open() .. CONFIG
-  if self.trains or not sys.isFile(path) then sys.replace(path, CONFIG_HEADING .. yaml.format(config)) end
+  if self.trains or not sys.isFile(path) then sys.replace(path, history.CONFIG_HEADING .. yaml.format(config)) end
 end
 
 ---Adds a line to metrics.jsonl.
@@ -135,17 +121,22 @@ end
 ---@return train.Folder
 return function(options, log)
   local self = setmetatable({ options = options, log = log, lines = 0 }, Folder)
-  self.trains = options.training and not options.flags.preview
-  local origin = options.checkpoint and sys.parent(options.checkpoint.path)
-  if options.flags.out then
-    self.path = options.flags.out:gsub("(.)/+$", "%1")
-    self:checkFree()
-  elseif origin and sys.isFile(origin .. METRICS) and is_continued_by(origin, options.checkpoint) then
+  local given, resumed = options.flags, options.checkpoint
+  self.trains = options.training and not (given.preview or given.check_data)
+  local origin = resumed and sys.parent(resumed.path)
+  local has_run = origin and sys.isFile(origin .. METRICS)
+  if given.out then
+    self.path = given.out:gsub("(.)/+$", "%1")
+  elseif has_run and (sys.isFolder(given.resume) or history.endsWith(origin, resumed)) then
     self.path = origin
   else
     local parent = options.schema:flatten(options.config)[options.recipe.aliases.parent] or ""
     parent = parent == "" and "runs" or parent:gsub("/+$", "")
     self.path, self.fresh = ("%s/%s-%s"):format(parent, options.recipe.name, os.date("%Y%m%d-%H%M%S")), true
+  end
+  if self.trains and not self.fresh then -- before the data is listed, which may take minutes
+    if sys.isFile(self.path .. LOCK) then self:takeLock() end
+    history.checkFree(self.path, resumed)
   end
   return self
 end

@@ -3,6 +3,7 @@ return {
   options = require "train.options",
   Run = require "train.run",
   Meter = require "train.meter",
+  Meters = require "train.meters",
   Progress = require "train.progress",
   adopt = require "train.adopt",
   bulk = require "train.bulk",

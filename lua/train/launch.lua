@@ -64,7 +64,7 @@ local function check_agreement(options)
   for _, name in ipairs { "data", "workers", "pretrained", "weights", "parent" } do
     shared[aliases[name] or name] = nil
   end
-  for _, name in ipairs { "evaluate", "predict", "export", "preview", "profile", "resume", "weights" } do
+  for _, name in ipairs { "evaluate", "predict", "export", "preview", "profile", "resume", "weights", "check_data" } do
     shared["--" .. name] = options.flags[name] ~= nil
   end
   shared["--max-steps"] = options.flags.max_steps or "none"

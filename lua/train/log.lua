@@ -1,4 +1,5 @@
 -- Lines for standard output and log.txt, and one line of status on a terminal.
+local printable = require "sys.printable"
 local sys = require "sys"
 
 ---@class train.Log
@@ -15,7 +16,7 @@ Log.__index = Log
 ---Shows a line that the next one replaces.
 ---@param text string? nil to clear it
 function Log:status(text)
-  if text or self.showing then io.stderr:write("\r\27[K", text or "") end
+  if text or self.showing then io.stderr:write("\r\27[K", printable(text or "")) end
   self.showing = text ~= nil
 end
 
@@ -23,6 +24,7 @@ end
 ---@param text string
 function Log:print(text)
   if self.silent then return end
+  text = printable(text)
   self:status(nil)
   io.stdout:write(text, "\n")
   io.stdout:flush()
@@ -53,6 +55,7 @@ function Log:notice(format, ...) self:print(self:prefix("WARNING") .. format:for
 ---@param text string
 function Log:problem(text)
   if self.silent then return end
+  text = printable(text)
   self:status(nil)
   io.stderr:write("nnlua: ", text, "\n")
   if self.file then sys.append(self.file, self.path, text .. "\n") end

@@ -5,8 +5,11 @@ local checkpoint = require "train.checkpoint"
 local export = require "train.export"
 local files = require "torch.files"
 local flags = require "train.flags"
+local history = require "train.history"
+local interrupt = require "nnlua.interrupt"
 local launch = require "train.launch"
 local mistake = require "nnlua.mistake"
+local nested = require "nn.nested"
 local results = require "train.results"
 local sys = require "sys"
 local values = require "train.values"
@@ -134,13 +137,44 @@ local function read_weights(options, source, all)
   return settings, file.path
 end
 
+---@param given table<string, any> flags
+---@return boolean
+local function trains(given) return not (given.evaluate or given.predict or given.export) end
+
+---Settles what --resume continues. A run that died before its first checkpoint starts again, with its own settings.
+---@param options train.Options
+local function settle_resume(options)
+  local given = options.flags
+  if given.resume == "auto" then
+    if not given.out then mistake.raise("--resume auto needs --out, the folder to continue or to start") end
+    given.resume = checkpoint.list(given.out)[1] and given.out or nil
+  elseif given.resume and trains(given) and history.isUnsaved(given.resume) then
+    options:notice("The run in %s has no checkpoint yet, so it starts again", given.resume)
+    given.out, given.config_file = given.out or given.resume, given.config_file or given.resume .. history.CONFIG
+    given.resume = nil
+  end
+end
+
+---The file that --resume names, or the newest whole checkpoint in that folder.
+---@param options train.Options
+---@return string path
+---@return table<string, string> damaged
+local function find_resumed(options)
+  local path, damaged = checkpoint.findWhole(options.flags.resume)
+  for _, newer in ipairs(nested.keys(damaged)) do
+    options:notice("Falling back to %s, past a damaged checkpoint: %s", path, damaged[newer])
+  end
+  return path, damaged
+end
+
 ---Reads the checkpoint or weights that were named, and returns the settings in them.
 ---@param options train.Options
 ---@return table<string, any> settings
 ---@return string? path
 local function inherit(options)
   local recipe, source = options.recipe, given_for(options, "weights") or ""
-  local resume = options.flags.resume and checkpoint.find(options.flags.resume)
+  local resume, damaged
+  if options.flags.resume then resume, damaged = find_resumed(options) end
   if resume and not options.training then
     if options.flags.weights then mistake.raise("--resume and --weights both name weights; give only one") end
     return read_weights(options, resume, true)
@@ -149,6 +183,7 @@ local function inherit(options)
     return read_weights(options, resume, true)
   elseif resume then -- a command that began a run still works with --resume added
     options.checkpoint = checkpoint.load(resume, recipe.name)
+    options.checkpoint.damaged = damaged
     return options.checkpoint.about.settings, resume
   end
   source = source ~= "" and source or recipe.source and recipe.source(options)
@@ -165,6 +200,11 @@ local function check_outputs(options)
   if given.export then export.check(given.export) end
   if given.preview and (given.profile or given.score or not options.training) then
     mistake.raise("--preview shows training samples and stops, so it cannot go with another task")
+  end
+  if given.time_limit and not checkpoint.seconds(given.time_limit) then
+    mistake.raise('--time-limit must be a time such as 90s, 15m, 2h or 1.5d, not "%s"', given.time_limit)
+  elseif given.time_limit and not options.training then
+    mistake.raise("--time-limit pauses training, so it cannot go with this task")
   end
   if not given.profile then return end
   if not options.training then mistake.raise("--profile records a step of training, so it cannot go with this task") end
@@ -203,6 +243,7 @@ end
 ---@param alone boolean? the other ranks of a job take no part
 ---@return train.Options
 return function(recipe, words, alone)
+  if not alone then interrupt.watch() end
   local keys = table.move(recipe.keys, 1, #recipe.keys, 1, {})
   local schema = Schema(table.move(COMMON_KEYS, 1, #COMMON_KEYS, #keys + 1, keys))
   local given_flags, given_pairs = flags.parse(words, recipe, schema)
@@ -218,9 +259,10 @@ return function(recipe, words, alone)
     demo = false,
     notices = {},
   }, Options)
+  settle_resume(options)
   local given, typed = read_given(options, given_pairs)
   if recipe.translate then recipe.translate(given_flags, given, typed) end
-  options.given, options.training = given, not (given_flags.evaluate or given_flags.predict or given_flags.export)
+  options.given, options.training = given, trains(given_flags)
   check_outputs(options)
 
   local settings = schema:defaults()

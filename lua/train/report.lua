@@ -33,11 +33,12 @@ end
 function report.settings(log, options) log:info("Running with config:\n%s", yaml.format(options.config):sub(1, -2)) end
 
 ---@param run train.Run
-function report.ending(run)
+---@param cause string? of a pause that was asked for from outside
+function report.ending(run, cause)
   local program = launch.command(run.options, 1)
   local folder, weights = sys.quote(run.path), sys.quote(run.path .. "/model.safetensors")
 
-  local ending = run.paused and "Paused" or "Finished"
+  local ending = cause and "Paused by " .. cause or run.paused and "Paused" or "Finished"
   run.log:info("%s after step %d, with a peak of %d MB in memory", ending, run.step, sys.peakMemory() // 1000000)
   run.log:print(("To resume:  %s --resume %s"):format(launch.command(run.options, dist.world:size()), folder))
   run.log:print(("To predict: %s --weights %s --predict IMAGE_OR_FOLDER"):format(program, weights))

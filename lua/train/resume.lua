@@ -19,7 +19,7 @@ function resume.state(run)
       ranks = dist.world:size(),
       global_batch = run.batching.size,
       scaler = run.guard.scaler and run.guard.scaler:state(),
-      metric_lines = run.folder and run.folder.lines,
+      bad_files = run.bad_files:state(),
     },
   }
   for name, part in pairs(run.parts) do state[name] = part:state() end
@@ -59,6 +59,7 @@ function resume.restore(run, resumed)
   end
   run.step, run.epoch, run.best, run.saved = saved.step, saved.epoch, saved.best, resumed.path
   if run.guard.scaler and saved.scaler then run.guard.scaler:loadState(saved.scaler) end
+  run.bad_files:loadState(saved.bad_files)
   restore_random(run, saved)
   run.log:info("Resuming after step %d from %s", run.step, resumed.path)
 end

@@ -1,9 +1,11 @@
-/* interrupt.h: Ctrl-C as a Lua error. lua/nnlua/core.d.lua describes both functions. */
+/* interrupt.h: signals as a Lua error. lua/nnlua/core.d.lua describes the functions. */
 #ifndef NLUA_INTERRUPT_H
 #define NLUA_INTERRUPT_H
-#include <lua.h>
+#include <lauxlib.h>
 
-int nlua_call_interruptibly(lua_State *L);
-int nlua_protect_state(lua_State *L);
+/* Call it once, on the main thread, as the program starts. */
+void nlua_prepare_interrupts(void);
+
+extern const luaL_Reg nlua_interrupt_functions[];
 
 #endif

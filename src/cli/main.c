@@ -37,15 +37,17 @@ static int set_threads(lua_State *L) {
   return 1;
 }
 
+static int end_job(lua_State *L) { nl_job_end((int)luaL_checkinteger(L, 1)); }
+
 static int open_core(lua_State *L) {
-  static const luaL_Reg functions[] = {{"call", nlua_call_interruptibly},
-                                       {"protectState", nlua_protect_state},
+  static const luaL_Reg functions[] = {{"exit", end_job},
                                        {"chooseConvolution", choose_convolution},
                                        {"chooseKernels", choose_kernels},
                                        {"setThreads", set_threads},
                                        {"editor", nlua_new_editor},
                                        {NULL, NULL}};
   luaL_newlib(L, functions);
+  luaL_setfuncs(L, nlua_interrupt_functions, 0);
   lua_pushliteral(L, NNLUA_VERSION);
   lua_setfield(L, -2, "version");
   lua_pushstring(L, nl_job_library());
@@ -102,5 +104,6 @@ static bool run(char **argv) {
 
 int main(int argc, char **argv) {
   (void)argc;
+  nlua_prepare_interrupts();
   return run(argv) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -13,6 +13,7 @@
 static const double GRACE_SECONDS = 1; /* how long a rank that has failed waits to hear whether the others have too */
 
 static pid_t rank_process;
+static nl_group relay;
 static char output[BUFSIZ];
 
 const char *nl_job_library(void) { return NNLUA_MPI; }
@@ -42,6 +43,22 @@ static _Noreturn void abort_job(int status) {
   let_output_out();
   if (nl_comm_check_thread(&err) == NL_OK) nl_mpi->abort(status);
   _exit(status); /* launchers end a job that loses a rank */
+}
+
+void nl_job_end(int status) {
+  if (rank_process) abort_job(status);
+  exit(status);
+}
+
+int nl_job_relay(int reason) {
+  static int sent;
+  int received = 0;
+  if (reason && !sent && nl_world()->rank > 0) {
+    sent = reason;
+    nl_mpi->send(relay, 0, &sent, sizeof sent);
+  }
+  nl_mpi->receive(relay, &received, sizeof received); /* on the others, this moves what they have sent along */
+  return received;
 }
 
 static void fail_in_mpi(const char *text) {
@@ -137,6 +154,7 @@ nl_status nl_job_start(nl_error *err) {
   }
   nl_launcher_forget();
   nl_world_start(everyone);
+  relay = nl_mpi->split(everyone, 0, 0);
   rank_process = getpid();
   on_exit(leave, NULL);
   return read_timeout(err);

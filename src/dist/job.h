@@ -13,6 +13,16 @@ nl_status nl_job_join(nl_error *err);
  * it is printed once. */
 _Noreturn void nl_job_fail(const char *message, int status);
 
+/* Ends the process with `status`, and every other rank of its job, without a message. */
+_Noreturn void nl_job_end(int status);
+
+/* Lets any rank of several tell the first why the job should stop, without a collective. On the others it sends
+ * `reason` once, unless that is 0, and returns 0. On the first it returns a reason that has come, or 0. */
+int nl_job_relay(int reason);
+
+/* A clock that never jumps, which a signal handler may read. */
+double nl_seconds(void);
+
 /* The MPI library that this program was built with, such as "MPICH 4.0.2". */
 const char *nl_job_library(void);
 

@@ -58,7 +58,6 @@ int nl_rank_in_job(const nl_comm *comm, int rank);
 /* Starts, waits and releases. */
 nl_status nl_comm_run(nl_comm *comm, nl_collective collective, nl_error *err);
 
-double nl_seconds(void);
 /* Gives the core away between polls: briefly if something happened within `idle` seconds, and longer otherwise. */
 void nl_pause(double idle);
 /* Tells any rank that has timed out what this one is waiting in, if anything. */

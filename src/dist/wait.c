@@ -1,6 +1,8 @@
 /* Waiting, by polling: MPI's own waits spin, which starves ranks that share the core, and cannot time out. */
 #include "dist/queue.h"
 
+#include "base/interrupt.h"
+#include "dist/job.h"
 #include "dist/text.h"
 #include <math.h>
 #include <sched.h>
@@ -97,6 +99,7 @@ nl_status nl_request_wait(nl_request *request, nl_error *err) {
     if (now - active >= EAGER_SECONDS) {
       waiting_in = request->comm->first->description;
       nl_answer_roll_calls();
+      NL_TRY(nl_check_interrupt(err));
       if (now - start > timeout) return time_out(request->comm, err);
     }
     nl_pause(now - active);

@@ -1,12 +1,11 @@
 #include "graph/run.h"
 
+#include "base/interrupt.h"
 #include "graph/anomaly.h"
 #include "graph/describe.h"
 #include "graph/plan.h"
 #include "graph/recompute.h"
 #include <stdlib.h>
-
-_Thread_local atomic_bool *nl_interrupt_flag;
 
 /* [N,G,C,H,W] is a map whose channels are in groups, as on their way through a shuffle. It too can be channels-last. */
 enum { GROUPED_RANK = 5 };
@@ -145,8 +144,7 @@ static nl_status call_kernel(nl_step *step) {
 }
 
 static nl_status run_step(nl_step *step, nl_retention retention, nl_error *err) {
-  if (nl_interrupt_flag && *nl_interrupt_flag && atomic_exchange(nl_interrupt_flag, false))
-    return nl_fail(err, NL_INVALID, "interrupted!");
+  NL_TRY(nl_check_interrupt(err));
   step->err = err;
   nl_status status = take_operands(step, retention);
   if (status == NL_OK) status = step->main->op->view ? make_view(step) : call_kernel(step);

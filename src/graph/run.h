@@ -9,9 +9,6 @@ typedef enum {
   NL_KEEP_INTERMEDIATES, /* for a record that is still growing, whose later nodes may read any but NL_RECOMPUTE's */
 } nl_retention;
 
-/* NULL, or a flag that a signal handler may set: this thread's run then clears it, and fails before its next kernel. */
-extern _Thread_local atomic_bool *nl_interrupt_flag;
-
 /* Gives each root a value, which lasts until the next run. Reports the record's own failure first, if it has one. */
 nl_status nl_run(nl_record *r, nl_node *const *roots, int count, nl_retention retention, nl_error *err);
 

@@ -2,6 +2,7 @@
 
 #include "backend/kernels.h"
 #include "base/arith.h"
+#include "base/interrupt.h"
 #include "base/memory.h"
 #include "base/pool.h"
 #include <float.h>
@@ -93,6 +94,7 @@ static nl_status multiply(const nl_tensor *products, const nl_tensor *block, con
 static nl_status visit_blocks(walk *w, const nl_tensor *features, int64_t first_item) {
   int64_t count = features->shape.size[0];
   for (int64_t start = 0; start < count; start += BLOCK_ROWS) {
+    NL_TRY(nl_check_interrupt(&(nl_error){""}));
     nl_tensor block = nl_tensor_narrow(features, 0, start, nl_min(BLOCK_ROWS, count - start));
     if (w->first_column == 0) NL_TRY(multiply(&w->by_query, &block, w->items->query));
     NL_TRY(multiply(&w->by_gallery, &block, w->items->gallery));

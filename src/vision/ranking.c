@@ -1,5 +1,6 @@
 #include "vision/ranking.h"
 
+#include "base/interrupt.h"
 #include "base/memory.h"
 #include "base/pool.h"
 #include "vision/rerank.h"
@@ -83,7 +84,8 @@ static nl_status score(nl_ranking_scores *scores, ranking *r, const nl_items *it
   r->matches = nl_alloc(nl_pool_threads() * r->galleries * sizeof *r->matches);
   r->outcomes = nl_alloc(items->queries * sizeof *r->outcomes);
   if (!r->matches || !r->outcomes) return NL_NO_MEMORY;
-  NL_TRY((rerank ? nl_rerank_visit_queries : nl_items_visit_queries)(items, rank_query, r));
+  nl_status status = (rerank ? nl_rerank_visit_queries : nl_items_visit_queries)(items, rank_query, r);
+  if (status != NL_OK) return nl_fail(err, status, NL_INTERRUPTED); /* or out of memory, which the caller words */
   return average(scores, r->outcomes, items->queries, err);
 }
 

@@ -35,4 +35,15 @@ function runs.metrics(folder, field)
   return lines
 end
 
+-- A copy of a recipe's arguments with some more.
+function runs.with(words, ...) return table.move({ ... }, 1, select("#", ...), #words + 1, { table.unpack(words) }) end
+
+-- Asserts that a run has the metrics and the weights of another, bit for bit.
+function runs.assertSame(expected, folder)
+  assert.same(runs.metrics(expected), runs.metrics(folder))
+  for _, name in ipairs { "/model.safetensors", "/best.safetensors" } do
+    assert.is_true(scratch.read(expected .. name) == scratch.read(folder .. name), name)
+  end
+end
+
 return runs

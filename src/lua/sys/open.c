@@ -23,6 +23,14 @@ static int sys_clock(lua_State *L) { return push_clock(L, CLOCK_MONOTONIC); }
 
 static int sys_time(lua_State *L) { return push_clock(L, CLOCK_REALTIME); }
 
+static int sys_sleep(lua_State *L) {
+  double seconds = luaL_checknumber(L, 1);
+  luaL_argcheck(L, seconds >= 0 && seconds < 1e9, 1, "expected a number of seconds");
+  time_t whole = (time_t)seconds;
+  nanosleep(&(struct timespec){whole, (long)((seconds - (double)whole) * 1e9)}, NULL);
+  return 0;
+}
+
 static int sys_pid(lua_State *L) {
   lua_pushinteger(L, getpid());
   return 1;
@@ -83,6 +91,7 @@ static int sys_try_lock(lua_State *L) {
 static const luaL_Reg functions[] = {
     {"clock", sys_clock},
     {"time", sys_time},
+    {"sleep", sys_sleep},
     {"pid", sys_pid},
     {"isatty", sys_isatty},
     {"windowSize", sys_window_size},

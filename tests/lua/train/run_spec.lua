@@ -21,12 +21,7 @@ describe("a run", function()
   setup(function() succeed { "--out", whole } end)
   before_each(function() out = scratch.folder() .. "/it's a run" end)
 
-  local function assert_whole(folder)
-    assert.same(runs.metrics(whole), runs.metrics(folder))
-    for _, name in ipairs { "/model.safetensors", "/best.safetensors" } do
-      assert.is_true(scratch.read(whole .. name) == scratch.read(folder .. name), name)
-    end
-  end
+  local function assert_whole(folder) runs.assertSame(whole, folder) end
 
   it("records each step, and keeps the best weights apart from the latest", function()
     local steps = runs.metrics(whole, "seconds")
