@@ -160,6 +160,13 @@ function sys.sync(file, path)
   if not synced then mistake.raise("cannot write %s: %s", path, reason) end
 end
 
+---Puts a folder's list of names on the disk, which syncing the files in it does not.
+---@param path string
+function sys.syncFolder(path)
+  local synced, reason = core.syncFolder(path)
+  if not synced then mistake.raise("cannot write %s: %s", path, reason) end
+end
+
 ---Takes a lock that lasts until the result is closed or the process ends, however it ends.
 ---@param path string a file, made if it is missing
 ---@param wait boolean? for whoever holds it to let go

@@ -68,6 +68,7 @@ function Folder:open()
   sys.makeFolder(self.path)
   self:takeLock()
   if self.trains then
+    sys.syncFolder(sys.parent(self.path))
     history.checkFree(self.path, resumed)
     history.setAside(self.path, resumed, self.log)
   end

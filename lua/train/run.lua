@@ -12,6 +12,7 @@ local Saver = require "train.saver"
 local checkpoint = require "train.checkpoint"
 local detect_anomaly = require "train.anomaly"
 local dist = require "dist"
+local explain_memory = require "train.memory"
 local export = require "train.export"
 local inference = require "train.inference"
 local interrupt = require "nnlua.interrupt"
@@ -241,12 +242,15 @@ function Run:finish()
   if self.failure then mistake.raise("%s", self.failure) end
 end
 
----With `local run <close>`, the report tells of any error that ends the recipe.
+---With `local run <close>`, the report tells of any error that ends the recipe, and a lack of memory is explained.
 ---@param problem any
 function Run:__close(problem)
   self.log:status(nil)
-  if not (problem and self.monitor) or interrupt.is(problem) then return end
-  pcall(self.monitor.close, self.monitor, tostring(problem):match "[^\n]*") -- a full disk must not hide the error
+  if not problem or interrupt.is(problem) then return end
+  local line = tostring(problem):match "[^\n]*"
+  local lack = explain_memory(line)
+  if self.monitor then pcall(self.monitor.close, self.monitor, lack or line) end -- a full disk must not hide the error
+  if lack then mistake.raise("%s%s", lack, self.saved and "; " .. self:describeSaved() or "") end
 end
 
 ---One run of a recipe. The recipe writes the loop; the run counts its steps, records them, saves checkpoints, pauses

@@ -55,6 +55,8 @@ static nl_group start(void (*on_error)(const char *text)) {
   MPI_Errhandler handler;
   MPI_Comm_create_errhandler(handle_error, &handler);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, handler); /* since version 4, for the calls that have no communicator */
+  if (provided < MPI_THREAD_FUNNELED) report("this MPI does not allow a process to have threads");
   MPI_Op_create(keep_max, true, &maximum);
   MPI_Op_create(keep_min, true, &minimum);
   return MPI_Comm_c2f(MPI_COMM_WORLD);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdbool.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -64,27 +65,32 @@ static int sys_release_memory(lua_State *L) {
   return 0;
 }
 
+/* Some file systems cannot sync at all, or not a folder. Runs must work there. */
+static bool sync_if_possible(int descriptor) { return fsync(descriptor) == 0 || errno == EINVAL || errno == ENOTSUP; }
+
 static int sys_sync(lua_State *L) {
   FILE *file = nlua_check_file(L, 1);
-  if (fflush(file) != 0 || fsync(fileno(file)) != 0) return luaL_fileresult(L, 0, NULL);
+  if (fflush(file) != 0 || !sync_if_possible(fileno(file))) return luaL_fileresult(L, 0, NULL);
   errno = EIO; /* for a write that failed earlier, unnoticed */
   return luaL_fileresult(L, !ferror(file), NULL);
 }
 
 static int sys_sync_folder(lua_State *L) {
   int folder = open(luaL_checkstring(L, 1), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (folder < 0) return luaL_fileresult(L, 0, NULL);
-  int failure = fsync(folder) == 0 ? 0 : errno;
+  if (folder < 0) return luaL_fileresult(L, errno == EACCES, NULL); /* one may write where one may not read */
+  int failure = sync_if_possible(folder) ? 0 : errno;
   close(folder);
   errno = failure;
-  return luaL_fileresult(L, failure == 0 || failure == EINVAL, NULL); /* some file systems cannot sync a folder */
+  return luaL_fileresult(L, failure == 0, NULL);
 }
 
 /* Cluster file systems are often mounted without locks. Runs must work there, so only a rival makes this false. */
 static int sys_try_lock(lua_State *L) {
   int descriptor = fileno(nlua_check_file(L, 1));
   fcntl(descriptor, F_SETFD, FD_CLOEXEC); /* or a child would keep the lock alive */
-  lua_pushboolean(L, flock(descriptor, lua_toboolean(L, 2) ? LOCK_EX : LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK);
+  bool locked = flock(descriptor, lua_toboolean(L, 2) ? LOCK_EX : LOCK_EX | LOCK_NB) == 0;
+  /* NFS and SMB make it a lock on bytes, which may be refused with either code. */
+  lua_pushboolean(L, locked || (errno != EWOULDBLOCK && errno != EACCES));
   return 1;
 }
 
