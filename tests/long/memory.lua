@@ -1,0 +1,51 @@
+-- Trains tiny recipes for many steps, with evaluations, checkpoints and a loader worker, and shows each one's resident
+-- memory in every tenth of its run. It fails if the last tenth's is over 2% above the third's, or if files or threads
+-- add up.
+--   nnlua tests/long/memory.lua [STEPS [RECIPE...]]
+package.path = arg[0]:gsub("[^/]*$", "../../?.lua;") .. package.path
+local presets = require "tests.support.presets"
+local program = require "tests.support.program"
+local runs = require "tests.support.runs"
+local scratch = require "tests.support.scratch"
+local torch = require "torch"
+
+local GROWTH = 1.02
+local steps = tonumber(arg[1] or 20000)
+
+-- Runs before the recipe. After each step it notes the most that the process holds, by tenth.
+local OBSERVER = [[
+  local Run, sys, steps, most = require "train.loop", require "sys", %d, {}
+  local record = Run.record
+  function Run:record(fields)
+    record(self, fields)
+    local status <close> = io.open "/proc/self/status"
+    local text, tenth = status:read "a", (self.step - 1) * 10 // steps + 1
+    local now = { tonumber(text:match "VmRSS:%%s*(%%d+)"), tonumber(text:match "Threads:%%s*(%%d+)") }
+    now[3], most[tenth] = #sys.list "/proc/self/fd", most[tenth] or {}
+    for i, value in ipairs(now) do most[tenth][i] = math.max(value, most[tenth][i] or 0) end
+    if self.step == steps then torch.save(%q, most) end
+  end]]
+
+local MORE = {
+  classify = { "batch_size", 2, "workers", 1, "print_freq", 100 },
+  reid_center = { "DATALOADER.NUM_WORKERS", 1 },
+  rcf_edges = { "workers", 1, "input_size", 33 },
+  openpose = { "workers", 1 },
+}
+
+local is_flat = true
+for _, name in ipairs(arg[2] and { table.unpack(arg, 2) } or presets.NAMES) do
+  local top = scratch.folder()
+  local command = runs.with(presets.command(name, steps + 1, 50), table.unpack(MORE[name]))
+  local status, _, errors = program.run { "--threads", 1, "-e", OBSERVER:format(steps, top .. "/most"),
+    table.unpack(runs.with(command, "--out", top .. "/run", "--max-steps", steps, "--checkpoint-every", 100)) }
+  assert(status == 0, errors)
+  local most, sizes = torch.load(top .. "/most"), {}
+  for tenth, held in ipairs(most) do sizes[tenth] = ("%.1f"):format(held[1] * 1024 / 1e6) end
+  local saves = select(2, scratch.read(top .. "/run/log.txt"):gsub("Saved ", ""))
+  print(("%s: %d steps, %d evaluations, %d checkpoints; MB by tenth: %s; %d threads, %d files"):format(name, steps,
+    #runs.metrics(top .. "/run", "after_step"), saves, table.concat(sizes, " "), most[10][2], most[10][3]))
+  is_flat = is_flat and most[10][1] <= GROWTH * most[3][1] and most[10][2] <= most[3][2] and most[10][3] <= most[3][3]
+  scratch.remove(top)
+end
+if not is_flat then error("something grows", 0) end
