@@ -49,7 +49,7 @@ end
 ---@param loader data.Source
 function choices.settle(run, loader)
   if not run.options.flags.chosen then return end
-  local per_epoch = #loader // run.batching.division.parts
+  local per_epoch = run.batching:updates(loader)
   finetune.settle(run, { { "epochs", finetune.epochs(per_epoch, UPDATES, LEAST_EPOCHS, MOST_EPOCHS) } })
 end
 

@@ -1,4 +1,5 @@
 -- --predict: each image's likeliest classes.
+local printable = require "sys.printable"
 local score = require "classify.score"
 local sys = require "sys"
 local train = require "train"
@@ -45,7 +46,7 @@ local function show(log, record)
     text = text .. ("%7.2f%%  %s\n"):format(100 * guess.probability, guess.class)
   end
   log:status(nil)
-  sys.append(io.stdout, "the standard output", text)
+  sys.append(io.stdout, "the standard output", printable(text))
 end
 
 ---@param run train.Run

@@ -62,9 +62,6 @@ local function check(options)
   if cfg.nesterov and (cfg.optimizer ~= "SGD" or cfg.momentum == 0) then
     mistake.raise("--nesterov needs --optimizer SGD and a --momentum above 0")
   end
-  for _, name in ipairs { "val_labels", "classes" } do -- to resume from any folder
-    if cfg[name] ~= "" then cfg[name] = sys.absolute(cfg[name]) end
-  end
 end
 
 ---@type train.Recipe

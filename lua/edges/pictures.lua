@@ -1,5 +1,6 @@
 -- What the report and the preview show of edge detection: some images' maps, and the precision-recall curve.
 local dist = require "dist"
+local equal_f = require "edges.equal_f"
 local image = require "image"
 local labels = require "edges.labels"
 local report = require "report"
@@ -45,32 +46,19 @@ function Examples:add(number, name, pixels, map, truth)
   self.tiles[#self.tiles + 1] = { name = name, pictures = tile }
 end
 
----The points where precision and recall give this F.
----@param f number
----@return report.Point[]
-local function level(f)
-  local points, least = {}, f / (2 - f)
-  for step = 0, 24 do
-    local ratio = least ^ (1 - step / 12)
-    points[step + 1] = { x = f * (1 + ratio) / 2, y = f * (1 + 1 / ratio) / 2 }
-  end
-  return points
-end
-
 ---@param scores edges.Scores
 ---@return report.Figure?
 local function curve(scores)
-  local points, guides = {}, {}
+  local points = {}
   for _, point in ipairs(scores.curve) do
     local note = ("threshold %.2f, F %.3f"):format(point.threshold, point.f)
     points[#points + 1] = point.recall > 0 and { x = point.recall, y = point.precision, note = note } or nil
   end
-  for tenth = 1, 9 do guides[tenth] = level(tenth / 10) end
   return points[1] and report.chart {
     title = "Precision and recall, over curves of equal F",
     lines = { { name = "precision", points = points, value = scores.precision } },
     mark = { x = scores.recall, y = scores.precision },
-    across = "recall", x = { 0, 1 }, y = { 0, 1 }, guides = guides, square = true,
+    across = "recall", x = { 0, 1 }, y = { 0, 1 }, guides = equal_f, square = true,
   }
 end
 

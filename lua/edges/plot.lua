@@ -1,33 +1,26 @@
 -- The benchmark's precision-recall curve, over curves of equal F, as an SVG that needs no other file.
+local equal_f = require "edges.equal_f"
+local html = require "report.html"
+
 local LEFT, TOP, SIDE = 64, 64, 440 -- the square of the axes
 local WIDTH, HEIGHT = LEFT + SIDE + 56, TOP + SIDE + 56
 local INK, FAINT, GRID, LEVEL, CURVE = "#1f2328", "#59636e", "#e8eaed", "#8fbf9f", "#1f5fbf"
-local LABEL_LENGTH, LEVEL_STEPS = 50, 48
+local LABEL_LENGTH = 50
 
 local function x_of(recall) return LEFT + SIDE * recall end
 local function y_of(precision) return TOP + SIDE * (1 - precision) end
-
----Any bytes as XML text of a length that fits. A long label is usually a path, so its end is kept.
----@param label string
----@return string
-local function as_text(label)
-  if not utf8.len(label) then label = label:gsub("[\128-\255]", "?") end
-  if utf8.len(label) > LABEL_LENGTH then label = "…" .. label:sub(utf8.offset(label, 1 - LABEL_LENGTH)) end
-  label = label:gsub("%c", " "):gsub("\xEF\xBF[\xBE\xBF]", "?")
-  return (label:gsub("[&<>]", { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;" }))
-end
 
 local function text(x, y, content, attributes)
   return ('<text x="%.1f" y="%.1f" %s>%s</text>'):format(x, y, attributes, content)
 end
 
----@param points {recall: number, precision: number}[]
+---@param points report.Point[]
 ---@param colour string
 ---@param thickness number
 ---@return string
 local function line(points, colour, thickness)
   local places = {}
-  for i, point in ipairs(points) do places[i] = ("%.1f,%.1f"):format(x_of(point.recall), y_of(point.precision)) end
+  for i, point in ipairs(points) do places[i] = ("%.1f,%.1f"):format(x_of(point.x), y_of(point.y)) end
   return ('<polyline points="%s" fill="none" stroke="%s" stroke-width="%g" stroke-linejoin="round"/>'):format(
     table.concat(places, " "), colour, thickness)
 end
@@ -37,8 +30,8 @@ local function axes()
   for tenth = 0, 10 do
     local value = tenth / 10
     local number = ("%g"):format(value)
-    parts[#parts + 1] = line({ { recall = value, precision = 0 }, { recall = value, precision = 1 } }, GRID, 1)
-      .. line({ { recall = 0, precision = value }, { recall = 1, precision = value } }, GRID, 1)
+    parts[#parts + 1] = line({ { x = value, y = 0 }, { x = value, y = 1 } }, GRID, 1)
+      .. line({ { x = 0, y = value }, { x = 1, y = value } }, GRID, 1)
       .. text(x_of(value), y_of(0) + 18, number, 'text-anchor="middle"')
       .. text(LEFT - 8, y_of(value) + 4, number, 'text-anchor="end"')
   end
@@ -50,15 +43,9 @@ end
 
 local function levels_of_f()
   local parts = {}
-  for tenth = 1, 9 do
-    local f, points = tenth / 10, {}
-    local least = f / (2 - f) -- of recall and of precision, where the other is 1
-    for step = 0, LEVEL_STEPS do
-      local ratio = least ^ (1 - 2 * step / LEVEL_STEPS) -- of recall to precision: short steps where the curve bends
-      points[step + 1] = { recall = f * (1 + ratio) / 2, precision = f * (1 + 1 / ratio) / 2 }
-    end
-    parts[tenth] = line(points, LEVEL, 1)
-      .. text(x_of(1) + 6, y_of(least) + 4, "F=" .. f, 'font-size="11" fill="#3d7a51"')
+  for tenth, points in ipairs(equal_f) do
+    local label = text(x_of(1) + 6, y_of(points[#points].y) + 4, "F=" .. tenth / 10, 'font-size="11" fill="#3d7a51"')
+    parts[tenth] = line(points, LEVEL, 1) .. label
   end
   return table.concat(parts, "\n")
 end
@@ -69,9 +56,10 @@ end
 return function(scores, label)
   local points = {}
   for _, point in ipairs(scores.curve) do
-    if point.recall > 0 then points[#points + 1] = point end -- an empty map has no precision
+    -- An empty map has no precision.
+    if point.recall > 0 then points[#points + 1] = { x = point.recall, y = point.precision } end
   end
-  local title = as_text(label or "Boundary precision and recall")
+  local title = html.format("%s", html.shorten(label or "Boundary precision and recall", LABEL_LENGTH)).source
   local figures = ("ODS %.3f at threshold %.2f · OIS %.3f · AP %.3f · R50 %.3f"):format(
     scores.ods, scores.threshold, scores.ois, scores.ap, scores.r50)
   local dot = '<circle cx="%.1f" cy="%.1f" r="5" fill="' .. CURVE .. '" stroke="white" stroke-width="1.5"/>'

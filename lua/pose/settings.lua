@@ -10,8 +10,6 @@ local original = require "pose.original"
 local solver = require "pose.solver"
 local sys = require "sys"
 
-local PATHS = { "data", "imgpath_train", "jsonpath_train", "maskpath_train", "imgpath_val", "ann" }
-
 local DEMO = {
   stages = 1, width = 0.25, vgg_with_bn = true, init = "he", vgg_path = "none",
   insize = 128, augment = false, workers = 1,
@@ -88,12 +86,7 @@ local function check(options)
   local is_resized = given.insize and not (given.inference_img_size or options.checkpoint)
   if is_resized or options.training and not cfg.augment then cfg.inference_img_size = cfg.insize end
   map_settings.from(cfg)
-  if not options.training then return end
-
-  if cfg.devices == 0 then cfg.devices = dist.world:size() end
-  for _, name in ipairs(PATHS) do -- to resume from any folder
-    if cfg[name] ~= "" then cfg[name] = sys.absolute(cfg[name]) end
-  end
+  if options.training and cfg.devices == 0 then cfg.devices = dist.world:size() end
 end
 
 ---@type train.Recipe

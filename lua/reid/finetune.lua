@@ -29,7 +29,7 @@ end
 function choices.settle(run, loader)
   if not run.options.flags.chosen then return end
   local epochs = run.options.given["SOLVER.MAX_EPOCHS"]
-    or finetune.epochs(#loader // run.batching.division.parts, UPDATES, LEAST_EPOCHS, MOST_EPOCHS)
+    or finetune.epochs(run.batching:updates(loader), UPDATES, LEAST_EPOCHS, MOST_EPOCHS)
   finetune.settle(run, {
     { "SOLVER.MAX_EPOCHS", epochs },
     { "SOLVER.WARMUP_ITERS", 1 + round(WARMUP_SHARE * epochs) },

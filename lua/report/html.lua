@@ -8,7 +8,8 @@ local html = {}
 local Markup = {}
 
 local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;", ["'"] = "&#39;" }
-local UNREADABLE, CONTROLS = "\u{FFFD}", "[\0-\8\11-\31\127]"
+local UNREADABLE, NOT_IN_XML = "\u{FFFD}", "\xEF\xBF[\xBE\xBF]"
+local CONTROLS, WIDE_CONTROLS = "[\0-\8\11-\31\127]", "\xC2[\x80-\x9F]"
 
 ---Source that is known to be markup.
 ---@param source string
@@ -16,21 +17,21 @@ local UNREADABLE, CONTROLS = "\u{FFFD}", "[\0-\8\11-\31\127]"
 function html.raw(source) return setmetatable({ source = source }, Markup) end
 
 ---@param text string any bytes
----@return string # UTF-8
+---@return string # UTF-8, without control characters
 local function readable(text)
   local length, bad = utf8.len(text)
   while not length do
     text = text:sub(1, bad - 1) .. UNREADABLE .. text:sub(bad + 1)
     length, bad = utf8.len(text, bad)
   end
-  return text
+  return (text:gsub(NOT_IN_XML, UNREADABLE):gsub(CONTROLS, " "):gsub(WIDE_CONTROLS, " "))
 end
 
 ---@param value any
 ---@return string|number
 local function render(value)
   if type(value) == "number" then return value end
-  if type(value) == "string" then return (readable(value):gsub(CONTROLS, " "):gsub("[&<>\"']", ENTITIES)) end
+  if type(value) == "string" then return (readable(value):gsub("[&<>\"']", ENTITIES)) end
   if getmetatable(value) == Markup then return value.source end
   local parts = {}
   for i, part in ipairs(value or {}) do parts[i] = render(part) end

@@ -3,17 +3,20 @@ local json = require "sys.json"
 
 local csv = {}
 
-local FORMULA = "^[=+%-@\t\r]" -- what a spreadsheet would run, even inside quotes
+---Whether a spreadsheet would run it, even inside quotes. Some take the spaces off first.
+---@param text string
+---@return boolean
+local function is_formula(text) return (text:find("^[\t\r]") or text:find("^%s*[=+%-@]")) ~= nil end
 
 ---A path that a spreadsheet takes for text, and that still names its file.
 ---@param path string
 ---@return string
-function csv.path(path) return path:find(FORMULA) and "./" .. path or path end
+function csv.path(path) return is_formula(path) and "./" .. path or path end
 
 ---@param value string|number|nil
 ---@return string
 local function field(value)
-  if type(value) == "string" then return (value:find(FORMULA) and "\"'" or '"') .. value:gsub('"', '""') .. '"' end
+  if type(value) == "string" then return (is_formula(value) and "\"'" or '"') .. value:gsub('"', '""') .. '"' end
   if value == nil or value - value ~= 0 then return "" end
   return math.type(value) == "float" and ("%.9g"):format(value) or json.number(value)
 end

@@ -3,22 +3,15 @@ local demo = require "classify.demo"
 local json = require "sys.json"
 local lfs = require "lfs"
 local program = require "tests.support.program"
-local ranks = require "tests.support.ranks"
+local recipe = require "tests.support.recipe"
 local runs = require "tests.support.runs"
 local scratch = require "tests.support.scratch"
 local sys = require "sys"
 local torch = require "torch"
 
-local RECIPE, ORIGINAL = "recipes/classify.lua", program.home .. "/tests/oracle/classify_original"
-local succeed, fail = runs.of(RECIPE)
-
-local function same_file(a, b) return scratch.read(a) == scratch.read(b) end
-
-local function on_two_ranks(words)
-  local status, out, err = ranks.run(2, { program.home .. "/" .. RECIPE, table.unpack(words) })
-  assert.same({ 0, "" }, { status, err })
-  return out
-end
+local ORIGINAL = program.home .. "/tests/oracle/classify_original"
+local succeed, fail, on_two_ranks = recipe.commands "classify"
+local has, same_file = recipe.has, recipe.sameFile
 
 describe("the classification recipe", function()
   local top = scratch.folder()
@@ -58,30 +51,16 @@ describe("the classification recipe", function()
     for step, rate in ipairs { 0.001, 0.034, 0.067, 0.1, 0.075, 0.025 } do assert.near(rate, steps[step].lr, 1e-9) end
   end)
 
-  it("takes nearly the same steps in mixed precision, and the very same with recomputation too", function()
-    succeed(with_options("--amp", "bf16", "--max-steps", 2))
-    local mixed, plain = runs.metrics(out, "loss"), runs.metrics(whole, "loss")
-    assert.is_true(mixed[1].loss ~= plain[1].loss and math.abs(mixed[1].loss / plain[1].loss - 1) < 0.05)
-    out = out .. "again"
-    succeed(with_options("--amp", "bf16", "--recompute", "--max-steps", 2))
-    assert.equal(mixed[2].loss, runs.metrics(out, "loss")[2].loss)
-  end)
-
-  it("takes the same steps with a loss scale and recomputation", function()
-    succeed(with_options("--loss-scale", "dynamic", "--recompute", "--max-steps", 3))
-    local scaled = runs.metrics(out)[3]
-    assert.same({ runs.metrics(whole, "loss")[3].loss, 65536 }, { scaled.loss, scaled.loss_scale })
-  end)
-
-  it("resumes bit for bit from the middle or the end of an epoch, with any number of workers", function()
-    succeed(with_options("--max-steps", 2, "--workers", 3))
-    succeed { "--resume", out, "--max-steps", 3, "--workers", 1 }
-    assert.matches("=> loaded checkpoint '.*' %(epoch 1%)", succeed { "--resume", out, cwd = "/" })
-    assert.same(runs.metrics(whole), runs.metrics(out))
-    for _, name in ipairs { "/model", "/best", "/ema" } do
-      assert.is_true(same_file(whole .. name .. ".safetensors", out .. name .. ".safetensors"), name)
-    end
-  end)
+  recipe.sharedCases("classify", {
+    words = with_options,
+    whole = whole,
+    resumed = function(folder, said)
+      assert.matches("=> loaded checkpoint '.*' %(epoch 1%)", said)
+      for _, name in ipairs { "/best.safetensors", "/ema.safetensors" } do
+        assert.is_true(same_file(whole .. name, folder .. name), name)
+      end
+    end,
+  })
 
   it("starts an average that is new on resuming from the checkpoint's weights", function()
     succeed(tiny("--max-steps", 1))
@@ -95,7 +74,7 @@ describe("the classification recipe", function()
     assert.same({ trained.ema_top1, trained.ema_top5, 7 }, { scores.top1, scores.top5, #scores.per_class })
     assert.not_near(trained.val_loss, scores.val_loss, 1e-6)
     local rings = scores.per_class[6]
-    assert.matches(("%8.3f %8.3f        1  rings\n"):format(rings.top1, rings.top5), printed, 1, true)
+    has(printed, ("%8.3f %8.3f        1  rings\n"):format(rings.top1, rings.top5))
   end)
 
   it("predicts the classes that it scores, in order on two ranks too", function()
@@ -178,7 +157,7 @@ describe("the classification recipe", function()
     state["features.9.weight"] = torch.ones(1)
     torch.save(file, state)
     local words = { "--weights", file, "--predict", data .. "/val/dots", "--input-size", 16 }
-    assert.matches("does not say which model it is of; name that with --arch", fail(words), 1, true)
+    has(fail(words), "does not say which model it is of; name that with --arch")
     table.move({ "-a", "tiny", "--classes", scratch.write(out .. ".json", '["a", "b"]') }, 1, 4, #words + 1, words)
     assert.matches("holds more than the model does.*names only the first 1 of 7 outputs", succeed(words))
   end)
@@ -224,7 +203,7 @@ describe("the classification recipe", function()
       ["mpiexec -n 8"] = tiny("--ngpu", 8, "--rank", 0),
       ["--val-labels FILE"] = { "--weights", weights, "-e", "--data", data .. "/val/dots", "--out", out },
     } do
-      assert.matches(problem, fail(words), 1, true)
+      has(fail(words), problem)
       assert.is_nil(lfs.attributes(out))
     end
   end)

@@ -143,7 +143,7 @@ describe("the scores", function()
 
   it("are plotted with the ODS point, under a label that stays text", function()
     local svg = plot(scores, "<b>100% & \255\1")
-    assert.truthy(svg:find("<title>&lt;b&gt;100% &amp; ? </title>", 1, true))
+    assert.truthy(svg:find("<title>&lt;b&gt;100% &amp; \u{FFFD} </title>", 1, true))
     local dot = ('cx="%.1f" cy="%.1f"'):format(64 + 440 * scores.recall, 504 - 440 * scores.precision)
     assert.truthy(svg:find(dot, 1, true))
     assert.truthy(utf8.len(plot(scores, ("é"):rep(99))))

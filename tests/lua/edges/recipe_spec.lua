@@ -4,20 +4,16 @@ local image = require "image"
 local labels = require "edges.labels"
 local matfile = require "matfile"
 local numbers = require "tests.support.numbers"
-local ranks = require "tests.support.ranks"
 local rcf = require "models.rcf"
+local recipe = require "tests.support.recipe"
 local runs = require "tests.support.runs"
 local safetensors = require "torch.safetensors"
 local scratch = require "tests.support.scratch"
 local sys = require "sys"
 local torch = require "torch"
 
-local RECIPE = "recipes/rcf_edges.lua"
-local succeed, fail = runs.of(RECIPE)
-
-local function same_file(a, b) return scratch.read(a) == scratch.read(b) end
-
-local function has(text, part) assert.matches(part, text, 1, true) end
+local succeed, fail, on_two_ranks = recipe.commands "rcf_edges"
+local has, same_file = recipe.has, recipe.sameFile
 
 describe("the edge detection recipe", function()
   local top = scratch.folder()
@@ -65,35 +61,18 @@ describe("the edge detection recipe", function()
     assert.is_true(same_file(weights, whole .. "/best.safetensors"))
   end)
 
-  it("takes nearly the same steps in mixed precision, and the very same with recomputation too", function()
-    succeed(tiny("--amp", "bf16", "--max-steps", 2))
-    local mixed, plain = runs.metrics(out, "loss"), runs.metrics(whole, "loss")
-    assert.is_true(mixed[1].loss ~= plain[1].loss and math.abs(mixed[1].loss / plain[1].loss - 1) < 0.05)
-    out = out .. "again"
-    succeed(tiny("--amp", "bf16", "--recompute", "--max-steps", 2))
-    assert.equal(mixed[2].loss, runs.metrics(out, "loss")[2].loss)
-  end)
-
-  it("takes the same steps with a loss scale and recomputation", function()
-    succeed(tiny("--loss-scale", "dynamic", "--recompute", "--max-steps", 3))
-    local scaled = runs.metrics(out)[3]
-    assert.same({ runs.metrics(whole, "loss")[3].loss, 65536 }, { scaled.loss, scaled.loss_scale })
-  end)
-
-  it("resumes bit for bit, with any number of workers", function()
-    succeed(tiny("--max-steps", 3, "--workers", 2))
-    has(succeed { "--resume", out, cwd = "/" }, log:match "%[4/6%].-FPS")
-    assert.same(runs.metrics(whole), runs.metrics(out))
-    assert.is_true(same_file(weights, out .. "/model.safetensors"))
-  end)
+  recipe.sharedCases("rcf_edges", {
+    words = tiny,
+    whole = whole,
+    resumed = function(_, said) has(said, log:match "%[4/6%].-FPS") end,
+  })
 
   it("takes the steps of one process on two ranks", function()
     local function options(...) return tiny("--crop", 33, "--batch-size", 2, "--sync-bn", "--deep-supervision", ...) end
     succeed(options("--share-dsn4"))
     local alone = out
     out = scratch.folder() .. "/run"
-    local status, _, errors = ranks.run(2, { RECIPE, table.unpack(options("--share-dsn4")) })
-    assert.equal(0, status, errors)
+    on_two_ranks(options("--share-dsn4"))
     for step, line in ipairs(runs.metrics(out, "loss")) do
       numbers.assertClose(runs.metrics(alone, "loss")[step].loss, line.loss, 1e-3, "the loss")
     end
@@ -197,7 +176,8 @@ describe("the edge detection recipe", function()
   end)
 
   it("runs its demo, and on random tensors", function()
-    has(succeed { "--out", out, "--max-steps", 1 }, "this is a demo")
+    local words = { "--out", out, "--max-steps", 1 }
+    has(recipe.smallDemo("rcf_edges", "edges.demo", "{ train = 2, val = 1, test = 1 }", words), "this is a demo")
     out = scratch.folder()
     succeed { "--synthetic", "--backbone", "tiny", "--input-size", 64, "--out", out, "--max-steps", 1 }
     assert.is_true(runs.metrics(out, "loss")[1].loss > 0)

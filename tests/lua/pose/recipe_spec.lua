@@ -3,7 +3,7 @@ local foreign = require "train.foreign"
 local json = require "sys.json"
 local numbers = require "tests.support.numbers"
 local openpose = require "models.openpose"
-local ranks = require "tests.support.ranks"
+local recipe = require "tests.support.recipe"
 local runs = require "tests.support.runs"
 local safetensors = require "torch.safetensors"
 local scratch = require "tests.support.scratch"
@@ -12,13 +12,9 @@ local torch = require "torch"
 local vgg = require "models.vgg"
 local write_mindspore = require "torch.mindspore_writer"
 
-local RECIPE = "recipes/openpose.lua"
 local WIDTH = 1 / 16
-local succeed, fail = runs.of(RECIPE)
-
-local function same_file(a, b) return scratch.read(a) == scratch.read(b) end
-
-local function has(text, part) assert.matches(part, text, 1, true) end
+local succeed, fail, on_two_ranks = recipe.commands "openpose"
+local has, same_file = recipe.has, recipe.sameFile
 
 local function settings_in(path) return select(2, safetensors.read(path)).settings end
 
@@ -67,26 +63,15 @@ describe("the pose recipe", function()
     assert.equal(3, runs.metrics(whole, "ap")[1].images)
   end)
 
-  it("takes nearly the same steps in mixed precision, and the very same with recomputation too", function()
-    succeed(tiny("--amp", "bf16", "--max-steps", 2))
-    local mixed, plain = runs.metrics(out, "loss"), runs.metrics(whole, "loss")
-    assert.is_true(mixed[1].loss ~= plain[1].loss and math.abs(mixed[1].loss / plain[1].loss - 1) < 0.05)
-    out = out .. "again"
-    succeed(tiny("--amp", "bf16", "--recompute", "--max-steps", 2))
-    assert.equal(mixed[2].loss, runs.metrics(out, "loss")[2].loss)
-  end)
-
-  it("resumes bit for bit, with any number of workers", function()
-    succeed(tiny("--max-steps", 3, "--workers", 2))
-    local said = succeed { "--load_pretrain", "True", "--pretrained_model_path", out, cwd = "/" }
-    has(said, log:match "epoch: 2, steps: %[1%].-\n")
-    assert.same(runs.metrics(whole), runs.metrics(out))
-    assert.is_true(same_file(weights, out .. "/model.safetensors"))
-  end)
+  recipe.sharedCases("openpose", {
+    words = tiny,
+    whole = whole,
+    resume = function(folder) return { "--load_pretrain", "True", "--pretrained_model_path", folder } end,
+    resumed = function(_, said) has(said, log:match "epoch: 2, steps: %[1%].-\n") end,
+  })
 
   it("takes the steps of one process on two ranks", function()
-    local status, _, errors = ranks.run(2, { RECIPE, table.unpack(tiny("--epochs", 1)) })
-    assert.equal(0, status, errors)
+    on_two_ranks(tiny("--epochs", 1))
     for step = 1, 3 do
       numbers.assertClose(runs.metrics(whole, "loss")[step].loss, runs.metrics(out, "loss")[step].loss, 1e-5)
     end
@@ -147,13 +132,12 @@ describe("the pose recipe", function()
     succeed(evaluate(top .. "/drawn"))
     assert.same({ "200001.png", "200002.png", "200003.png", "eval_result.json" }, sys.list(top .. "/drawn"))
     local path = top .. "/drawn/eval_result.json"
-    succeed { "--score", path, "--ann", val_truth, "--out", out }
+    assert.not_matches("with config", succeed { "--score", path, "--ann", val_truth, "--out", out })
     local lines, results = runs.metrics(out, "ap"), json.decode(scratch.read(path))
     assert.same(lines[1], lines[2])
     assert.is_true(#results > 3)
 
-    local status, _, errors = ranks.run(2, { RECIPE, "--predict", val_images, table.unpack(evaluate(top .. "/seen")) })
-    assert.equal(0, status, errors)
+    on_two_ranks { "--predict", val_images, table.unpack(evaluate(top .. "/seen")) }
     for _, result in ipairs(results) do result.file_name = ("%s/%012d.jpg"):format(val_images, result.image_id) end
     assert.same(results, json.decode(scratch.read(top .. "/seen/results.json")))
     assert.is_true(same_file(top .. "/drawn/200003.png", top .. "/seen/000000200003.pose.png"))

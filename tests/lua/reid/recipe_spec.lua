@@ -2,17 +2,17 @@ local checkpoint = require "train.checkpoint"
 local demo = require "reid.demo"
 local json = require "sys.json"
 local lfs = require "lfs"
+local recipe = require "tests.support.recipe"
 local runs = require "tests.support.runs"
 local scratch = require "tests.support.scratch"
 local sys = require "sys"
 local torch = require "torch"
 local train = require "train"
 
-local succeed, fail = runs.of("recipes/reid_center.lua")
+local succeed, fail = recipe.commands "reid_center"
+local has, same_file = recipe.has, recipe.sameFile
 
 local function centers_in(folder) return torch.load(checkpoint.find(folder)).criterion["center.centers"] end
-
-local function same_file(a, b) return scratch.read(a) == scratch.read(b) end
 
 describe("the re-identification recipe", function()
   local top = scratch.folder()
@@ -50,31 +50,12 @@ describe("the re-identification recipe", function()
     assert.is_true(lfs.attributes(checkpoint.find(whole), "size") < 300000)
   end)
 
-  it("takes nearly the same steps in mixed precision, and the very same with recomputation too", function()
-    succeed(tiny("--amp", "bf16", "--max-steps", 2))
-    local mixed, plain = runs.metrics(out, "loss"), runs.metrics(whole, "loss")
-    assert.is_true(mixed[1].loss ~= plain[1].loss and math.abs(mixed[1].loss / plain[1].loss - 1) < 0.05)
-    out = out .. "again"
-    succeed(tiny("--amp", "bf16", "--recompute", "--max-steps", 2))
-    assert.equal(mixed[2].loss, runs.metrics(out, "loss")[2].loss)
-  end)
-
-  it("takes the same steps with a loss scale and recomputation", function()
-    succeed(tiny("--loss-scale", "dynamic", "--recompute", "--max-steps", 3))
-    local scaled = runs.metrics(out)[3]
-    assert.same({ runs.metrics(whole, "loss")[3].loss, 65536 }, { scaled.loss, scaled.loss_scale })
-  end)
-
-  it("resumes bit for bit from the middle or the end of an epoch, with any number of workers", function()
-    local first_epoch = 0
-    for _, line in ipairs(runs.metrics(whole, "loss")) do first_epoch = first_epoch + (line.epoch == 1 and 1 or 0) end
-    succeed(tiny("--max-steps", 2, "--workers", 3))
-    succeed { "--resume", out, "--max-steps", first_epoch, "--workers", 1 }
-    succeed { "MODEL.PRETRAIN_CHOICE", "self", "MODEL.PRETRAIN_PATH", out, cwd = "/" }
-    assert.same(runs.metrics(whole), runs.metrics(out))
-    assert.is_true(same_file(weights, out .. "/model.safetensors"))
-    assert.is_true(centers_in(whole):equal(centers_in(out)))
-  end)
+  recipe.sharedCases("reid_center", {
+    words = tiny,
+    whole = whole,
+    resume = function(folder) return { "MODEL.PRETRAIN_CHOICE", "self", "MODEL.PRETRAIN_PATH", folder } end,
+    resumed = function(folder) assert.is_true(centers_in(whole):equal(centers_in(folder))) end,
+  })
 
   it("takes a new rate on resuming", function()
     succeed(tiny("--max-steps", 1))
@@ -209,13 +190,14 @@ describe("the re-identification recipe", function()
     demo.write(damaged, { identities = 2, images = 4 })
     local image = damaged .. "/bounding_box_train/" .. sys.list(damaged .. "/bounding_box_train")[1]
     scratch.write(image, scratch.read(image):sub(1, 900))
-    assert.matches(image, fail(tiny("--data", damaged, "--workers", 2)), 1, true)
+    has(fail(tiny("--data", damaged, "--workers", 2)), image)
   end)
 
   it("runs a demo whose score rises", function()
-    assert.matches("this is a demo", succeed { "--out", out, "--epochs", 4, "SOLVER.EVAL_PERIOD", 1 })
+    local words = { "--out", out, "--epochs", 6, "SOLVER.EVAL_PERIOD", 3 }
+    has(recipe.smallDemo("reid_center", "reid.demo", "{ identities = 24 }", words), "this is a demo")
     local scores = runs.metrics(out, "mAP")
-    assert.is_true(scores[4].mAP > scores[1].mAP + 5)
+    assert.is_true(scores[2].mAP > scores[1].mAP + 5)
   end)
 
   it("lists its flags and keys", function()

@@ -42,9 +42,15 @@ function tiny.data(name)
   return folder
 end
 
-local function succeed(name, words)
+-- The words that shrink a recipe, after any that are given.
+function tiny.settings(name, words)
+  words = words or {}
   for word in RECIPES[name].settings:gmatch "[^%s']+" do words[#words + 1] = word end
-  local status, _, errors = program.run { name, table.unpack(words) }
+  return words
+end
+
+local function succeed(name, words)
+  local status, _, errors = program.run { name, table.unpack(tiny.settings(name, words)) }
   assert(status == 0, errors)
 end
 
