@@ -32,4 +32,16 @@ function mistake.is(value)
   return type(class) == "table" and class.__name == Mistake.__name -- by name, as the module may be loaded twice
 end
 
+local function passed_on(succeeded, ...)
+  if not (succeeded or mistake.is((...))) then error((...), 0) end
+  return succeeded, ...
+end
+
+---Like pcall, but only a mistake is caught.
+---@param f function
+---@param ... any
+---@return boolean succeeded
+---@return any ... the results, or the mistake
+function mistake.catch(f, ...) return passed_on(pcall(f, ...)) end
+
 return mistake

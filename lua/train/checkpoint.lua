@@ -101,9 +101,8 @@ end
 ---@return string?
 local function find_damage(path)
   sys.open(path, "rb"):close()
-  local is_whole, problem = pcall(safetensors.read, path, function() return false end)
-  if is_whole then return nil end
-  return mistake.is(problem) and tostring(problem) or error(problem, 0)
+  local is_whole, problem = mistake.catch(safetensors.read, path, function() return false end)
+  return not is_whole and tostring(problem) or nil
 end
 
 ---Like `find`, but in a folder it goes back past damaged checkpoints.
