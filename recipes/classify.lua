@@ -25,19 +25,24 @@ local cfg, flags = options.config, options.flags
 local run <close> = train.Run(options)
 torch.manualSeed(cfg.seed)
 
+if flags.check_data then
+  input.check(run)
+  return run:finish()
+end
+
 -- Using trained weights takes no loss, optimizer or training images.
 if not options.training then
   local model, outputs = network.trained(run)
   local classes = input.knownClasses(run, outputs)
   model:autocast(cfg.amp)
-  if flags.evaluate then evaluation.network(run, model, input.validation(run, classes, outputs)) end
+  if flags.evaluate then evaluation.network(run, model, input.scored(run, classes, outputs)) end
   if flags.export then network.export(run, model, classes) end
   if flags.predict then predict(run, model, classes, outputs) end
   return run:finish()
 end
 
 -- Batches of images and labels. The folders in train name the classes, for validation too.
-local loader, classes, scored = input.training(run)
+local loader, scored, classes = input.training(run)
 if flags.preview then return run:preview(loader, pictures.preview(cfg, classes)) end
 
 -- The network gives logits, and in training those of any side heads. Nothing needs the gradient of the images.

@@ -22,6 +22,11 @@ local cfg, flags = options.config, options.flags
 local run <close> = train.Run(options)
 torch.manualSeed(cfg.seed)
 
+if flags.check_data then
+  input.check(run)
+  return run:finish()
+end
+
 if flags.score then
   evaluation.given(run, flags.score)
   return run:finish()
@@ -31,15 +36,14 @@ end
 if not options.training then
   local model = network.trained(run)
   model:autocast(cfg.amp)
-  if flags.evaluate then evaluation.network(run, model, assert(input.scored(run, input.skeleton(cfg).keypoints))) end
+  if flags.evaluate then evaluation.network(run, model, input.scored(run)) end
   if flags.export then network.export(run, model) end
   if flags.predict then predict(run, model) end
   return run:finish()
 end
 
 -- The data is checked first. It decides the skeleton, and so the number of maps.
-local set = not cfg.synthetic and input.training(run) or nil
-local scored = set and input.scored(run, set.skeleton.keypoints)
+local set, scored = input.training(run)
 
 -- The network gives {pafs, heatmaps} for each stage. Nothing needs the gradient of the images.
 run.log:info("start create network")
@@ -47,7 +51,7 @@ local model = network.fresh(run, set and set.skeleton)
 model.gradInput = nil
 
 -- Batches of images and their target maps. They come after the network, as its VGG decides how images are normalised.
-local loader = set and input.loader(run, set) or input.synthetic(run)
+local loader = input.loader(run, set)
 if flags.preview then return run:preview(loader, pictures.preview(cfg)) end
 
 -- The plan is the settings for this number of devices.

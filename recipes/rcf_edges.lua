@@ -22,6 +22,11 @@ local cfg, flags = options.config, options.flags
 local run <close> = train.Run(options)
 torch.manualSeed(cfg.seed)
 
+if flags.check_data then
+  input.check(run)
+  return run:finish()
+end
+
 if flags.score then
   evaluation.given(run, flags.score)
   return run:finish()
@@ -31,20 +36,14 @@ end
 if not options.training then
   local model = network.trained(run)
   model:autocast(cfg.amp)
-  if flags.evaluate then evaluation.network(run, model, assert(input.scored(run, input.dataset(run)))) end
+  if flags.evaluate then evaluation.network(run, model, input.scored(run)) end
   if flags.export then network.export(run, model) end
   if flags.predict then predict(run, model) end
   return run:finish()
 end
 
 -- Batches of images, with a label for each pixel: 0 background, 1 edge, 2 ignored.
-local loader, scored
-if cfg.synthetic then
-  loader = input.synthetic(run)
-else
-  local set = input.dataset(run)
-  loader, scored = input.loader(run, set), input.scored(run, set)
-end
+local loader, scored = input.training(run)
 if flags.preview then return run:preview(loader, pictures.preview(cfg)) end
 
 -- The network gives logits: a map for each side, and last their fusion. Nothing needs the gradient of the images.

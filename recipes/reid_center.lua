@@ -23,24 +23,23 @@ local cfg, flags = options.config, options.flags
 local run <close> = train.Run(options)
 torch.manualSeed(cfg.seed)
 
+if flags.check_data then
+  input.check(run)
+  return run:finish()
+end
+
 -- Using trained weights takes no loss, optimizer or training images.
 if not options.training then
   local model = network.trained(run)
   model:autocast(cfg.amp)
-  if flags.evaluate then evaluation.network(run, model, input.dataset(run)) end
+  if flags.evaluate then evaluation.network(run, model, input.scored(run)) end
   if flags.export then network.export(run, model) end
   if flags.predict then predict(run, model) end
   return run:finish()
 end
 
 -- Batches of P identities with K images each, unless the sampler is a plain shuffle.
-local loader, scored, classes
-if cfg.synthetic then
-  loader, classes = input.synthetic(run)
-else
-  scored = input.dataset(run)
-  loader, classes = input.loader(run, scored), scored.classes
-end
+local loader, scored, classes = input.training(run)
 if flags.preview then return run:preview(loader, pictures.preview(cfg, classes)) end
 
 -- In training the network gives {logits, features}. Nothing needs the gradient of the images.

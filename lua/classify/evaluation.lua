@@ -28,13 +28,14 @@ local function count_hits(run, model, set, classes)
   local cfg, criterion, meters, seconds = run.options.config, nn.CrossEntropyCriterion(), score.meters(), train.Meter()
   local sums, loss_sum, began = torch.DoubleTensor(3, classes), 0.0, sys.clock()
   local verdicts = pictures.verdicts(#set.rows)
-  local transform = samples.transform(set, transforms.evaluation(cfg))
+  local pass = { samples = set.rows, files = samples.files(set), batchSize = cfg.batch_size }
+  pass.transform = samples.transform(set, transforms.evaluation(cfg))
   model:evaluate()
-  for place, images, labels in run:infer { samples = set.rows, transform = transform, batchSize = cfg.batch_size } do
+  for place, images, labels in run:infer(pass) do
     local logits, count = score.forward(model, images, classes), images:size(1)
     local loss, top1, top5 = criterion:forward(logits, labels), score.hits(logits, labels)
     for row, values in ipairs { torch.fullLike(top1, 1), top1, top5 } do sums[row]:indexAdd(1, labels, values) end
-    pictures.judge(verdicts, place.first, logits)
+    pictures.judge(verdicts, place.numbers, logits)
     loss_sum = loss_sum + loss * count
     meters:add({ loss = loss, accuracy = top1:mean(), accuracy5 = top5:mean() }, count)
     seconds:add(sys.clock() - began)
@@ -59,9 +60,10 @@ end
 ---@return table<string, any> scores
 ---@return classify.Tally
 local function measure(run, model, set, classes, title)
-  local tally, count = count_hits(run, model, set, classes), #set.rows
+  local tally = count_hits(run, model, set, classes)
+  local count = tally.images:sum()
   local scores = { top1 = 100 * tally.top1:sum() / count, top5 = 100 * tally.top5:sum() / count }
-  scores.val_loss = tally.loss / count
+  scores.val_loss, scores.left_out = tally.loss / count, count < #set.rows and math.tointeger(#set.rows - count) or nil
   -- On a few dozen images many epochs tie on top1, and the first of them is not the best.
   if run.options.config.finetune then scores.likelihood = 100 * math.exp(-scores.val_loss) end
   run.log:info(" * %sPrec@1 %.3f Prec@5 %.3f", title or "", scores.top1, scores.top5)

@@ -1,15 +1,17 @@
--- A run's images and its training batches: real, generated for the demo, or random for timing.
+-- A run's data: its classes, the images that it scores, and its training batches, real or random.
 local architecture = require "classify.architecture"
-local data = require "data"
 local dataset = require "classify.dataset"
 local dist = require "dist"
 local finetune = require "classify.finetune"
+local image = require "image"
 local labels = require "classify.labels"
 local mistake = require "nnlua.mistake"
 local own = require "classify.own"
+local paths = require "data.paths"
 local samples = require "classify.samples"
 local sys = require "sys"
 local torch = require "torch"
+local train = require "train"
 local transforms = require "classify.transforms"
 
 local input = {}
@@ -17,10 +19,14 @@ local input = {}
 local IMAGENET = { classes = 1000, images = 1281167 }
 local ONE_PIXEL_BELOW = 64 -- the usual networks reduce a smaller input to one pixel
 
+---@param cfg table
+---@return integer
+local function usual_outputs(cfg) return cfg.num_classes > 0 and cfg.num_classes or IMAGENET.classes end
+
 ---@param folder string
 ---@return boolean
 local function has_class_folders(folder)
-  local names = dataset.classFolders(folder)
+  local names = train.photos.folders(folder)
   return #names > 1 or #names == 1 and names[1] ~= "images" -- Tiny ImageNet's flat folder
 end
 
@@ -31,20 +37,20 @@ end
 ---@return classify.Samples
 ---@return string[] classes
 local function list_validation(run, root, folder, classes)
-  local file = run.options.config.val_labels
+  local file, report = run.options.config.val_labels, run.bad_files.report
   local set, names
   if not sys.isFolder(folder) then mistake.raise("there is no folder %s of images to validate on", folder) end
   if file == "" and has_class_folders(folder) then
-    names = type(classes) == "table" and classes or dataset.classFolders(folder)
-    set = dataset.fromFolders(folder, names, run.log)
+    names = type(classes) == "table" and classes or train.photos.folders(folder)
+    set = dataset.fromFolders(folder, names, run.log, report)
   else
     local problem = "%s has no class folders; sort its images into those, or give their labels with --val-labels FILE"
     file = file ~= "" and file or dataset.labelFile(root) or mistake.raise(problem, folder)
-    set, names = dataset.fromLabels(folder, file, classes, run.log)
+    set, names = dataset.fromLabels(folder, file, classes, run.log, report)
   end
   run.log:info("%d images to validate on in %s%s", #set.rows, folder, file ~= "" and ", labelled by " .. file or "")
   dist.world:agree("the validation images", { count = #set.rows })
-  return own.checked(run, set, names, "val"), names
+  return set, names
 end
 
 ---The names of a trained model's classes, from --classes or from its weights.
@@ -62,25 +68,79 @@ function input.knownClasses(run, outputs)
   return classes
 end
 
----The images for --evaluate: the dataset's val, or else the folder itself. Weights that name no classes are taken to
----number them as training would have, by the folders in train if those can be seen.
+---The dataset's val, or else the folder itself. Weights that name no classes are taken to number them as training
+---would have, by the folders in train if those can be seen.
 ---@param run train.Run
 ---@param known classify.Classes?
 ---@param outputs integer
 ---@return classify.Samples
 ---@return classify.Classes
-function input.validation(run, known, outputs)
-  local given = run.options.config.data:gsub("(.)/+$", "%1")
+local function list_scored(run, known, outputs)
+  local given = paths.bare(run.options.config.data)
   local root = dataset.find(given)
-  local listed, trained = pcall(dataset.classFolders, (root or given) .. "/train")
+  local listed, trained = mistake.catch(train.photos.folders, (root or given) .. "/train")
   local expected = known or listed and trained[1] and trained or outputs
-  local set, classes = list_validation(run, root or given, root and root .. "/val" or given, expected)
+  return list_validation(run, root or given, root and root .. "/val" or given, expected)
+end
+
+---The images for --evaluate.
+---@param run train.Run
+---@param known classify.Classes?
+---@param outputs integer
+---@return classify.Samples
+---@return classify.Classes
+function input.scored(run, known, outputs)
+  local set, classes = list_scored(run, known, outputs)
   if #classes > outputs then mistake.raise("the data has %d classes, and the model only %d", #classes, outputs) end
   if not known and #classes < outputs then
     run.log:notice("The weights name no classes, so the data's %d are taken to be the first of their %d outputs; if"
       .. " they are not, list the names of all with --classes FILE", #classes, outputs)
   end
-  return set, classes
+  return own.checked(run, set, classes, "val"), classes
+end
+
+---@class classify.Layout
+---@field folder string of the class folders to train on
+---@field root string? which holds val; without it, some of the training images are held out
+---@field classes string[]? always, with a root
+
+---@param run train.Run
+---@return classify.Layout
+local function find_training(run)
+  local cfg = run.options.config
+  if run.options.demo then cfg.data = run:demoFolder(require("classify.demo").write) end
+  local root, named = dataset.find(cfg.data), cfg.classes ~= "" and labels.readClasses(cfg.classes) or nil
+  if named then named.titles = nil end
+  if not root then return { folder = paths.bare(cfg.data), classes = named } end
+  local folder = root .. "/train"
+  if not sys.isFolder(folder) then mistake.raise("there is no folder %s; --data must hold train and val", folder) end
+  if not sys.isFolder(root .. "/val") and cfg.val_labels == "" then return { folder = folder, classes = named } end
+  local classes = named or train.photos.folders(folder)
+  if #classes == 0 then mistake.raise("%s has no class folders; it needs one for the images of each class", folder) end
+  return { folder = folder, root = root, classes = classes }
+end
+
+---@param run train.Run
+---@param layout classify.Layout
+---@return classify.Samples
+local function list_training(run, layout)
+  local classes = layout.classes --[[@as string[] ]]
+  local set = dataset.fromFolders(layout.folder, classes, run.log, run.bad_files.report)
+  run.log:info("%d images of %d classes to train on in %s", #set.rows, #classes, layout.folder)
+  return set
+end
+
+---@param run train.Run
+---@return classify.Samples training
+---@return string[] classes
+---@return classify.Samples validation
+local function list_both(run)
+  local layout = find_training(run)
+  if not layout.root then return own.split(run, layout.folder, layout.classes) end
+  local set = list_training(run, layout)
+  local scored, classes = list_validation(run, layout.root, layout.root .. "/val", layout.classes)
+  scored = own.checked(run, scored, classes, "val")
+  return own.checked(run, set, classes, "train"), classes, scored
 end
 
 ---A rank's batch needs two images for batch norm, unless the user asks for one.
@@ -91,70 +151,62 @@ local function divide(run) return run:divide { unit = 1, least = math.min(2, run
 ---@param run train.Run
 ---@param set classify.Samples
 ---@return data.Source
-local function shuffled(run, set)
-  local cfg, batching = run.options.config, divide(run)
+local function real(run, set)
+  local cfg = run.options.config
   local has_one_pixel = cfg.input_size < ONE_PIXEL_BELOW or architecture.describe(cfg).aux_weights[1] ~= nil
-  local lone = has_one_pixel and #set.rows % batching.size == 1
-  if lone then run.log:notice("Each epoch leaves out its last batch: one image is too few for batch norm") end
-  return data.Loader {
+  divide(run)
+  local loader = train.batches.loader(run, {
     samples = set.rows,
-    sampler = batching:sampler(data.ShuffleSampler { batchSize = batching.size, dropLast = lone }),
+    files = samples.files(set),
+    sampler = train.batches.shuffled(run, #set.rows, has_one_pixel),
     transform = samples.transform(set, transforms.training(cfg)),
-    name = function(row) return samples.path(set, row) end,
-    workers = cfg.workers,
-    seed = cfg.seed,
-  }
+  })
+  finetune.settle(run, loader)
+  return loader
 end
 
----Epochs as long as ImageNet's, of one random batch that is made once, so that it takes no time.
+---Epochs as long as ImageNet's.
 ---@param run train.Run
 ---@return data.Source loader
+---@return nil scored
 ---@return string[] classes
 local function synthetic(run)
-  local cfg, batching = run.options.config, divide(run)
-  local shares = batching:shares()
-  local classes = dataset.numbered(cfg.num_classes > 0 and cfg.num_classes or IMAGENET.classes)
-  local size = shares[#shares].held -- the largest
-  local images, targets = torch.randn(size, 3, cfg.input_size, cfg.input_size), torch.LongTensor(size):random(#classes)
-  local function batch(share) return images:narrow(1, 1, share.held), targets:narrow(1, 1, share.held) end
-  local length = math.ceil(IMAGENET.images / batching.size)
-  return data.SyntheticLoader { batch = batch, length = length, shares = shares }, classes
-end
-
----@param run train.Run
----@return classify.Samples training
----@return string[] classes
----@return classify.Samples validation
-local function list_training(run)
   local cfg = run.options.config
-  local root, named = dataset.find(cfg.data), cfg.classes ~= "" and labels.readClasses(cfg.classes) or nil
-  if named then named.titles = nil end
-  if not root then return own.split(run, (cfg.data:gsub("(.)/+$", "%1")), named) end
-  local folder = root .. "/train"
-  if not sys.isFolder(folder) then mistake.raise("there is no folder %s; --data must hold train and val", folder) end
-  if not sys.isFolder(root .. "/val") and cfg.val_labels == "" then return own.split(run, folder, named) end
-
-  local classes = named or dataset.classFolders(folder)
-  if #classes == 0 then mistake.raise("%s has no class folders; it needs one for the images of each class", folder) end
-  local set = dataset.fromFolders(folder, classes, run.log)
-  run.log:info("%d images of %d classes to train on in %s", #set.rows, #classes, folder)
-  local validation = list_validation(run, root, root .. "/val", classes)
-  return own.checked(run, set, classes, "train"), classes, validation
+  local classes = dataset.numbered(usual_outputs(cfg))
+  return train.batches.random(run, math.ceil(IMAGENET.images / divide(run).size), function(size)
+    return torch.randn(size, 3, cfg.input_size, cfg.input_size), torch.LongTensor(size):random(#classes)
+  end), nil, classes
 end
 
----The training batches, the one list of classes, and the validation images.
 ---@param run train.Run
----@return data.Source loader
----@return string[] classes
----@return classify.Samples? validation none under --synthetic
+---@return data.Source loader of images and labels
+---@return classify.Samples? scored none under --synthetic
+---@return string[] classes the one list, for both
 function input.training(run)
-  local cfg = run.options.config
-  if cfg.synthetic then return synthetic(run) end
-  if run.options.demo then cfg.data = run:demoFolder(require("classify.demo").write) end
-  local set, classes, validation = list_training(run)
-  local loader = shuffled(run, cfg.balance and own.balanced(set, run.log) or set)
-  finetune.settle(run, loader)
-  return loader, classes, validation
+  if run.options.config.synthetic then return synthetic(run) end
+  local set, classes, scored = list_both(run)
+  return real(run, run.options.config.balance and own.balanced(set, run.log) or set), scored, classes
+end
+
+---Does --check-data.
+---@param run train.Run
+function input.check(run)
+  local options, bad_files = run.options, run.bad_files
+  local function check(load, list, ...)
+    local set = bad_files:attempt(list, run, ...)
+    if not set then return end
+    local transform = samples.transform(set, load)
+    train.batches.check(run, { samples = set.rows, files = samples.files(set), transform = transform })
+  end
+  local prepare = transforms.evaluation(options.config)
+  if not options.training then
+    local named = options.given.classes and options.config.classes ~= "" and labels.readClasses(options.config.classes)
+    return check(prepare, list_scored, named or options.weights.about.classes, usual_outputs(options.config))
+  end
+  local layout = find_training(run)
+  if not layout.root then return check(prepare, own.whole, layout.folder, layout.classes) end
+  check(function(path) return image.load(path, 3, "byte") end, list_training, layout)
+  check(prepare, list_validation, layout.root, layout.root .. "/val", layout.classes)
 end
 
 return input

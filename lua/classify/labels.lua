@@ -1,72 +1,20 @@
 -- Text files about classes: a list of their names, and the labels of a flat folder's images.
-local lines_of = require "sys.lines"
+local image = require "image"
+local lists = require "train.lists"
 local mistake = require "nnlua.mistake"
+local paths = require "data.paths"
+local text = require "sys.text"
 
 local labels = {}
 
 -- What a heading may call the two columns, by its letters alone and likeliest first.
 local IMAGE_HEADINGS = { "filename", "file", "path", "filepath", "image", "imagename", "imagepath", "imageid" }
 local LABEL_HEADINGS = { "label", "labels", "class", "classname", "category", "target" }
-
----@param text string
----@return string
-local function trim(text) return text:match("^%s*(.*%S)") or "" end
-
----The lines that are neither blank nor a spreadsheet's empty rows, and their numbers.
----@param path string
----@return {text: string, number: integer}[]
-local function read_lines(path)
-  local lines = lines_of(path, "[^%s,;]")
-  if #lines == 0 then mistake.raise("%s is empty", path) end
-  return lines
-end
+local CLASS_HEADINGS = { "classes", "classnames", "name", "names", "label", "labels", "class", "classname" }
 
 ---@class classify.Classes
 ---@field [integer] string each label's name, which is also its folder's
 ---@field titles string[]? fuller names, to show
-
----Reads one name from each line. Of ImageNet's "n01440764 tench, Tinca tinca", the first word is the name.
----@param path string
----@return classify.Classes
-function labels.readClasses(path)
-  local classes = { titles = {} }
-  for label, line in ipairs(read_lines(path)) do
-    local title = trim(line.text)
-    classes[label], classes.titles[label] = title:match("^(n%d%d%d%d%d%d%d%d)%s") or title, title
-  end
-  return classes
-end
-
----@param text string
----@param separator string
----@return string field
----@return string rest
-local function take_field(text, separator)
-  local quoted, rest = text:gsub('""', "\0"):match('^ *"([^"]*)" *' .. separator .. "?(.*)")
-  if quoted then return quoted:gsub("%z", '"'), (rest:gsub("%z", '""')) end
-  local field, after = text:match("^([^" .. separator .. "]*)" .. separator .. "?(.*)")
-  return trim(field), after
-end
-
----@class classify.LabelLine
----@field image string? none if the lines follow the images' order
----@field label string
----@field where string
----@field unclear boolean? as a heading, it would leave the label's column to a guess
-
----@param text string
----@param separator string
----@return string[]
-local function split(text, separator)
-  local fields = {}
-  if separator == " " then
-    text = trim(text)
-    fields = { text:match("^(.-%.%a+)%s+(.*)$") }
-    return fields[1] and fields or { text:match("^(%S+)%s+(.*)$") }
-  end
-  while text ~= "" do fields[#fields + 1], text = take_field(text, separator) end
-  return fields
-end
 
 ---@param heading string[]
 ---@param names string[]
@@ -79,79 +27,122 @@ local function find_column(heading, names)
   end
 end
 
+---Reads one name from each line. Of ImageNet's "n01440764 tench, Tinca tinca", the first word is the name.
 ---@param path string
----@return classify.LabelLine[]
-local function read_label_lines(path)
-  local lines, entries = read_lines(path), {}
-  local first = lines[1].text -- a comma in a class's name, after a file's name and a space, separates nothing
-  local separator = trim(first):match("\t")
-    or not first:find("^[^,;]*%.%a+ +[^ ,;]") and first:match("[,;]")
-    or " "
-  local heading = first:find(".", 1, true) and {} or split(first, separator)
-  local named = find_column(heading, LABEL_HEADINGS)
-  local image_column = named and find_column(heading, IMAGE_HEADINGS) or named == 1 and 2 or 1
-  for i, line in ipairs(lines) do
-    local fields = split(line.text, separator)
-    local label = fields[named or 2] or separator == " " and trim(line.text) or ""
-    label = label:match("^(n%d+) %d+ %d+ %d+ %d+") or label -- Kaggle's solutions add boxes
-    entries[i] = { image = fields[image_column], label = label, where = ("%s:%d"):format(path, line.number) }
+---@return classify.Classes
+function labels.readClasses(path)
+  local classes = { titles = {} }
+  for line, number in text.lines(path) do
+    local title = lists.single(line)
+    if #classes == 0 and not line:find('"') and find_column({ title }, CLASS_HEADINGS) then
+      mistake.raise("%s:%d: is %s a heading or a class? Start a heading with #, or quote a class", path, number, title)
+    end
+    classes[#classes + 1], classes.titles[#classes + 1] = title:match("^(n%d%d%d%d%d%d%d%d)%s") or title, title
   end
-  entries[1].unclear = not named and #heading > 2
-  return entries
+  return classes[1] and classes or mistake.raise("%s is empty", path)
 end
 
+---@class classify.LabelLine
+---@field label string
+---@field number integer of the line
+
+---@alias classify.Finder fun(written: string): integer|false|nil # false if several have that name
+
 ---Finds an image by its path, or by its name with or without the ending.
----@param paths string[] below the folder
----@return fun(written: string): integer|false|nil # false if several have that name
-local function finder(paths)
+---@param images string[] below the folder
+---@return classify.Finder
+local function finder(images)
   local by_path, by_name = {}, {}
-  for number, path in ipairs(paths) do
-    local name = path:match("[^/]*$")
+  for number, path in ipairs(images) do
+    local name = path:match("^.*/(.*)") or path
     by_path[path] = number
     for _, key in ipairs { name, (name:match("^(.*)%.")) } do by_name[key] = by_name[key] == nil and number end
   end
   return function(written)
-    written = written:gsub("\\", "/")
-    return by_path[written] or by_path[written:match("val/(.*)$")] or by_name[written:match("[^/]*$")]
+    written = written:gsub("\\", "/"):gsub("^%./", "")
+    return by_path[written] or by_path[written:match("val/(.*)$")] or by_name[written:match("^.*/(.*)") or written]
   end
 end
 
----Gives each line the `number` of its image, and leaves out a heading.
----@param lines classify.LabelLine[]
----@param paths string[]
+---Kaggle's solutions add boxes to a label.
+---@param field string
+---@return string
+local function label_in(field) return field:match("^(n%d+) %d+ %d+ %d+ %d+") or field end
+
+---Labels that follow the images' order.
+---@param path string
+---@param count integer of the images
 ---@param folder string
----@return table<integer, classify.LabelLine> by_image
-local function match_images(lines, paths, folder)
-  if not lines[1].image then
-    if #lines == #paths then return lines end
-    mistake.raise("%s: the file has %d labels without names, for the %d images in %s", lines[1].where, #lines, #paths,
-      folder)
-  end
-  local find, by_image = finder(paths), {}
-  for i, line in ipairs(lines) do
-    if not line.image or line.label == "" then mistake.raise("%s: expected an image and its label", line.where) end
-    local number = find(line.image)
-    local is_heading = i == 1 and number == nil and not line.image:find("[.%d]")
-    if number == false then
-      mistake.raise("%s: several images in %s are named %s; give its path", line.where, folder, line.image)
-    elseif number and by_image[number] then
-      mistake.raise("%s: %s already has a label, at %s", line.where, line.image, by_image[number].where)
-    elseif number then
-      by_image[number] = line
-    elseif not is_heading then
-      mistake.raise("%s: there is no image %s in %s", line.where, line.image, folder)
-    elseif line.unclear then
-      mistake.raise('%s: which of the columns holds the labels? Head it "label"', line.where)
+---@return classify.LabelLine[]
+local function read_in_order(path, count, folder)
+  local lines = {}
+  for line, number in text.lines(path) do lines[#lines + 1] = { label = lists.single(line), number = number } end
+  if #lines == count + 1 and find_column({ lines[1].label }, LABEL_HEADINGS) then table.remove(lines, 1) end
+  if #lines == count then return lines end
+  return mistake.raise("%s has %d labels without names, for the %d images in %s", path, #lines, count, folder)
+end
+
+---@param heading string[]
+---@param first string[] the fields of the first entry
+---@return integer image
+---@return integer? label nil if the heading leaves it to a guess
+local function choose_columns(heading, first)
+  local label = find_column(heading, LABEL_HEADINGS)
+  local name = label and find_column(heading, IMAGE_HEADINGS)
+  for column, field in ipairs(first) do name = name or image.isImageName(field) and column or nil end
+  name = name or label == 1 and 2 or 1
+  return name, label or #heading <= 2 and (name == #first and name - 1 or name + 1) or nil
+end
+
+---@param find classify.Finder
+---@return fun(line: string): boolean
+local function names_an_image(find)
+  return function(line)
+    local fields = lists.fields(line)
+    for _, field in ipairs(fields[2] and fields or {}) do
+      if find(field) ~= nil then return true end
     end
+    return false
   end
-  return by_image
 end
 
 ---The line of a label file that belongs to each image, if one does.
 ---@param path string
----@param paths string[] the images, below `folder` and in order
+---@param images string[] below `folder` and in order
 ---@param folder string
+---@param report data.Report
 ---@return table<integer, classify.LabelLine>
-function labels.read(path, paths, folder) return match_images(read_label_lines(path), paths, folder) end
+function labels.read(path, images, folder, report)
+  local find, by_image = finder(images), {}
+  local next_line, heading = lists.lines(path, names_an_image(find))
+  local line, number = next_line()
+  if not line then return mistake.raise("%s is empty", path) end
+  local separator = lists.separator(line)
+  local first = lists.split(line, separator)
+  if #first == 1 and not image.isImageName(first[1]) then return read_in_order(path, #images, folder) end
+  local name_column, label_column = choose_columns(lists.split(heading or "", separator), first)
+  if not label_column then mistake.raise('%s: which of the columns holds the labels? Head it "label"', path) end
+
+  local function complain(format, ...) report(("%s:%d: "):format(path, number) .. format:format(...)) end
+  while line do
+    local fields = lists.split(line, separator)
+    local name, label = fields[name_column], fields[label_column] or ""
+    local found = name and find(name)
+    if not name or label == "" then
+      complain("expected an image and its label")
+    elseif found == nil then
+      report(("%s:%d: there is no image %s in %s"):format(path, number, paths.missing(name), folder),
+        paths.listed(folder, name))
+    elseif not found then
+      complain("several images in %s are named %s; give its path", folder, name)
+    elseif by_image[found] then
+      complain("%s already has a label, on line %d", name, by_image[found].number)
+    else
+      by_image[found] = { label = label_in(label), number = number }
+    end
+    line, number = next_line()
+  end
+  return by_image
+end
 
 return labels

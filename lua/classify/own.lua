@@ -48,17 +48,38 @@ end
 
 ---@param list train.Photo[]
 ---@param folder string
----@param named string[]? by --classes
-local function check_classes(list, folder, named)
-  local names, label_of = train.photos.groups(list), samples.labelsByName(named or {})
+local function check_classes(list, folder)
+  local names = train.photos.groups(list)
   if #names < 2 then
     mistake.raise("%s has images of %s; it needs a folder of images for each of two or more classes", folder,
       names[1] and "only the class " .. names[1] or "no class")
   end
   if #names == #list then mistake.raise("%s has one image of each class, and so none to validate on", folder) end
-  for _, name in ipairs(named and names or {}) do
-    if not label_of[name] then mistake.raise("%s/%s is not one of the classes that --classes names", folder, name) end
+end
+
+---@param run train.Run
+---@param folder string of class folders
+---@param named string[]? the classes, if --classes names them
+---@return train.Photo[]
+local function list_photos(run, folder, named)
+  local list, label_of = train.photos.list(run, folder), samples.labelsByName(named or {})
+  check_classes(list, folder)
+  for _, name in ipairs(named and train.photos.groups(list) or {}) do
+    if not label_of[name] then
+      run.bad_files.report(("%s/%s is not one of the classes that --classes names"):format(folder, name))
+    end
   end
+  return list
+end
+
+---All the images that `own.split` would divide.
+---@param run train.Run
+---@param folder string
+---@param named string[]?
+---@return classify.Samples
+function own.whole(run, folder, named)
+  local list = list_photos(run, folder, named)
+  return as_samples(list, (train.photos.groups(list)))
 end
 
 ---Each class gives its share, but at least one image and never its last. Its draw does not depend on other classes.
@@ -77,11 +98,10 @@ end
 ---@return string[] classes
 ---@return classify.Samples validation
 function own.split(run, folder, named)
-  local cfg, log, list = run.options.config, run.log, train.photos.list(folder, run.log)
-  check_classes(list, folder, named)
+  local cfg, log, list = run.options.config, run.log, list_photos(run, folder, named)
   if cfg.check_images then
     list = check(run, list, "train")
-    check_classes(list, folder, named)
+    check_classes(list, folder)
   end
 
   local names, members = train.photos.groups(list)

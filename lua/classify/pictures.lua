@@ -10,7 +10,8 @@ local pictures = {}
 
 local MATRIX_CLASSES, PAIRS, MISTAKES = 20, 10, 18
 
----@alias classify.Verdicts torch.Tensor a row for each image: its likeliest label, and that one's probability
+---@alias classify.Verdicts torch.Tensor a row for each image: its likeliest label, and that one's probability. Zeros
+---stand for one that was left out
 ---@alias classify.Confusion {label: integer, guess: integer, count: integer}
 
 ---Zeros, so that the ranks' verdicts can be summed.
@@ -19,12 +20,13 @@ local MATRIX_CLASSES, PAIRS, MISTAKES = 20, 10, 18
 function pictures.verdicts(images) return torch.DoubleTensor(images, 2) end
 
 ---@param verdicts classify.Verdicts
----@param first integer the number of the batch's first image
+---@param numbers integer[] of the batch's images
 ---@param logits torch.Tensor
-function pictures.judge(verdicts, first, logits)
-  local rows, _, guesses = verdicts:narrow(1, first, logits:size(1)), logits:topk(1, 2, true)
+function pictures.judge(verdicts, numbers, logits)
+  local rows, _, guesses = torch.DoubleTensor(#numbers, 2), logits:topk(1, 2, true)
   rows:narrow(2, 1, 1):copy(guesses)
   rows:narrow(2, 2, 1):copy(logits:softmax(2):gather(2, guesses))
+  verdicts:indexAdd(1, torch.LongTensor(numbers), rows)
 end
 
 ---Only the pairs that occur are counted, so many classes cost nothing.
@@ -35,11 +37,11 @@ local function count_pairs(labels, guesses)
   local list, by_key = {}, {}
   for i, label in ipairs(labels) do
     local key = label << 32 | guesses[i]
-    if not by_key[key] then
+    if not by_key[key] and guesses[i] > 0 then
       by_key[key] = { label = label, guess = guesses[i], count = 0 }
       list[#list + 1] = by_key[key]
     end
-    by_key[key].count = by_key[key].count + 1
+    if by_key[key] then by_key[key].count = by_key[key].count + 1 end
   end
   table.sort(list, function(a, b)
     if a.count ~= b.count then return a.count > b.count end
@@ -93,7 +95,7 @@ end
 ---@return integer[] # the wrong images that the model was surest of
 local function worst(labels, guesses, chances)
   local wrong = {}
-  for i, label in ipairs(labels) do wrong[#wrong + 1] = guesses[i] ~= label and chances[i] >= 0 and i or nil end
+  for i, label in ipairs(labels) do wrong[#wrong + 1] = guesses[i] ~= label and chances[i] > 0 and i or nil end
   table.sort(wrong, function(a, b) return chances[a] > chances[b] or chances[a] == chances[b] and a < b end)
   return table.move(wrong, 1, MISTAKES, 1, {})
 end

@@ -25,6 +25,12 @@ end
 ---@return string
 function samples.path(set, row) return set.prefixes[row.prefix].path .. row.name end
 
+---@param set classify.Samples
+---@return train.FilesOf
+function samples.files(set)
+  return function(number) return { samples.path(set, set.rows[number]) } end
+end
+
 ---@param classes string[]
 ---@return table<string, integer>
 function samples.labelsByName(classes)

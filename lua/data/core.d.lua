@@ -25,9 +25,9 @@ function core.List(columns) end
 function core.gatherList(names, fill) end
 
 ---Iterates over a folder's files and folders that are not hidden, in the order of their bytes, and says which are
----folders.
+---folders, and which are links that lead nowhere.
 ---@param folder string
----@return fun(): string, boolean
+---@return fun(): string, boolean, boolean
 function core.entries(folder) end
 
 ---Whether a value is a `data.List`.

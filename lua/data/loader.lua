@@ -1,9 +1,11 @@
 -- The loader: a sampler's batches, made by a transform on worker threads.
 local core = require "data.core"
+local mistake = require "nnlua.mistake"
 local options = require "data.options"
 local parcel = require "data.parcel"
 local plans = require "data.plans"
 local producer = require "data.producer"
+local rescue = require "data.rescue"
 local torch = require "torch"
 
 local AHEAD = 2 -- batches that workers prepare while the caller has one
@@ -22,6 +24,8 @@ local AHEAD = 2 -- batches that workers prepare while the caller has one
 ---@field package workers integer
 ---@field package produce fun(number: integer): any
 ---@field package name fun(number: integer): string
+---@field package rescue (fun(failure: data.Failure): integer?)?
+---@field package rescued {epoch: integer, number: integer, samples: integer[]}? the latest batch that had a bad sample
 ---@field package packed string
 ---@field package shared any[]
 ---@field package ahead table<integer, data.Batch> this epoch's batches that the workers have been given
@@ -29,11 +33,15 @@ local AHEAD = 2 -- batches that workers prepare while the caller has one
 ---@field package planned data.Plan?
 local Loader = require "data.source" "data.Loader"
 
+local function is_sample(value, count)
+  return math.type(value or false) == "integer" and value >= 1 and value <= count
+end
+
 local function check_batch(samples, number, count)
   if type(samples) ~= "table" or #samples == 0 then error(("the sampler's batch %d is empty"):format(number), 0) end
   for i = 1, #samples do
     local sample = samples[i]
-    if math.type(sample or false) ~= "integer" or sample < 1 or sample > count then
+    if not is_sample(sample, count) then
       error(("the sampler's batch %d has sample %s, outside 1 to %d"):format(number, sample, count), 0)
     end
   end
@@ -60,10 +68,19 @@ function Loader:length(epoch) return self:plan(epoch).length end
 
 function Loader:shareOf(epoch, number) return self:plan(epoch).batch(number).share end
 
+---The numbers of the samples in the latest batch; none before the epoch's first.
+---@return integer[]
+function Loader:numbers()
+  local epoch, position, rescued = self.current.epoch, self.current.position, self.rescued
+  if rescued and rescued.epoch == epoch and rescued.number == position then return rescued.samples end
+  local planned = position > 0 and self:plan(epoch).batch(position) or {}
+  return table.move(planned, 1, #planned, 1, {})
+end
+
 function Loader:names()
-  local names, current = {}, self.current
-  if current.position == 0 then return nil end
-  for i, number in ipairs(self:plan(current.epoch).batch(current.position)) do names[i] = self.name(number) end
+  if self.current.position == 0 then return nil end
+  local names = {}
+  for i, number in ipairs(self:numbers()) do names[i] = self.name(number) end
   return names
 end
 
@@ -76,36 +93,55 @@ local function default_name(sample)
   end
 end
 
-local function new_batch(self, plan, number)
-  return core.Batch(plan.batch(number), self.seed, plan.epoch, plan.first_places[number])
-end
-
 -- Threads beyond the budget would only take turns, and a batch has work for no more than its samples.
 local function start_crew(self, plan)
   local threads = math.min(self.workers, torch.getnumthreads(), plan.largest)
   return core.Crew(threads, self.packed, self.shared, package.path, package.cpath)
 end
 
-local function submit(self, plan, first, last)
-  for number = first, math.min(last, plan.length) do
-    if not self.ahead[number] then
-      local batch = new_batch(self, plan, number)
-      self.crew:submit(batch)
-      self.ahead[number] = batch
-    end
-  end
+---@return data.Batch # which the workers begin on, if there are any
+local function start_batch(self, samples, epoch, place)
+  local batch = core.Batch(samples, self.seed, epoch, place)
+  if self.crew then self.crew:submit(batch) end
+  return batch
+end
+
+---@return torch.Tensor[]
+local function finish_batch(self, batch)
+  local _ <close> = batch
+  if not self.crew then return { batch:fill(self.produce) } end
+  local fields
+  repeat fields = { self.crew:take(batch) } until fields[1]
+  return fields
+end
+
+---@return torch.Tensor[]
+local function rescue_batch(self, plan, number)
+  local before = plan.first_places[number] - 1
+  local fields, samples = rescue({
+    start = function(sample, slot)
+      if not is_sample(sample, self.count) then error(("rescue gave %s, which is no sample"):format(sample), 0) end
+      return start_batch(self, { sample }, plan.epoch, before + slot)
+    end,
+    finish = function(batch) return finish_batch(self, batch) end,
+    random = function(slot) return torch.Generator(self.seed, plan.epoch, -(before + slot)) end,
+    rescue = self.rescue,
+  }, plan.batch(number))
+  self.rescued = { epoch = plan.epoch, number = number, samples = samples }
+  return fields
 end
 
 function Loader:fetch(epoch, number)
-  local plan = self:plan(epoch)
-  if self.workers == 0 then return new_batch(self, plan, number):fill(self.produce) end
-  self.crew = self.crew or start_crew(self, plan)
-  submit(self, plan, number, number + AHEAD)
-  local batch <close> = self.ahead[number] -- after an error or an interrupt, it is made again
-  self.ahead[number] = nil
-  local fields
-  repeat fields = { self.crew:take(batch) } until fields[1]
-  return table.unpack(fields)
+  local plan, ahead = self:plan(epoch), self.ahead
+  self.crew, self.rescued = self.crew or self.workers > 0 and start_crew(self, plan) or nil, nil
+  for due = number, math.min(plan.length, number + (self.crew and AHEAD or 0)) do
+    ahead[due] = ahead[due] or start_batch(self, plan.batch(due), epoch, plan.first_places[due])
+  end
+  local batch = ahead[number]
+  ahead[number] = nil -- after an error or an interrupt, it is made again
+  if not self.rescue then return table.unpack(finish_batch(self, batch)) end
+  local made, result = mistake.catch(finish_batch, self, batch)
+  return table.unpack(made and result or rescue_batch(self, plan, number))
 end
 
 function Loader:discard()
@@ -127,7 +163,10 @@ end
 ---@field samples data.List|any[]|integer with a count, the transform is given the sample's number
 ---@field transform fun(sample: any): any returns tensors and numbers, each of which is stacked over the batch
 ---@field sampler data.Sampler
----@field name (fun(sample: any): string)? for `names`; by default a string, or its field path, file, image or name
+---@field name (fun(sample: any, number: integer): string)? for `names`; by default a string, or its field path, file,
+---image or name
+---@field rescue (fun(failure: data.Failure): integer?)? is called in order, in the caller, when the transform raises a
+---mistake. It returns the number of a sample to take in its place, or nothing to leave it out
 ---@field workers integer? threads; with 0, the default, the transform runs in the caller
 ---@field seed integer? of the order and the transform's randomness; by default, from torch's seed
 
@@ -135,17 +174,19 @@ end
 ---@param given data.LoaderOptions
 ---@return data.Loader
 return function(given)
-  options.check(given, { "samples", "transform", "sampler", "workers", "seed", "name" })
+  options.check(given, { "samples", "transform", "sampler", "workers", "seed", "name", "rescue" })
   local samples, transform, sampler = given.samples, given.transform, given.sampler
   local listed = type(samples) == "table" or core.isList(samples)
   if not listed and type(samples) ~= "number" then error("samples must be a data.List, an array or a count", 2) end
   if not is_callable(transform) then error("transform must be a function", 2) end
   if type(sampler) ~= "table" or not sampler.plan then error("sampler must be one, such as data.ShuffleSampler", 2) end
-  if given.name and type(given.name) ~= "function" then error("name must be a function", 2) end
-  local name_of = producer(samples, given.name or default_name)
+  for _, key in ipairs { "name", "rescue" } do
+    if given[key] and type(given[key]) ~= "function" then error(key .. " must be a function", 2) end
+  end
+  local name_of = given.name or default_name
   local loader = {
     name = function(number)
-      local name = name_of(number)
+      local name = name_of(listed and samples[number] or number, number)
       return type(name) == "string" and name or "sample " .. number
     end,
     count = listed and #samples or options.integer(given, "samples", 0),
@@ -153,6 +194,7 @@ return function(given)
     seed = options.integer(given, "seed", math.mininteger, torch.getRNGState()[1]),
     workers = options.integer(given, "workers", 0, 0),
     produce = producer(samples, transform),
+    rescue = given.rescue,
     ahead = {},
     current = { epoch = 1, position = 0 },
   }

@@ -58,13 +58,14 @@ end
 ---not handed out.
 ---@return fun(): any, any, any, any
 function Source:batches()
-  local ended = false
+  local ended, advance = false, nil
   local function hand_out(current, ...)
     current.position = current.position + 1
+    if select("#", ...) == 0 then return advance() end -- all its samples were left out
     if latest.wanted then latest.batch, latest.names = { ... }, self:names() end
     return ...
   end
-  return function()
+  function advance()
     local current = self.current
     if ended then return nil end
     if current.position < self:length(current.epoch) then
@@ -73,6 +74,7 @@ function Source:batches()
     ended, self.current = true, { epoch = current.epoch + 1, position = 0 }
     return nil
   end
+  return advance
 end
 
 ---Forgets batches that were begun ahead.

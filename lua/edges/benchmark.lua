@@ -38,6 +38,7 @@ local ROUNDING = 1e-5 -- an average or a resampling of probabilities may leave t
 ---@field counts torch.Tensor images×thresholds×4: cntR, sumR, cntP and sumP
 ---@field maxDistance number
 ---@field nms boolean
+---@field left_out integer? bad images, under --skip-bad-images
 
 ---@class edges.TallyOptions
 ---@field names string[] of the images, the same on every rank
@@ -146,17 +147,23 @@ local function points(rows)
 end
 
 ---Every rank calls this once each image has been added on one of them, and all get the same scores.
+---@param skipped integer[]? images that no rank has added, and that the scores are without
 ---@return edges.Scores
-function Tally:scores()
+function Tally:scores(skipped)
   local additions = dist.patiently(self.comm.allreduce, self.comm, self.additions:clone()) -- shares take unequal times
+  local is_skipped, kept = {}, {}
+  for _, index in ipairs(skipped or {}) do is_skipped[index] = true end
   for index, times in ipairs(additions:totable()) do
-    if times ~= 1 then error(("the image %s was added %d times, not once"):format(self.names[index], times), 2) end
+    if not is_skipped[index] then
+      if times ~= 1 then error(("the image %s was added %d times, not once"):format(self.names[index], times), 2) end
+      kept[#kept + 1] = index
+    end
   end
-  local counts = self.comm:allreduce(self.counts:clone())
+  local counts = self.comm:allreduce(self.counts:index(1, torch.LongTensor(kept)))
   local scores, curve, best = vision.measureBoundaries(counts)
   scores.curve, scores.images, scores.counts = points(curve), points(best), counts
   scores.maxDistance, scores.nms = self.maxDistance, self.nms
-  for index, image in ipairs(scores.images) do image.name = self.names[index] end
+  for place, image in ipairs(scores.images) do image.name = self.names[kept[place]] end
   return scores
 end
 

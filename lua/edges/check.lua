@@ -3,44 +3,43 @@ local data = require "data"
 local dist = require "dist"
 local image = require "image"
 local labels = require "edges.labels"
-local mistake = require "nnlua.mistake"
+local train = require "train"
 
 local check = {}
 
-local BATCH = 32
-
 ---@param list edges.Pair[]
----@return data.List
+---@return data.List samples
+---@return train.FilesOf files
 function check.samples(list)
-  local columns = { image = {}, label = {} }
-  for i, pair in ipairs(list) do columns.image[i], columns.label[i] = pair.image, pair.label end
-  return data.List(columns)
-end
-
----@param held table<string, torch.Tensor>
----@param threshold number
-local function inspector(held, threshold)
-  return function(pair)
-    local pixels, grey = image.load(pair.image, 3, "byte"), held[pair.label] or labels.grey(pair.label)
-    if pixels:size(2) ~= grey:size(1) or pixels:size(3) ~= grey:size(2) then
-      mistake.raise("%s is %dx%d, but its label %s is %dx%d", pair.image, pixels:size(3), pixels:size(2), pair.label,
-        grey:size(2), grey:size(1))
-    end
-    return grey:ge(threshold):float():mean()
-  end
+  local samples = data.gatherList({ "image", "label" }, function(add)
+    for _, pair in ipairs(list) do add(pair.image, pair.label) end
+  end)
+  return samples, function(number) return { samples[number].image, samples[number].label } end
 end
 
 ---Each rank reads a part of the pairs.
 ---@param run train.Run
 ---@param list edges.Pair[]
 ---@param held table<string, torch.Tensor>? labels that have been read already, by path
----@return number # the share of a label's pixels that are edges, on average
-function check.pairs(run, list, held)
-  local cfg, world, sum = run.options.config, dist.world, 0.0
-  local inspect = inspector(held or {}, cfg.edge_threshold)
-  local pass = { samples = check.samples(list), transform = inspect, batchSize = BATCH, title = "Checking image" }
-  for _, shares in run:infer(pass) do sum = sum + shares:sum() end
-  return dist.patiently(world.allreduce, world, sum) / #list
+---@param load (fun(path: string): torch.Tensor)? if the pairs have something else in place of images
+---@return edges.Pair[] good
+---@return number # the share of their labels' pixels that are edges, on average
+function check.pairs(run, list, held, load)
+  local threshold, decoding = run.options.config.edge_threshold, { exif = run.options.config.exif }
+  held, load = held or {}, load or function(path) return image.load(path, 3, "byte", decoding) end
+  local function inspect(pair)
+    local grey = held[pair.label] or labels.grey(pair.label, decoding)
+    labels.checkFit(pair, load(pair.image), grey)
+    return grey:ge(threshold):float():mean()
+  end
+  local samples, files = check.samples(list)
+  local sum, skipped = train.batches.check(run, { samples = samples, files = files, transform = inspect })
+
+  local good, bad = {}, {}
+  for number, pair in ipairs(list) do table.insert(number == skipped[#bad + 1] and bad or good, pair) end
+  samples, files = check.samples(bad) -- beside a bad label, the image may be bad too
+  train.batches.check(run, { samples = samples, files = files, transform = function(pair) load(pair.image) end })
+  return good, dist.patiently(dist.world.allreduce, dist.world, sum) / #good
 end
 
 return check

@@ -1,8 +1,8 @@
--- Finds a dataset on the disk and lists its files: the original's pair lists, or folders of images and labels, of which
--- raw BSDS500 is one case.
-local image = require "image"
-local lines = require "sys.lines"
+-- Finds a dataset on the disk: the original's pair lists, or folders of images and labels, of which raw BSDS500 is one
+-- case.
+local data = require "data"
 local mistake = require "nnlua.mistake"
+local paths = require "data.paths"
 local sys = require "sys"
 
 local dataset = {}
@@ -12,11 +12,6 @@ local LABEL_FOLDERS = { "groundTruth", "labels", "edges", "gt" }
 local SPLITS = { "train", "val", "test" }
 local ARCHIVES = { gz = true, tar = true, tgz = true, zip = true }
 local DEPTH = 3 -- the archive of BSDS500 unpacks to BSR/BSDS500/data
-
----@class edges.Pair
----@field name string
----@field image string or for --score, its map
----@field label string a PNG, or a MAT-file of several annotators' boundaries
 
 ---@class edges.Split
 ---@field labels string a folder
@@ -97,10 +92,8 @@ end
 local function folders_in(folders)
   local inside = {}
   for _, folder in ipairs(folders) do
-    local readable, names = pcall(sys.list, folder)
-    for _, name in ipairs(readable and names or {}) do
-      inside[#inside + 1] = sys.isFolder(folder .. "/" .. name) and folder .. "/" .. name or nil
-    end
+    local readable, names = mistake.catch(data.folders, folder)
+    for _, name in ipairs(readable and names or {}) do inside[#inside + 1] = folder .. "/" .. name end
   end
   return inside
 end
@@ -114,7 +107,7 @@ function dataset.find(path, truths_only)
     return listed(path)
   end
   if not sys.isFolder(path) then mistake.raise("there is no folder %s; name the dataset with --data DIR", path) end
-  path = path:gsub("(.)/+$", "%1")
+  path = paths.bare(path)
   local folders = { path }
   for depth = 0, DEPTH do
     local set = choose(folders)
@@ -124,113 +117,6 @@ function dataset.find(path, truths_only)
   if truths_only then return paired(path, nil, path) end
   return mistake.raise("there is no dataset in %s: expected BSDS500, %s, or the folders images and labels",
     path, LISTS[1])
-end
-
----@param path string
----@return string # the file's name without its folder and ending
-function dataset.stem(path) return (path:match("[^/]*$"):gsub("%.[^.]*$", "")) end
-
----The files in a folder that have one of some endings, by their stems. An earlier ending goes before a later one.
----@param folder string
----@param endings string[]
----@return table<string, string>
-function dataset.byStem(folder, endings)
-  local paths, names = {}, sys.list(folder)
-  for _, ending in ipairs(endings) do
-    for _, name in ipairs(names) do
-      local stem = dataset.stem(name)
-      if name:sub(#stem + 2):lower() == ending then paths[stem] = paths[stem] or folder .. "/" .. name end
-    end
-  end
-  return paths
-end
-
----Paths may hold spaces where tabs divide them, or where a line has only one.
----@param text string
----@param count 1|2
----@return string[]
-local function paths_in(text, count)
-  local paths = {}
-  for field in text:gmatch((count == 1 or text:find("%S%s-\t%s*%S")) and "%S[^\t]*" or "%S+") do
-    paths[#paths + 1] = field:match("^.*%S"):gsub("\\", "/")
-  end
-  return paths
-end
-
----The lines of a list, each `count` paths of files, relative to the list.
----@param list string
----@param count 1|2
----@return string[][]
-local function read_list(list, count)
-  local rows, folder = {}, sys.parent(list)
-  for row, line in ipairs(lines(list)) do
-    local paths = paths_in(line.text, count)
-    if #paths ~= count then
-      local wanted = count == 1 and "an image's path" or "an image's path and its label's"
-      mistake.raise("%s:%d: expected %s, but the line has %s", list, line.number, wanted,
-        #paths == 1 and "1 word" or #paths .. " words; a tab divides paths that hold spaces")
-    end
-    for i, path in ipairs(paths) do
-      paths[i] = path:find("^/") and path or folder .. "/" .. path
-      if not sys.isFile(paths[i]) then mistake.raise("%s:%d: there is no file %s", list, line.number, paths[i]) end
-    end
-    rows[row] = paths
-  end
-  if #rows == 0 then mistake.raise("%s lists no images", list) end
-  return rows
-end
-
----@param split edges.Split
----@return string[]
-local function images_of(split)
-  local paths = {}
-  if split.list then
-    for i, row in ipairs(read_list(split.list, 1)) do paths[i] = row[1] end
-    return paths
-  end
-  if not sys.isFolder(split.images) then mistake.raise("there is no folder %s for %s", split.images, split.labels) end
-  for _, name in ipairs(sys.list(split.images)) do
-    paths[#paths + 1] = image.isImageName(name) and split.images .. "/" .. name or nil
-  end
-  return paths[1] and paths or mistake.raise("there are no images in %s", split.images)
-end
-
----The label files of a split, by name.
----@param split edges.Split
----@return table<string, string>
-function dataset.labels(split)
-  return sys.isFolder(split.labels) and dataset.byStem(split.labels, { "mat", "png" }) or {}
-end
-
----Each image of a split with its label.
----@param split edges.Split
----@return edges.Pair[]
-function dataset.pairs(split)
-  local list, labels, seen = {}, dataset.labels(split), {}
-  for i, path in ipairs(images_of(split)) do
-    local name = dataset.stem(path)
-    if seen[name] then mistake.raise("%s and %s would share a label; rename one", seen[name], path) end
-    if not labels[name] then mistake.raise("%s has no label: expected %s/%s.png or .mat", path, split.labels, name) end
-    list[i], seen[name] = { name = name, image = path, label = labels[name] }, path
-  end
-  return list
-end
-
----@param set edges.Dataset
----@param with_val boolean whether the validation split joins the training split
----@return edges.Pair[]
-function dataset.training(set, with_val)
-  local list = {}
-  if set.list then
-    for i, row in ipairs(read_list(set.list, 2)) do
-      list[i] = { name = dataset.stem(row[1]), image = row[1], label = row[2] }
-    end
-    return list
-  end
-  list = dataset.pairs(set.splits.train or set.splits.all or mistake.raise("%s has no train split", set.folder))
-  if not with_val then return list end
-  local val = dataset.pairs(set.splits.val or mistake.raise("%s has no val split to train on", set.folder))
-  return table.move(val, 1, #val, #list + 1, list)
 end
 
 ---The name of the split to score: the one that is wanted, or for "auto" test, or else val. Folders that are not divided

@@ -1,7 +1,6 @@
 -- Scoring a network, or anyone's maps, by the BSDS benchmark, and recording the result in the run folder.
 local benchmark = require "edges.benchmark"
 local check = require "edges.check"
-local dataset = require "edges.dataset"
 local detect = require "edges.detect"
 local dist = require "dist"
 local image = require "image"
@@ -9,8 +8,6 @@ local input = require "edges.input"
 local labels = require "edges.labels"
 local maps = require "edges.maps"
 local matfile = require "matfile"
-local mistake = require "nnlua.mistake"
-local nested = require "nn.nested"
 local pictures = require "edges.pictures"
 local sys = require "sys"
 
@@ -34,15 +31,23 @@ local function score(run, scored, load, map_of)
   for i, pair in ipairs(scored.pairs) do names[i] = pair.name end
   local settings = { names = names, thresholds = cfg.thresholds, maxDistance = cfg.max_dist, nms = cfg.nms }
   local tally, examples = benchmark.Tally(settings), pictures.Examples(#names)
-  local function read(pair) return load(pair.image), labels.boundaries(pair.label) end
-  local pass = { samples = check.samples(scored.pairs), transform = read, batchSize = 1, title = "Scoring image" }
+  local samples, files = check.samples(scored.pairs)
+  local pass = { samples = samples, files = files, batchSize = 1, title = "Scoring image" }
+  local decoding = { exif = cfg.exif }
+  function pass.transform(pair)
+    local loaded, truths = load(pair.image), labels.boundaries(pair.label, decoding)
+    labels.checkFit(pair, loaded, truths)
+    return loaded, truths
+  end
   for place, loaded, truths in run:infer(pass) do
     local map = map_of and map_of(loaded[1], names[place.first]) or loaded[1]
     tally:add(place.first, map, truths[1])
     examples:add(place.first, names[place.first], map_of and loaded[1], map, truths[1])
   end
 
-  local scores, folder = tally:scores(), results_folder(run, scored)
+  local scores, folder = tally:scores(pass.skipped), results_folder(run, scored)
+  local left_out = scored.left_out + #pass.skipped
+  scores.left_out = left_out > 0 and left_out or nil
   dist.world:onFirst(function() benchmark.write(scores, folder) end)
   examples:show(run, scores)
   run.log:info("%s", benchmark.summary(scores))
@@ -54,7 +59,7 @@ end
 ---@param scores table
 local function record(run, scores)
   local line = { images = #scores.images }
-  for _, name in ipairs { "ods", "ois", "ap", "r50", "threshold" } do line[name] = scores[name] end
+  for _, name in ipairs { "ods", "ois", "ap", "r50", "threshold", "left_out" } do line[name] = scores[name] end
   run:recordScores(line, "ods")
 end
 
@@ -105,28 +110,11 @@ end
 ---@param run train.Run
 ---@param folder string
 function evaluation.given(run, folder)
-  local paths = maps.find(folder)
-  if not next(paths) then mistake.raise("there are no maps in %s: expected .png or .mat files", folder) end
-  local set = input.dataset(run)
-  local split = input.scoredSplit(run, set)
-  local source, list = set.splits[split].labels, {}
-  local truths = dataset.labels(set.splits[split])
-  local names = nested.keys(truths)
-  if #names == 0 then mistake.raise("there are no truths in %s: expected .mat or .png files", source) end
-  for _, name in ipairs(names) do
-    list[#list + 1] = paths[name] and { name = name, image = paths[name], label = truths[name] }
-  end
-  if #list == 0 then
-    mistake.raise("no map in %s is named after a truth in %s, as %s.png would be%s", folder, source, names[1],
-      split == "all" and "" or "; --split chooses another split")
-  end
-  run.log:info("%d of the %d images in %s have a map", #list, #names, source)
-  local spare = #nested.keys(paths) - #list
-  if spare > 0 then run.log:notice("%d of the maps in %s have no truth there, and are left out", spare, folder) end
-
+  local scored = input.maps(run, folder)
   run:open()
-  record(run, score(run, { split = split, pairs = list }, maps.load))
-  local doubt = common_doubt(list, run.options.config.nms)
+  local scores = score(run, scored, maps.load)
+  record(run, scores)
+  local doubt = not scores.left_out and common_doubt(scored.pairs, run.options.config.nms)
   if doubt then run.log:notice("The maps in %s %s", folder, doubt) end
 end
 

@@ -1,6 +1,7 @@
 -- A label file as a grey map to train on, or as boundaries to score against.
 local benchmark = require "edges.benchmark"
 local image = require "image"
+local mistake = require "nnlua.mistake"
 local truth = require "edges.truth"
 
 local labels = {}
@@ -15,10 +16,11 @@ function labels.isAnnotations(path) return path:lower():find("%.mat$") ~= nil en
 ---A PNG's first channel, or 255 times the share of annotators who marked each pixel. A mask of 0 and 1 becomes
 ---one of 0 and 255: resampled as it is, hardly a pixel of its lines would stay an edge.
 ---@param path string
+---@param decoding image.Decoding?
 ---@return torch.Tensor # H x W bytes
-function labels.grey(path)
+function labels.grey(path, decoding)
   if not labels.isAnnotations(path) then
-    local grey = image.load(path, nil, "byte")[1]
+    local grey = image.load(path, nil, "byte", decoding)[1]
     return grey:max() == 1 and grey:mul(255) or grey
   end
   local boundaries = truth.load(path)
@@ -27,9 +29,20 @@ end
 
 ---A PNG is thinned, because the benchmark thins what it scores and could never match all of a thick line.
 ---@param path string
+---@param decoding image.Decoding?
 ---@return torch.Tensor # a map for each annotator, K x H x W or H x W
-function labels.boundaries(path)
-  return labels.isAnnotations(path) and truth.load(path) or benchmark.thin(labels.grey(path))
+function labels.boundaries(path, decoding)
+  return labels.isAnnotations(path) and truth.load(path) or benchmark.thin(labels.grey(path, decoding))
+end
+
+---An image and its label must be of one size.
+---@param pair {image: string, label: string}
+---@param pixels torch.Tensor
+---@param label torch.Tensor
+function labels.checkFit(pair, pixels, label)
+  local function size_of(x) return ("%dx%d"):format(x:size(x:dim()), x:size(x:dim() - 1)) end
+  if size_of(pixels) == size_of(label) then return end
+  mistake.raise("%s is %s, but its label %s is %s", pair.image, size_of(pixels), pair.label, size_of(label))
 end
 
 ---Background where the grey level is 0, an edge from `threshold` up, and ignored elsewhere.

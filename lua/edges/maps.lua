@@ -1,7 +1,7 @@
 -- Other programs' edge maps, as --score takes them.
 local benchmark = require "edges.benchmark"
-local dataset = require "edges.dataset"
 local image = require "image"
+local listing = require "edges.listing"
 local matfile = require "matfile"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
@@ -16,7 +16,7 @@ local THIN_SHARE = 0.6 -- of the strong pixels, that thinning keeps
 ---@return table<string, string>
 function maps.find(folder)
   if not sys.isFolder(folder) then mistake.raise("there is no folder of maps %s", folder) end
-  return dataset.byStem(folder, { "png", "mat", table.unpack(image.endings) })
+  return listing.byStem(folder, { "png", "mat", table.unpack(image.endings) })
 end
 
 ---A contour map has a cell between every two pixels. The benchmark reads those at the pixels' lower right corners.

@@ -23,6 +23,7 @@ local UNKNOWN = -1e9 -- a label's value outside the image: any blend with it is 
 ---@field scales number[]
 ---@field angles integer
 ---@field flip boolean
+---@field exif boolean?
 
 ---@param cfg edges.Preprocessing
 ---@return integer? # of the square that all images are resized to; nil at native size
@@ -152,8 +153,12 @@ end
 ---@param held table<string, torch.Tensor> labels that have been read already, by path
 ---@return fun(pair: edges.Pair): torch.Tensor, torch.Tensor
 function transforms.training(cfg, held)
+  local decoding = { exif = cfg.exif }
   return function(pair)
-    return transforms.variant(cfg, image.load(pair.image, 3, "byte"), held[pair.label] or labels.grey(pair.label))
+    local pixels = image.load(pair.image, 3, "byte", decoding)
+    local grey = held[pair.label] or labels.grey(pair.label, decoding)
+    labels.checkFit(pair, pixels, grey)
+    return transforms.variant(cfg, pixels, grey)
   end
 end
 

@@ -128,7 +128,7 @@ end
 ---@class pose.Group
 ---@field blocks pose.Block[] short, as each collection goes through the whole of any table that has changed
 ---@field count integer
----@field fault string? the first
+---@field faults string[]
 
 ---@param group pose.Group
 ---@param fields table
@@ -139,8 +139,7 @@ local function add_person(group, fields, label)
   local image_id, row = whole(fields.image_id), group.count % BLOCK_ROWS + 1
   fault = fault or not region and "bad `segmentation`: " .. size or not image_id and "`image_id` is no integer" or nil
   if fault then
-    group.fault = group.fault or ("annotation %s: %s"):format(label, fault)
-    return
+    return table.insert(group.faults, ("annotation %s: %s"):format(label, fault))
   end
   if row == 1 then
     table.insert(group.blocks, { labels = {}, images = {}, counts = {}, people = {}, regions = {}, sizes = {} })
@@ -163,26 +162,29 @@ local function image_from(fields)
 end
 
 ---@param path string
+---@param complain fun(format: string, ...: any)
 ---@return table<integer, pose.Image> images
 ---@return table<integer, pose.Group> groups
 ---@return table[] categories
-local function read_lists(path)
+local function read_lists(path, complain)
   local mode = collectgarbage("generational", YOUNG_PERCENT)
   local _ <close> = setmetatable({}, { __close = function() collectgarbage(mode) end })
   local images, groups, categories, read = {}, {}, {}, {}
   function read.images(fields, label)
     local picture, reason = image_from(fields)
-    if not picture then return mistake.raise("%s: image %s: %s", path, label, reason) end
-    if images[picture.id] then mistake.raise("%s: two images have the id %s", path, label) end
+    if not picture then return complain("image %s: %s", label, reason) end
+    if images[picture.id] then return complain("two images have the id %s", label) end
     images[picture.id] = picture
   end
   function read.annotations(fields, label)
-    local id = whole(fields.category_id) or mistake.raise("%s: annotation %s: `category_id` is no integer", path, label)
-    groups[id] = groups[id] or { blocks = {}, count = 0 }
+    local id = whole(fields.category_id)
+    if not id then return complain("annotation %s: `category_id` is no integer", label) end
+    groups[id] = groups[id] or { blocks = {}, count = 0, faults = {} }
     add_person(groups[id], fields, label)
   end
   function read.categories(fields, label)
-    fields.id = whole(fields.id) or mistake.raise("%s: category %s: `id` is no integer", path, label)
+    fields.id = whole(fields.id)
+    if not fields.id then return complain("category %s: `id` is no integer", label) end
     local names = fields.keypoints
     if names and (type(names) ~= "table" or next(names)) then categories[#categories + 1] = fields end
   end
@@ -196,44 +198,56 @@ local function read_lists(path)
 end
 
 ---@param block pose.Block
----@param images table<integer, pose.Image>
+---@param row integer
+---@param picture pose.Image?
 ---@param keypoints integer
----@return string? fault
-local function give_to_images(block, images, keypoints)
-  for row, person in ipairs(block.people) do
-    local picture, label = images[block.images[row]], block.labels[row]
-    local size, count = block.sizes[row], block.counts[row]
-    if not picture then return ("annotation %s: there is no image %d"):format(label, block.images[row]) end
-    if count ~= keypoints and count ~= 0 then
-      return ("annotation %s: it has %d keypoints, but its category has %d"):format(label, count, keypoints)
-    end
-    if size and (size.height ~= picture.height or size.width ~= picture.width) then
-      return ("annotation %s: its `segmentation` is %d high and %d wide, but image %d is %d and %d")
-        :format(label, size.height, size.width, picture.id, picture.height, picture.width)
-    end
-    if picture.people == NONE then picture.people, picture.regions = {}, {} end
-    local place = #picture.people + 1
-    picture.people[place], picture.regions[place] = person, block.regions[row]
+---@return string?
+local function fault_in(block, row, picture, keypoints)
+  local size, count = block.sizes[row], block.counts[row]
+  if not picture then return ("there is no image %d"):format(block.images[row]) end
+  if count ~= keypoints and count ~= 0 then
+    return ("it has %d keypoints, but its category has %d"):format(count, keypoints)
+  end
+  if size and (size.height ~= picture.height or size.width ~= picture.width) then
+    return ("its `segmentation` is %d high and %d wide, but image %d is %d and %d")
+      :format(size.height, size.width, picture.id, picture.height, picture.width)
   end
 end
 
----Takes the first category that has keypoints and annotations. Whatever is malformed in it is a mistake.
+---@param block pose.Block
+---@param images table<integer, pose.Image>
+---@param keypoints integer
+---@param complain fun(format: string, ...: any)
+local function give_to_images(block, images, keypoints, complain)
+  for row, person in ipairs(block.people) do
+    local picture = images[block.images[row]]
+    local fault = fault_in(block, row, picture, keypoints)
+    if fault then
+      complain("annotation %s: %s", block.labels[row], fault)
+    else
+      if picture.people == NONE then picture.people, picture.regions = {}, {} end
+      local place = #picture.people + 1
+      picture.people[place], picture.regions[place] = person, block.regions[row]
+    end
+  end
+end
+
+---Takes the first category that has keypoints and annotations. Whatever is malformed in it is reported.
 ---@param path string
+---@param report data.Report
 ---@return pose.Image[] images by ascending id
 ---@return pose.Skeleton skeleton
 ---@return integer others the annotations of other categories, which are left out
-function annotations.read(path)
-  local by_id, groups, categories = read_lists(path)
+function annotations.read(path, report)
+  local function complain(format, ...) report(path .. ": " .. format:format(...)) end
+  local by_id, groups, categories = read_lists(path, complain)
   local category = categories[1]
   for _, other in ipairs(categories) do
     if not groups[category.id] and groups[other.id] then category = other end
   end
   local body, group = skeleton.fromCategory(category, path), groups[category.id]
-  local fault = group and group.fault
-  for _, block in ipairs(group and group.blocks or NONE) do
-    fault = fault or give_to_images(block, by_id, #body.keypoints)
-  end
-  if fault then mistake.raise("%s: %s", path, fault) end
+  for _, fault in ipairs(group and group.faults or NONE) do complain("%s", fault) end
+  for _, block in ipairs(group and group.blocks or NONE) do give_to_images(block, by_id, #body.keypoints, complain) end
 
   local ids, images, others = {}, {}, 0
   for id in pairs(by_id) do ids[#ids + 1] = id end

@@ -4,6 +4,8 @@ local data = require "data"
 local image = require "image"
 local masks = require "pose.masks"
 local mistake = require "nnlua.mistake"
+local paths = require "data.paths"
+local refuse = require "data.refuse"
 local sys = require "sys"
 local torch = require "torch"
 
@@ -17,6 +19,7 @@ local dataset = {}
 ---@field people string for `annotations.unpack`
 ---@field layers string for `masks.paint`
 ---@field mask string a file to read in place of that, or ""
+---@field exif integer 0 if the stored pixels go before those that an EXIF orientation has turned
 
 ---@class pose.Set
 ---@field samples data.List of pose.Sample, by ascending id
@@ -33,8 +36,9 @@ local dataset = {}
 ---@field training boolean? keeps only the valid people, and the images that have any
 ---@field minKeypoints integer? that a valid person has, 5 by default
 ---@field minArea number? that a valid person exceeds, 1024 by default
+---@field exif boolean? false prefers the stored pixels, where they too have the annotated size
 
-local COLUMNS = { "id", "path", "width", "height", "people", "layers", "mask" }
+local COLUMNS = { "id", "path", "width", "height", "people", "layers", "mask", "exif" }
 
 ---@param folder string
 ---@param split string
@@ -55,13 +59,11 @@ end
 ---@return pose.Source?
 ---@return string? reason
 function dataset.find(folder, split)
-  folder = folder:gsub("(.)/+$", "%1")
+  folder = paths.bare(folder)
   if not sys.isFolder(folder) then return nil, ("there is no folder %s"):format(folder) end
   local found = { source_in(folder, split) }
   if found[1] then return found[1] end
-  for name, is_folder in data.entries(folder) do
-    found[#found + 1] = is_folder and source_in(folder .. "/" .. name, split) or nil
-  end
+  for _, name in ipairs(data.folders(folder)) do found[#found + 1] = source_in(folder .. "/" .. name, split) end
   if #found == 1 then return found[1] end
   if #found > 1 then
     return nil, ("%s holds both %s and %s: name one set's folder"):format(folder, found[1].annotations,
@@ -70,22 +72,17 @@ function dataset.find(folder, split)
   return nil, ("there is no annotations/person_keypoints_%s2017.json in %s or a folder of it"):format(split, folder)
 end
 
----@param source pose.Source
----@param picture pose.Image
----@return string
-local function path_of(source, picture)
-  if not source.images then return picture.name or "" end
-  local name = picture.name or mistake.raise("%s: image %d has no `file_name`", source.annotations, picture.id)
-  return name:find("^/") and name or source.images .. "/" .. name
-end
-
 ---@param set pose.Set
-local function check_presence(set)
-  local missing, paths = {}, set.samples:column "path"
-  for row, path in ipairs(paths) do missing[#missing + 1] = not sys.isFile(path) and row or nil end
-  if #missing == 0 then return end
-  mistake.raise("%s: image %d is missing: there is no file %s%s", set.annotations, set.samples[missing[1]].id,
-    paths[missing[1]], #missing > 1 and (" (%d of the %d images are missing)"):format(#missing, #paths) or "")
+---@param report data.Report
+local function check_presence(set, report)
+  local missing = {}
+  for row, sample in ipairs(set.samples) do missing[#missing + 1] = not sys.isFile(sample.path) and row or nil end
+  for place, row in ipairs(missing) do
+    local sample = set.samples[row]
+    local share = place == 1 and missing[2] and (" (%d of the %d images are missing)"):format(#missing, #set.samples)
+    report(("%s: image %d is missing: there is no file %s%s")
+      :format(set.annotations, sample.id, paths.missing(sample.path), share or ""), sample.path)
+  end
 end
 
 ---Whether a file has the annotated size once its EXIF orientation is applied. If not, it must have that size as it is
@@ -94,7 +91,7 @@ end
 ---@param path string its image or its mask
 ---@return boolean
 local function fits_upright(sample, path)
-  for _, exif in ipairs { true, false } do
+  for _, exif in ipairs { sample.exif ~= 0, sample.exif == 0 } do
     local width, height = image.size(path, { exif = exif })
     if width == sample.width and height == sample.height then return exif end
   end
@@ -103,24 +100,28 @@ local function fits_upright(sample, path)
 end
 
 ---@param set pose.Set
-local function check_sizes(set)
+---@param report data.Report
+local function check_sizes(set, report)
   for _, sample in ipairs(set.samples) do
-    fits_upright(sample, sample.path)
-    if sample.mask ~= "" then fits_upright(sample, sample.mask) end
+    for _, path in ipairs { sample.path, sample.mask ~= "" and sample.mask or nil } do
+      local fits, problem = mistake.catch(fits_upright, sample, path)
+      if not fits then report(tostring(problem), path) end
+    end
   end
 end
 
 ---@param source pose.Source
+---@param report data.Report
 ---@return pose.Set
-local function read(source)
-  local images, skeleton, others = annotations.read(source.annotations)
+local function read(source, report)
+  local images, skeleton, others = annotations.read(source.annotations, report)
   sys.releaseMemory() -- or the list's spare room would be pages that reading has touched
   local min_keypoints, min_area = math.min(source.minKeypoints or 5, #skeleton.keypoints), source.minArea or 1024
   local function is_valid(person)
     return not person.crowd and person.labelled >= min_keypoints and person.area > min_area and person.points ~= ""
   end
 
-  local total, unmasked, notices = 0, 0, {}
+  local total, unmasked, notices, exif = 0, 0, {}, source.exif == false and 0 or 1
   local function add_image(add, picture)
     local kept, layers, mask = picture.people, "", ""
     if source.training then
@@ -138,8 +139,12 @@ local function read(source)
       if sys.isFile(file) then mask = file elseif layers ~= "" then unmasked = unmasked + 1 end
       layers = ""
     end
+    if source.images and not picture.name then
+      return report(("%s: image %d has no `file_name`"):format(source.annotations, picture.id))
+    end
+    local path = source.images and paths.listed(source.images, picture.name) or picture.name or ""
     total = total + #kept
-    add(picture.id, path_of(source, picture), picture.width, picture.height, table.concat(kept), layers, mask)
+    add(picture.id, path, picture.width, picture.height, table.concat(kept), layers, mask, exif)
   end
   local samples = data.gatherList(COLUMNS, function(add)
     for _, picture in ipairs(images) do add_image(add, picture) end
@@ -163,21 +168,29 @@ local function read(source)
   }
 end
 
----Whatever is missing or malformed is a mistake that gives its id.
+---Whatever is missing or malformed is reported by its id. A bad image stays in the set, so that the order of an epoch
+---depends on the annotations alone.
 ---@param source pose.Source
+---@param report data.Report? by default, the first problem is a mistake
 ---@return pose.Set
-function dataset.load(source)
+function dataset.load(source, report)
   for _, kind in ipairs { "images", "masks" } do
     local folder = source[kind]
     if folder and not sys.isFolder(folder) then mistake.raise("there is no folder of %s at %s", kind, folder) end
   end
-  local set = read(source)
+  local set = read(source, report or refuse)
   if source.images then
-    check_presence(set)
-    check_sizes(set)
+    check_presence(set, report or refuse)
+    check_sizes(set, report or refuse)
   end
   sys.releaseMemory()
   return set
+end
+
+---@param set pose.Set
+---@return train.FilesOf
+function dataset.files(set)
+  return function(number) return { set.samples[number].path, set.samples[number].mask } end
 end
 
 ---@param sample pose.Sample

@@ -6,6 +6,7 @@ local map_settings = require "pose.map_settings"
 local mistake = require "nnlua.mistake"
 local skeletons = require "pose.skeleton"
 local torch = require "torch"
+local train = require "train"
 local transforms = require "pose.transforms"
 
 local input = {}
@@ -78,7 +79,8 @@ end
 ---@param source pose.Source
 ---@return pose.Set
 local function load(run, source)
-  local set = dataset.load(source)
+  source.exif = run.options.config.exif
+  local set = dataset.load(source, run.bad_files.report)
   for _, notice in ipairs(set.notices) do run.log:notice("%s", notice) end
   return set
 end
@@ -86,7 +88,7 @@ end
 ---The images that have a person to learn from, checked.
 ---@param run train.Run
 ---@return pose.Set
-function input.training(run)
+local function list_training(run)
   local cfg = run.options.config
   if run.options.demo then cfg.data = run:demoFolder(require("pose.demo").write) end
   local files, reason = input.files(cfg, "train")
@@ -107,9 +109,9 @@ end
 
 ---Every image of the split to score, checked. Training can do without.
 ---@param run train.Run
----@param keypoints string[] those that the network finds
+---@param keypoints string[]? those that the network finds
 ---@return pose.Set?
-function input.scored(run, keypoints)
+local function list_scored(run, keypoints)
   local cfg = run.options.config
   local files, reason = input.files(cfg, cfg.split)
   if not files and run.options.training and cfg.ann == "" and cfg.imgpath_val == "" then
@@ -117,53 +119,95 @@ function input.scored(run, keypoints)
   end
   if not files then return mistake.raise("%s", reason) end
   local set = load(run, files)
-  local theirs, ours = table.concat(set.skeleton.keypoints, ", "), table.concat(keypoints, ", ")
+  local theirs, ours = table.concat(set.skeleton.keypoints, ", "), table.concat(keypoints or set.skeleton.keypoints, ", ")
   if theirs:lower() ~= ours:lower() then
-    mistake.raise("the keypoints of %s (%s) are not the network's (%s)", files.annotations, theirs, ours)
+    local problem = "the keypoints of %s (%s) are not the network's (%s)"
+    run.bad_files.report(problem:format(files.annotations, theirs, ours))
   end
   run.log:info("Scoring on %d images of %s", #set.samples, files.annotations)
   return set
 end
 
+---The images for --evaluate.
+---@param run train.Run
+---@return pose.Set
+function input.scored(run) return assert(list_scored(run, input.skeleton(run.options.config).keypoints)) end
+
+---The annotation file that --score compares results with.
+---@param cfg table
+---@return string
+function input.truths(cfg)
+  if cfg.ann ~= "" then return cfg.ann end
+  local files, reason = input.files(cfg, cfg.split)
+  return files and files.annotations or mistake.raise("--score needs --ann FILE: %s", reason)
+end
+
 ---@param run train.Run
 ---@param set pose.Set
----@return data.Source # of images, fields, heatmaps and weights
-function input.loader(run, set)
+---@return data.Source
+local function real(run, set)
   local cfg, batching = run.options.config, run:divide()
   local settings, skeleton = input.settings(cfg), input.skeleton(cfg)
   if #set.samples < batching.size then
     mistake.raise("%d training images are too few for an update of %d; lower --batch-size", #set.samples, batching.size)
   end
-  local function transform(sample)
-    local people = dataset.people(sample, skeleton)
-    return transforms.sample(settings, skeleton, dataset.picture(sample), people, dataset.ignored(sample))
-  end
-  return data.Loader {
+  return train.batches.loader(run, {
     samples = set.samples,
-    sampler = batching:sampler(data.ShuffleSampler { batchSize = batching.size, dropLast = true }),
-    transform = transform,
-    workers = cfg.workers,
-    seed = cfg.seed,
-  }
+    files = dataset.files(set),
+    sampler = data.ShuffleSampler { batchSize = batching.size, dropLast = true },
+    transform = function(sample)
+      local people = dataset.people(sample, skeleton)
+      return transforms.sample(settings, skeleton, dataset.picture(sample), people, dataset.ignored(sample))
+    end,
+  })
 end
 
----Epochs as long as COCO's, of one random batch that is made once, so that it takes no time.
+---Epochs as long as COCO's.
 ---@param run train.Run
 ---@return data.Source
-function input.synthetic(run)
-  local cfg, batching = run.options.config, run:divide()
-  local shares, skeleton, cells = batching:shares(), input.skeleton(cfg), -(-cfg.insize // cfg.downscale)
-  local size = shares[#shares].held
-  local whole = { torch.rand(size, 3, cfg.insize, cfg.insize):csub(0.5) }
-  for i, maps in ipairs { 2 * #skeleton.limbs, #skeleton.joints + 1, 1 } do
-    whole[i + 1] = torch.rand(size, maps, cells, cells)
+local function synthetic(run)
+  local cfg = run.options.config
+  local skeleton, cells = input.skeleton(cfg), -(-cfg.insize // cfg.downscale)
+  return train.batches.random(run, COCO_IMAGES // run:divide().size, function(size)
+    local whole = { torch.rand(size, 3, cfg.insize, cfg.insize):csub(0.5) }
+    for i, maps in ipairs { 2 * #skeleton.limbs, #skeleton.joints + 1, 1 } do
+      whole[i + 1] = torch.rand(size, maps, cells, cells)
+    end
+    return table.unpack(whole)
+  end)
+end
+
+---Neither under --synthetic. The batches come later, from `input.loader`, as they depend on the network.
+---@param run train.Run
+---@return pose.Set? training
+---@return pose.Set? scored
+function input.training(run)
+  if run.options.config.synthetic then return nil end
+  local set = list_training(run)
+  return set, list_scored(run, set.skeleton.keypoints)
+end
+
+---@param run train.Run
+---@param set pose.Set? from `input.training`
+---@return data.Source # of images, fields, heatmaps and weights
+function input.loader(run, set) return set and real(run, set) or synthetic(run) end
+
+---Does --check-data.
+---@param run train.Run
+function input.check(run)
+  local options = run.options
+  if options.flags.score then
+    load(run, { annotations = input.truths(options.config) })
+    return
   end
-  local function batch(share)
-    local own = {}
-    for i, tensor in ipairs(whole) do own[i] = tensor:narrow(1, 1, share.held) end
-    return table.unpack(own)
+  local function check(list, ...)
+    local set = run.bad_files:attempt(list, run, ...)
+    for _, read in ipairs(set and { dataset.image, set.training and dataset.ignored or nil } or {}) do
+      train.batches.check(run, { samples = set.samples, files = dataset.files(set), transform = read })
+    end
+    return set and set.skeleton.keypoints
   end
-  return data.SyntheticLoader { batch = batch, length = math.max(1, COCO_IMAGES // batching.size), shares = shares }
+  check(list_scored, not options.training and input.skeleton(options.config).keypoints or check(list_training))
 end
 
 return input

@@ -1,4 +1,5 @@
 -- A network's features of images.
+local data = require "data"
 local dist = require "dist"
 local torch = require "torch"
 local transforms = require "reid.transforms"
@@ -10,12 +11,12 @@ local BATCH_PIXELS = 16 * 256 * 128
 
 ---@param cfg table
 ---@return fun(sample: {path: string}): torch.Tensor transform
----@return {size: integer, shape: integer[]} batch
+---@return {size: integer} batch
 local function prepare(cfg)
   local size = cfg.INPUT.SIZE_TEST
   local count = math.max(1, math.min(cfg.TEST.IMS_PER_BATCH, BATCH_PIXELS // (size[1] * size[2])))
-  local transform = transforms.evaluation { size = size, mean = cfg.INPUT.PIXEL_MEAN, std = cfg.INPUT.PIXEL_STD }
-  return transform, { size = count, shape = { 3, size[1], size[2] } }
+  local preprocessing = { size = size, mean = cfg.INPUT.PIXEL_MEAN, std = cfg.INPUT.PIXEL_STD, exif = cfg.exif }
+  return transforms.evaluation(preprocessing), { size = count }
 end
 
 ---Each rank takes a part of the samples.
@@ -24,19 +25,21 @@ end
 ---@param samples data.List with a column of paths
 ---@param title string
 ---@return torch.Tensor features a row for each sample; none on any rank but the first
+---@return data.List samples without those that --skip-bad-images left out
 function features.extract(run, model, samples, title)
   local transform, plan = prepare(run.options.config)
-  local batch, ranks = plan.size, dist.world:size()
+  local pass = { samples = samples, transform = transform, batchSize = plan.size, title = title }
   local rows, done = torch.Tensor(0, model.width), 0
   model:evaluate()
-  for place, images in run:infer { samples = samples, transform = transform, batchSize = batch, title = title } do
-    if place.number == 1 then rows = torch.Tensor(math.min(#samples, place.length * batch), model.width) end
+  for place, images in run:infer(pass) do
+    if done == 0 then rows = torch.Tensor(math.min(#samples, place.length * plan.size), model.width) end
     rows:narrow(1, done + 1, images:size(1)):copy(model:forward(images))
     done = done + images:size(1)
   end
-  if ranks == 1 then return rows end
-  local parts = dist.patiently(dist.world.gather, dist.world, rows:narrow(1, 1, done))
-  return parts and torch.cat(parts, 1) or torch.Tensor()
+  rows, samples = rows:narrow(1, 1, done), data.without(samples, pass.skipped)
+  if dist.world:size() == 1 then return rows, samples end
+  local parts = dist.patiently(dist.world.gather, dist.world, rows)
+  return parts and torch.cat(parts, 1) or torch.Tensor(), samples
 end
 
 ---Scales each row to length 1.

@@ -121,7 +121,7 @@ return function(run, model, folder)
   end)
   local path, identity, current = cache_path(folder), nil, nil
   local wanted = dist.world:onFirst(function()
-    for _, unreadable in ipairs(inputs.unreadable) do train.bulk.fail(run, unreadable) end
+    for _, unreadable in ipairs(inputs.unreadable) do run.bad_files:miss(unreadable.path, unreadable.error) end
     identity = identity_of(run.options)
     current = recall(entries, path, identity)
     local paths = {}
@@ -138,7 +138,7 @@ return function(run, model, folder)
     local entry = lacking[record.number]
     entry.feature = record.feature
   end
-  function job.reject(record) train.bulk.fail(run, record) end
+  function job.reject(record) run.bad_files:miss(record.path, record.error) end
   local function finish()
     local paths, cache = gather(entries)
     gallery.paths, gallery.features, cache.identity = paths, cache.features, identity

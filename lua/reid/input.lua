@@ -1,4 +1,4 @@
--- A run's dataset and its training batches: real, generated for the demo, or random for timing.
+-- A run's data: the images that it scores, and its training batches, real or random.
 local data = require "data"
 local datasets = require "reid.datasets"
 local dist = require "dist"
@@ -9,16 +9,18 @@ local mistake = require "nnlua.mistake"
 local people = require "reid.people"
 local sys = require "sys"
 local torch = require "torch"
+local train = require "train"
 local transforms = require "reid.transforms"
 
 local input = {}
 
 local MARKET = { identities = 751, images = 12936, images_drawn = 11712 } -- the last by the identity sampler, about
 
----Finds and lists the dataset. Its name is worked out from the folder unless it was given.
+---The dataset's name is worked out from its folder, unless it was given.
 ---@param run train.Run
----@return reid.Dataset
-function input.dataset(run)
+---@return string name
+---@return string folder
+local function find_dataset(run)
   local options, settings = run.options, run.options.config.DATASETS
   if options.demo then
     settings.NAMES, settings.ROOT_DIR = "market1501", run:demoFolder(require("reid.demo").write)
@@ -30,9 +32,16 @@ function input.dataset(run)
     local is_own = #folders.datasets(settings.ROOT_DIR) == 0
     settings.NAMES = datasets.detect(settings.ROOT_DIR) or is_own and people.NAME or settings.NAMES
   end
-  if settings.NAMES == people.NAME then return people.load(run) end
+  return settings.NAMES, settings.ROOT_DIR
+end
 
-  local set = datasets.load(settings.NAMES, settings.ROOT_DIR)
+---The dataset, whose queries and gallery are scored.
+---@param run train.Run
+---@return reid.Dataset
+function input.scored(run)
+  local name, folder = find_dataset(run)
+  if name == people.NAME then return people.load(run) end
+  local set = datasets.load(name, folder, run.bad_files.report)
   run.log:info("Dataset %s in %s", set.name, set.folder)
   for _, line in ipairs(datasets.describe(set)) do run.log:info("%s", line) end
   return set
@@ -54,11 +63,7 @@ end
 local function sampler(run, set, batch)
   local cfg = run.options.config
   local instances = cfg.DATALOADER.NUM_INSTANCE
-  if cfg.DATALOADER.SAMPLER == "softmax" then
-    local lone = #set.train % batch == 1
-    if lone then run.log:notice("Each epoch leaves out its last batch: one image is too few for batch norm") end
-    return data.ShuffleSampler { batchSize = batch, dropLast = lone }
-  end
+  if cfg.DATALOADER.SAMPLER == "softmax" then return train.batches.shuffled(run, #set.train, true) end
   if batch // instances > #set.classes then
     local problem = "a batch of %d takes %d identities, and %s has %d; lower --batch-size (SOLVER.IMS_PER_BATCH)"
     mistake.raise(problem, batch, batch // instances, set.folder, #set.classes)
@@ -83,12 +88,13 @@ end
 ---@param run train.Run
 ---@param set reid.Dataset
 ---@return data.Source
-function input.loader(run, set)
+local function real(run, set)
   shrink_batch(run, set)
   local cfg, batching = run.options.config, divide(run)
-  local loader = data.Loader {
+  local loader = train.batches.loader(run, {
     samples = set.train,
-    sampler = batching:sampler(sampler(run, set, batching.size)),
+    labels = set.train:column("label"),
+    sampler = sampler(run, set, batching.size),
     transform = transforms.training {
       size = cfg.INPUT.SIZE_TRAIN,
       flip = cfg.INPUT.PROB,
@@ -96,30 +102,54 @@ function input.loader(run, set)
       erase = cfg.INPUT.RE_PROB,
       mean = cfg.INPUT.PIXEL_MEAN,
       std = cfg.INPUT.PIXEL_STD,
+      exif = cfg.exif,
     },
-    workers = cfg.DATALOADER.NUM_WORKERS,
-    seed = cfg.seed,
-  }
+  })
   finetune.settle(run, loader)
   return loader
 end
 
----Epochs as long as Market-1501's, of one random batch that is made once, so that it takes no time.
+---Epochs as long as Market-1501's.
 ---@param run train.Run
 ---@return data.Source loader
+---@return nil scored
 ---@return string[] classes
-function input.synthetic(run)
-  local cfg, batching = run.options.config, divide(run)
-  local instances, shares = batching.division.part.unit, batching:shares()
-  local size = shares[#shares].held -- the largest
-  local classes, labels, order = {}, {}, torch.randperm(MARKET.identities)
-  for label = 1, MARKET.identities do classes[label] = tostring(label) end
-  for i = 1, size do labels[i] = order[(shares[#shares].first + i - 1) // instances % #classes + 1] end
-
-  local images, targets = torch.randn(size, 3, table.unpack(cfg.INPUT.SIZE_TRAIN)), torch.LongTensor(labels)
+local function synthetic(run)
+  local cfg, batching, classes = run.options.config, divide(run), {}
+  local instances = batching.division.part.unit
   local length = math.ceil((instances == 1 and MARKET.images or MARKET.images_drawn) / batching.size)
-  local function batch(share) return images:narrow(1, 1, share.held), targets:narrow(1, 1, share.held) end
-  return data.SyntheticLoader { batch = batch, length = length, shares = shares }, classes
+  for label = 1, MARKET.identities do classes[label] = tostring(label) end
+  return train.batches.random(run, length, function(size, first)
+    local labels, order = {}, torch.randperm(#classes)
+    for i = 1, size do labels[i] = order[(first + i - 1) // instances % #classes + 1] end
+    return torch.randn(size, 3, table.unpack(cfg.INPUT.SIZE_TRAIN)), torch.LongTensor(labels)
+  end), nil, classes
+end
+
+---@param run train.Run
+---@return data.Source loader of images and labels
+---@return reid.Dataset? scored none under --synthetic
+---@return string[] classes
+function input.training(run)
+  if run.options.config.synthetic then return synthetic(run) end
+  local set = input.scored(run)
+  return real(run, set), set, set.classes
+end
+
+---Does --check-data.
+---@param run train.Run
+function input.check(run)
+  local bad_files, name, folder = run.bad_files, find_dataset(run)
+  local function check(what, list, ...)
+    local samples = bad_files:attempt(list, ...)
+    if not samples then return end
+    run.log:info("%d images of %s", #samples, what)
+    train.batches.check(run, { samples = samples })
+  end
+  if name == people.NAME then return check(name, people.whole, run) end
+  for _, split in ipairs { "train", "query", "gallery" } do
+    check(("%s's %s"):format(name, split), datasets.split, name, folder, split, bad_files.report)
+  end
 end
 
 return input

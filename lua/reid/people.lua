@@ -1,6 +1,7 @@
 -- A user's own people, as <person>/[<camera>/]images. Some are held out, and their images are both query and gallery.
 local data = require "data"
 local mistake = require "nnlua.mistake"
+local paths = require "data.paths"
 local round = require "data.round"
 local torch = require "torch"
 local train = require "train"
@@ -115,14 +116,31 @@ local function draw(cfg, candidates, count)
 end
 
 ---@param run train.Run
+---@return train.Photo[]
+---@return string folder
+local function list_photos(run)
+  local folder = paths.bare(run.options.config.DATASETS.ROOT_DIR)
+  local list = train.photos.list(run, folder)
+  check_count(run, folder, (train.photos.groups(list)))
+  return list, folder
+end
+
+---All the images that `people.load` would divide.
+---@param run train.Run
+---@return data.List # of paths
+function people.whole(run)
+  return data.gatherList({ "path" }, function(add)
+    for _, photo in ipairs((list_photos(run))) do add(photo.path) end
+  end)
+end
+
+---@param run train.Run
 ---@return reid.Dataset
 function people.load(run)
   local cfg, log, is_training = run.options.config, run.log, run.options.training
-  local folder = cfg.DATASETS.ROOT_DIR:gsub("(.)/+$", "%1")
-  local list = train.photos.list(folder, log)
-  check_count(run, folder, (train.photos.groups(list)))
+  local list, folder = list_photos(run)
   local side = math.max(cfg.INPUT.SIZE_TRAIN[1], cfg.INPUT.SIZE_TRAIN[2], table.unpack(cfg.INPUT.SIZE_TEST))
-  list = train.photos.check(run, list, { name = people.NAME, side = side })
+  list = train.photos.check(run, list, { name = people.NAME, side = side, exif = cfg.exif })
   local names, members = train.photos.groups(list)
   check_count(run, folder, names)
 

@@ -12,6 +12,7 @@ local ERASE_TRIES, LEAST_AREA, MOST_AREA, LEAST_RATIO = 100, 0.02, 0.4, 0.3
 ---@field size integer[] height and width
 ---@field mean number[] of red, green and blue
 ---@field std number[]
+---@field exif boolean? false ignores the EXIF orientation
 
 ---@class reid.Augmentation: reid.Preprocessing
 ---@field flip number the chance of mirroring
@@ -31,10 +32,6 @@ local function check_settings(size, mean, std, padding)
   elseif #std ~= 3 or std[1] * std[2] * std[3] == 0 then
     mistake.raise("the pixel deviation needs three numbers other than 0, not [%s]", table.concat(std, ", "))
   end
-end
-
-local function load_resized(sample, height, width)
-  return image.scale(image.load(sample.path, 3, "byte"), width, height)
 end
 
 local function with_label(x, sample)
@@ -76,8 +73,8 @@ end
 ---@param opts reid.Preprocessing
 ---@return fun(sample: {path: string, label: integer?}): torch.Tensor, integer?
 function transforms.evaluation(opts)
-  local prepare = transforms.fromPixels(opts)
-  return function(sample) return with_label(prepare(image.load(sample.path, 3, "byte")), sample) end
+  local prepare, decoding = transforms.fromPixels(opts), { exif = opts.exif }
+  return function(sample) return with_label(prepare(image.load(sample.path, 3, "byte", decoding)), sample) end
 end
 
 ---Resizes, mirrors, shifts, normalises and erases.
@@ -86,9 +83,9 @@ end
 function transforms.training(opts)
   check_settings(opts.size, opts.mean, opts.std, opts.padding)
   local height, width, mean, std = opts.size[1], opts.size[2], opts.mean, opts.std
-  local flip, padding, erase = opts.flip, opts.padding, opts.erase
+  local flip, padding, erase, decoding = opts.flip, opts.padding, opts.erase, { exif = opts.exif }
   return function(sample)
-    local x = load_resized(sample, height, width)
+    local x = image.scale(image.load(sample.path, 3, "byte", decoding), width, height)
     if torch.uniform(0, 1) < flip then x = image.hflip(x) end
     x = image.normalize(shift(x, padding, height, width), mean, std)
     if torch.uniform(0, 1) < erase then erase_rectangle(x, mean, height, width) end

@@ -32,10 +32,12 @@ local function counted(count, noun) return ("%d %s%s"):format(count, noun, count
 ---@return integer
 local function key_of(text) return sys.crc32(text) << 32 | sys.crc32(text:reverse()) end
 
----@return boolean # whether --check-data was given
+---Whether --check-data was given.
+---@return boolean
 function BadFiles:isChecking() return self.run.options.flags.check_data or false end
 
----@return boolean # whether the work goes on past a bad image
+---Whether the work goes on past a bad image.
+---@return boolean
 function BadFiles:isLenient() return self:isChecking() or self.run.options.config.skip_bad_images end
 
 ---Counts and names a problem, unless it or another of the same file is known.
@@ -56,19 +58,30 @@ end
 ---@param list fun(...): T, any
 ---@return T?, any
 function BadFiles:attempt(list, ...)
-  local listed, result, more = pcall(list, ...)
+  local listed, result, more = mistake.catch(list, ...)
   if listed then return result, more end
-  if not (self:isChecking() and mistake.is(result)) then error(result, 0) end
+  if not self:isChecking() then error(result, 0) end
   self:note(tostring(result))
 end
 
+---The files of samples that are paths, or have a `path`.
+---@param samples data.List|any[]|integer
+---@return train.FilesOf
+function BadFiles.usualFiles(samples)
+  return function(number)
+    local sample = type(samples) ~= "number" and samples[number]
+    local path = type(sample) == "table" and sample.path or sample
+    return { type(path) == "string" and path or nil }
+  end
+end
+
 ---The one of a sample's files that a mistake is about. A lack of memory is no file's fault.
----@param problem nnlua.Mistake
+---@param problem nnlua.Mistake|string
 ---@param files string[]
 ---@return string?
 function BadFiles.blamed(problem, files)
   local text = tostring(problem)
-  if text:find("out of memory$") or text:find("out of memory for ") or text:find("not enough memory") then return nil end
+  if text:find("out of memory", 1, true) or text:find("not enough memory", 1, true) then return nil end
   for _, path in ipairs(files) do
     if path ~= "" and text:find(path, 1, true) then return path end
   end

@@ -9,11 +9,16 @@ local images = {}
 
 local LONGEST_NAME = 200 -- bytes. A file system's 255 must also hold an ending, and that of a file being written
 
----Calls `visit` for a file, or for each image in a folder and those within it.
+---Whether a folder is a run's. With `--data .` or `--predict .`, what earlier runs wrote lies among the images.
+---@param folder string
+---@return boolean
+function images.isRun(folder) return sys.isFile(folder .. "/metrics.jsonl") and sys.isFile(folder .. "/log.txt") end
+
+---Calls `visit` for a file, or for each image in a folder and those within it, other than runs' folders.
 ---@param path string
 ---@param visit fun(prefix: string, name: string) which together are a path
 ---@param others {file: fun(path: string)?, folder: fun(path: string, problem: string)?}? are told of the files that
----are not images, and of inner folders that cannot be listed, which are otherwise a mistake
+---are not images, and of folders that cannot be listed, which are otherwise a mistake
 function images.each(path, visit, others)
   others = others or {}
   if not lfs.attributes(path) then mistake.raise("there is no image or folder %s", path) end
@@ -21,7 +26,7 @@ function images.each(path, visit, others)
   data.walk(path, function(prefix, name)
     if image.isImageName(name) then return visit(prefix, name) end
     if others.file then others.file(prefix .. name) end
-  end, others.folder)
+  end, { unreadable = others.folder, skips = images.isRun })
 end
 
 ---Their paths, sorted. There must be one.
@@ -45,11 +50,13 @@ end
 
 ---@class train.Others counts the files that are not images, so that none is passed over in silence
 ---@field file fun(path: string)
+---@field folder fun(path: string, problem: string)?
 ---@field report fun(log: train.Log)
 
 ---A counter of the files that are not images.
+---@param report data.Report? of the folders that cannot be listed
 ---@return train.Others
-function images.others()
+function images.others(report)
   local count, example, is_heic = 0, nil, false
   local function file(path)
     count = count + 1
@@ -57,12 +64,12 @@ function images.others()
     is_heic = path:lower():find("%.hei[cf]$") ~= nil
     example = is_heic and path or example or path
   end
-  local function report(log)
+  local function tell(log)
     if count == 0 then return end
     log:notice("Passing over %s without an image's ending%s %s%s", count == 1 and "a file" or count .. " files",
       count == 1 and ":" or ", such as", example, is_heic and "; convert HEIC photos to JPEG first" or "")
   end
-  return { file = file, report = report }
+  return { file = file, folder = report and function(_, problem) report(problem) end, report = tell }
 end
 
 ---@param path string

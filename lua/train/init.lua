@@ -6,6 +6,7 @@ return {
   Meters = require "train.meters",
   Progress = require "train.progress",
   adopt = require "train.adopt",
+  batches = require "train.batches",
   bulk = require "train.bulk",
   finetune = require "train.finetune",
   images = require "train.images",

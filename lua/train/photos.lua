@@ -5,13 +5,14 @@ local data = require "data"
 local dist = require "dist"
 local image = require "image"
 local images = require "train.images"
+local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
 local torch = require "torch"
 
 local photos = {}
 
-local CHECKING = { size = 8, shape = { 1 } }
+local CHECKING = { size = 8 }
 local LARGE = 1.5 -- times the side that is needed
 local COPYING = { quality = 95 }
 
@@ -20,39 +21,72 @@ local COPYING = { quality = 95 }
 ---@field group string the folder that it is in, or below
 ---@field file string? what to load, once it has been checked: the photo, or a smaller copy
 
+---Whether a folder is a run's, or holds runs and no images.
 ---@param folder string
 ---@return boolean
-local function is_run(folder) return sys.isFile(folder .. "/metrics.jsonl") and sys.isFile(folder .. "/log.txt") end
-
----Whether a folder is a run's, or holds one. With `--data .`, what earlier runs wrote lies among the photos.
----@param folder string
----@return boolean
-function photos.holdsRuns(folder)
-  for name, is_folder in data.entries(folder) do
-    if is_folder and is_run(folder .. "/" .. name) then return true end
-  end
-  return is_run(folder)
+local function holds_runs(folder)
+  if images.isRun(folder) then return true end
+  if lfs.attributes(folder, "nlink") == 2 then return false end -- it has no folders, and need not be listed
+  local listed, found = mistake.catch(function()
+    local has_run = false
+    for name, is_folder in data.entries(folder) do
+      if not is_folder and image.isImageName(name) then return false end
+      has_run = has_run or is_folder and images.isRun(folder .. "/" .. name)
+    end
+    return has_run
+  end)
+  return listed and found -- if it cannot be listed, looking for its images says so
 end
 
----The images in and below each folder of a folder, in order. What is left out gets a notice.
+---The folders in a folder that each stand for a class or a person. A broken link may have been one, and without it
+---those after it would get other labels.
+---@param top string
+---@param report data.Report?
+---@return string[]
+function photos.folders(top, report)
+  local function broken(path)
+    if report and not image.isImageName(path) then report(("the link %s leads nowhere"):format(path)) end
+  end
+  local names = {}
+  for _, name in ipairs(data.folders(top, broken)) do
+    names[#names + 1] = not holds_runs(top .. "/" .. name) and name or nil
+  end
+  return names
+end
+
+---Calls `visit` for the images in and below each of those folders, in order. What is left out gets a notice.
 ---@param top string
 ---@param log train.Log
----@return train.Photo[]
-function photos.list(top, log)
-  local list, others, loose = {}, images.others(), {}
-  for group, is_folder in data.entries(top) do
-    local path, before = top .. "/" .. group, #list
-    if is_folder and not photos.holdsRuns(path) then
-      images.each(path, function(prefix, name) list[#list + 1] = { path = prefix .. name, group = group } end, others)
-      if #list == before then log:notice("There are no images in %s", path) end
-    elseif not is_folder and image.isImageName(group) then
-      loose[#loose + 1] = path
-    end
+---@param report data.Report
+---@param visit fun(prefix: string, name: string, group: string)
+function photos.each(top, log, report, visit)
+  local others, total, loose, example = images.others(report), 0, 0, nil
+  for _, group in ipairs(photos.folders(top, report)) do
+    local path, before = top .. "/" .. group, total
+    images.each(path, function(prefix, name)
+      total = total + 1
+      visit(prefix, name, group)
+    end, others)
+    if total == before then log:notice("There are no images in %s", path) end
   end
   others.report(log)
-  if #list > 0 and #loose > 0 then
-    log:notice("Leaving out the images in %s that are in none of its folders: %d, such as %s", top, #loose, loose[1])
+  for name, is_folder in data.entries(top) do
+    if not is_folder and image.isImageName(name) then loose, example = loose + 1, example or top .. "/" .. name end
   end
+  if total > 0 and loose > 0 then
+    log:notice("Leaving out the images in %s that are in none of its folders: %d, such as %s", top, loose, example)
+  end
+end
+
+---The same as an array.
+---@param run train.Run
+---@param top string
+---@return train.Photo[]
+function photos.list(run, top)
+  local list = {}
+  photos.each(top, run.log, run.bad_files.report, function(prefix, name, group)
+    list[#list + 1] = { path = prefix .. name, group = group }
+  end)
   return list
 end
 
@@ -103,7 +137,7 @@ function photos.check(run, list, given)
   end
   function job.deliver(record) outcomes[record.number] = record.copied and "copy" or "own" end
   function job.reject(record)
-    local is_photos_fault = record.error:find(record.path, 1, true) -- and not that of a full disk, say
+    local is_photos_fault = run.bad_files.blamed(record.error, { record.path }) -- and not that of a full disk, say
     unwritten, outcomes[record.number] = unwritten or not is_photos_fault and record.error, "bad"
     if is_photos_fault then run.log:notice("Leaving out a file: %s", record.error) end
   end

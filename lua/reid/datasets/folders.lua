@@ -1,34 +1,14 @@
 -- Finds datasets among folders.
+local data = require "data"
 local formats = require "reid.datasets.formats"
 local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
+local sys = require "sys"
 
 local folders = {}
 
 -- Three levels reach the deepest usual layout, cuhk03/cuhk03-np/detected.
 local SEARCH_DEPTH = 3
-
----@param path string
----@return boolean
-function folders.exists(path) return lfs.attributes(path, "mode") == "directory" end
-
-local function visible_names(folder)
-  local names = {}
-  for name in lfs.dir(folder) do
-    if name:sub(1, 1) ~= "." then names[#names + 1] = name end
-  end
-  table.sort(names)
-  return names
-end
-
----The sorted names in a folder, less the hidden ones.
----@param folder string
----@return string[]
-function folders.list(folder)
-  if not folders.exists(folder) then mistake.raise("there is no folder '%s'", folder) end
-  local readable, names = pcall(visible_names, folder)
-  return readable and names or mistake.raise("%s", names)
-end
 
 ---Whether `folder` has a split of `format`. One is enough, so that an error can name another as missing.
 ---@param folder string
@@ -40,8 +20,8 @@ function folders.fits(folder, format)
 end
 
 local function first_image(folder)
-  if not folders.exists(folder) then return "" end
-  for _, name in ipairs(folders.list(folder)) do
+  if not sys.isFolder(folder) then return "" end
+  for name in data.entries(folder) do
     if name:match("^%-?%d+_c%d") then return name end
   end
   return ""
@@ -70,13 +50,13 @@ local function named_after_dataset(name)
 end
 
 local function search(parent, depth, found)
-  for _, name in ipairs(folders.list(parent)) do
+  for _, name in ipairs(data.folders(parent)) do
     local folder = parent .. "/" .. name
     local format = folders.identify(folder)
     if format then
       local second_choice = name == "labeled" and folders.identify(parent .. "/detected") -- CUHK03 has both
       if not second_choice then found[#found + 1] = { folder = folder, format = format } end
-    elseif depth > 1 and named_after_dataset(name) and folders.exists(folder) then
+    elseif depth > 1 and named_after_dataset(name) then
       search(folder, depth - 1, found)
     end
   end
@@ -86,6 +66,9 @@ end
 ---The datasets in `parent`, and those deeper down in folders that are named after a dataset.
 ---@param parent string
 ---@return {folder: string, format: reid.Format}[]
-function folders.datasets(parent) return search(parent, SEARCH_DEPTH, {}) end
+function folders.datasets(parent)
+  if not sys.isFolder(parent) then mistake.raise("there is no folder '%s'", parent) end
+  return search(parent, SEARCH_DEPTH, {})
+end
 
 return folders

@@ -8,7 +8,6 @@
 ---@field listed boolean? whether the splits are lists
 ---@field example string an image's name
 ---@field signature string? a pattern that tells its images' names from those of formats with the same folders
----@field endings table<string, boolean>?
 ---@field cameras integer
 ---@field last_id integer? ids run from 0 to this, and -1 marks junk; without it, any id is kept
 
@@ -18,16 +17,16 @@ local boxes = { train = "bounding_box_train", query = "query", gallery = "boundi
 return {
   {
     name = "market1501", word = "market", original = "market1501", splits = boxes,
-    example = "0002_c1s1_000451_03.jpg", signature = "_c%ds%d", endings = { jpg = true }, cameras = 6, last_id = 1501,
+    example = "0002_c1s1_000451_03.jpg", signature = "_c%ds%d", cameras = 6, last_id = 1501,
   },
   {
     name = "dukemtmc", word = "duke", original = "dukemtmc-reid/DukeMTMC-reID", splits = boxes,
-    example = "0001_c2_f0046182.jpg", signature = "_c%d_f%d", endings = { jpg = true }, cameras = 8,
+    example = "0001_c2_f0046182.jpg", signature = "_c%d_f%d", cameras = 8,
   },
   {
     name = "veri", word = "veri", original = "veri",
     splits = { train = "image_train", query = "image_query", gallery = "image_test" },
-    example = "0001_c001_00016450_0.jpg", endings = { jpg = true }, cameras = 20, last_id = 776,
+    example = "0001_c001_00016450_0.jpg", cameras = 20, last_id = 776,
   },
   {
     name = "msmt17", word = "msmt", original = "msmt17/MSMT17_V2", listed = true,
@@ -36,7 +35,6 @@ return {
   },
   {
     name = "cuhk03", word = "cuhk03", original = "cuhk03-np/detected", splits = boxes,
-    example = "0001_c1_1.png", signature = "_c%d_%d+%.%a+$", endings = { jpg = true, jpeg = true, png = true },
-    cameras = 2,
+    example = "0001_c1_1.png", signature = "_c%d_%d+%.%a+$", cameras = 2,
   },
 }

@@ -3,7 +3,10 @@ local data = require "data"
 local folders = require "reid.datasets.folders"
 local formats = require "reid.datasets.formats"
 local mistake = require "nnlua.mistake"
+local paths = require "data.paths"
 local read_split = require "reid.datasets.splits"
+local refuse = require "data.refuse"
+local sys = require "sys"
 
 local datasets = {}
 
@@ -19,8 +22,6 @@ local datasets = {}
 datasets.names = {}
 local format_named = {}
 for i, format in ipairs(formats) do datasets.names[i], format_named[format.name] = format.name, format end
-
-local function without_final_slash(dir) return (dir:gsub("(.)/+$", "%1")) end
 
 local function locate(format, dir)
   if folders.fits(dir, format) then return dir end
@@ -44,38 +45,65 @@ local function distinct(values)
   return sorted
 end
 
----@param name string one of `datasets.names`
----@param dir string the dataset's folder, its parent, or the original's ROOT_DIR
----@return reid.Dataset
-function datasets.load(name, dir)
+---@param name string
+---@param dir string
+---@return reid.Format
+---@return string folder
+local function find(name, dir)
   local format = format_named[name]
     or mistake.raise("no dataset is named '%s': use one of %s", name, table.concat(datasets.names, ", "))
-  local folder = locate(format, without_final_slash(dir))
+  return format, locate(format, paths.bare(dir))
+end
 
-  local train, labels, label_of, classes = read_split(format, folder, "train"), {}, {}, {}
-  for label, id in ipairs(distinct(train.id)) do
-    if format.listed and id ~= label - 1 then
-      mistake.raise("%s/%s: ids must run from 0 without gaps, but lack %d", folder, format.splits.train, label - 1)
+---The training split, with a label for each id.
+---@param format reid.Format
+---@param folder string
+---@param report data.Report
+---@return data.List
+---@return string[] classes
+local function read_training(format, folder, report)
+  local list, label_of, classes = read_split(format, folder, "train", report), {}, {}
+  local ids = distinct(list:column("id"):totable())
+  for label, id in ipairs(ids) do
+    local lacking = label > 1 and ids[label - 1] + 1 or 0
+    if format.listed and id ~= lacking then
+      report(("%s/%s: ids must run from 0 without gaps, but lack %d"):format(folder, format.splits.train, lacking))
     end
     label_of[id], classes[label] = label, tostring(id)
   end
-  for row, id in ipairs(train.id) do labels[row] = label_of[id] end
+  return data.gatherList({ "path", "id", "camera", "label" }, function(add)
+    for _, row in ipairs(list) do add(row.path, row.id, row.camera, label_of[row.id]) end
+  end), classes
+end
 
-  return {
-    name = name,
-    folder = folder,
-    classes = classes,
-    train = data.List { path = train.path, id = train.id, camera = train.camera, label = labels },
-    query = data.List(read_split(format, folder, "query")),
-    gallery = data.List(read_split(format, folder, "gallery")),
-  }
+---One split alone.
+---@param name string one of `datasets.names`
+---@param dir string the dataset's folder, its parent, or the original's ROOT_DIR
+---@param split "train"|"query"|"gallery"
+---@param report data.Report
+---@return data.List
+function datasets.split(name, dir, split, report)
+  local format, folder = find(name, dir)
+  return split == "train" and read_training(format, folder, report) or read_split(format, folder, split, report)
+end
+
+---@param name string one of `datasets.names`
+---@param dir string the dataset's folder, its parent, or the original's ROOT_DIR
+---@param report data.Report? by default, the first problem is a mistake
+---@return reid.Dataset
+function datasets.load(name, dir, report)
+  local format, folder = find(name, dir)
+  local set = { name = name, folder = folder }
+  set.train, set.classes = read_training(format, folder, report or refuse)
+  for _, split in ipairs { "query", "gallery" } do set[split] = read_split(format, folder, split, report or refuse) end
+  return set
 end
 
 ---The name of the dataset that `dir` is or holds; nil if there is none, or more than one kind.
 ---@param dir string
 ---@return string?
 function datasets.detect(dir)
-  if not folders.exists(dir) then return nil end
+  if not sys.isFolder(dir) then return nil end
   local format = folders.identify(dir)
   if format then return format.name end
   local names = {}

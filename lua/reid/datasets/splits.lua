@@ -1,70 +1,81 @@
 -- Reads the paths, ids and cameras of one split of a dataset.
-local folders = require "reid.datasets.folders"
-local lfs = require "lfs"
+local data = require "data"
+local image = require "image"
+local lists = require "train.lists"
 local mistake = require "nnlua.mistake"
+local paths = require "data.paths"
+local sys = require "sys"
 
 local JUNK = -1
 
+---@alias reid.Add fun(path: string, id: integer, camera: integer)
+
+---@param text string?
+---@return integer?
 local function integer(text) return text and math.tointeger(tonumber(text)) end
 
--- `where` names the image, or the line that lists it.
-local function add(columns, format, where, path, id, camera)
-  if format.last_id and id == JUNK then return end
+---@param format reid.Format
+---@param id integer
+---@param camera integer
+---@return string?
+local function fault_in(format, id, camera)
   if format.last_id and (id < 0 or id > format.last_id) then
-    mistake.raise("%s: id %d is outside %s's 0 to %d", where, id, format.name, format.last_id)
+    return ("id %d is outside %s's 0 to %d"):format(id, format.name, format.last_id)
+  elseif camera < 1 or camera > format.cameras then
+    return ("camera %d is outside %s's 1 to %d"):format(camera, format.name, format.cameras)
   end
-  if camera < 1 or camera > format.cameras then
-    mistake.raise("%s: camera %d is outside %s's 1 to %d", where, camera, format.name, format.cameras)
-  end
-  local row = #columns.path + 1
-  columns.path[row], columns.id[row], columns.camera[row] = path, id, camera
 end
 
-local function read_folder(columns, format, folder)
-  for _, name in ipairs(folders.list(folder)) do
-    local path = folder .. "/" .. name
-    if format.endings[name:lower():match("%.(%a+)$")] and not folders.exists(path) then
-      local id, camera = name:match("^(%-?%d+)_c(%d+)")
-      if not (integer(id) and integer(camera)) then
-        mistake.raise("%s: the name must start with an id and a camera, as in %s", path, format.example)
-      end
-      add(columns, format, path, path, integer(id), integer(camera))
+---@param add reid.Add
+---@param format reid.Format
+---@param folder string
+---@param report data.Report
+local function read_folder(add, format, folder, report)
+  if not sys.isFolder(folder) then mistake.raise("there is no folder '%s'", folder) end
+  local unparsed = "the name must start with an id and a camera, as in " .. format.example
+  for name, is_folder in data.entries(folder) do
+    local path, id, camera = folder .. "/" .. name, name:match("^(%-?%d+)_c(%d+)")
+    id, camera = integer(id), integer(camera)
+    if not is_folder and image.isImageName(name) and not (format.last_id and id == JUNK) then
+      local fault = not (id and camera) and unparsed or fault_in(format, id, camera)
+      if fault then report(path .. ": " .. fault, path) else add(path, id, camera) end
     end
   end
 end
 
-local function read_lines(path)
-  local file <close>, problem = io.open(path, "rb")
-  if not file then mistake.raise("cannot read %s", problem) end
-  local text, reason = file:read("a")
-  if not text then mistake.raise("cannot read %s: %s", path, reason) end
-  return (text:gsub("^\u{FEFF}", "") .. "\n"):gmatch("(.-)\n")
-end
-
--- MSMT17's first version has its images in train and test, and the second in mask_train_v2 and mask_test_v2.
+---MSMT17's first version has its images in train and test, and the second in mask_train_v2 and mask_test_v2.
+---@param root string
+---@param split string
+---@return string
 local function listed_folder(root, split)
   local first = split == "train" and "train" or "test"
   local second = ("%s/mask_%s_v2"):format(root, first)
   for _, folder in ipairs { second, root .. "/" .. first } do
-    if folders.exists(folder) then return folder end
+    if sys.isFolder(folder) then return folder end
   end
-  mistake.raise("there is no folder '%s'", second)
+  return mistake.raise("there is no folder '%s'", second)
 end
 
-local function read_list(columns, format, list, folder)
-  local number = 0
-  for line in read_lines(list) do
-    number = number + 1
-    if line:match("%S") then
-      local where = ("%s:%d"):format(list, number)
-      local file, id = line:match("^%s*(.-)%s+(%d+)%s*$")
-      local camera = file and file:match("[^/]*$"):match("^[^_]*_[^_]*_(%d+)[_.]")
-      if not (integer(id) and integer(camera)) then
-        mistake.raise("%s: expected an image and its id, as in '%s 0'", where, format.example)
+---A missing image stays in the list, so that the order of an epoch depends on the list alone.
+---@param add reid.Add
+---@param format reid.Format
+---@param list string
+---@param folder string
+---@param report data.Report
+local function read_list(add, format, list, folder, report)
+  local unparsed = ("expected an image and its id, as in '%s 0'"):format(format.example)
+  for line, number in lists.lines(list) do
+    local fields = lists.fields(line)
+    local path, id = paths.listed(folder, fields[1] or ""), #fields == 2 and integer(fields[2]:match("^%d+%.?0*$"))
+    local camera = integer(path:match("^.*/(.*)"):match("^[^_]*_[^_]*_(%d+)[_.]"))
+    local fault = not (id and camera) and unparsed or fault_in(format, id, camera)
+    if fault then
+      report(("%s:%d: %s"):format(list, number, fault))
+    else
+      if not sys.isFile(path) then
+        report(("%s:%d: there is no image %s"):format(list, number, paths.missing(path)), path)
       end
-      local path = folder .. "/" .. file
-      if lfs.attributes(path, "mode") ~= "file" then mistake.raise("%s: there is no image '%s'", where, path) end
-      add(columns, format, where, path, integer(id), integer(camera))
+      add(path, id, camera)
     end
   end
 end
@@ -72,14 +83,13 @@ end
 ---@param format reid.Format
 ---@param root string the dataset's folder
 ---@param split "train"|"query"|"gallery"
----@return {path: string[], id: integer[], camera: integer[]}
-return function(format, root, split)
-  local columns, source = { path = {}, id = {}, camera = {} }, root .. "/" .. format.splits[split]
-  if format.listed then
-    read_list(columns, format, source, listed_folder(root, split))
-  else
-    read_folder(columns, format, source)
-  end
-  if #columns.path == 0 then mistake.raise("%s has no images like %s", source, format.example) end
-  return columns
+---@param report data.Report
+---@return data.List # of path, id and camera
+return function(format, root, split, report)
+  local source = root .. "/" .. format.splits[split]
+  local list = data.gatherList({ "path", "id", "camera" }, function(add)
+    if not format.listed then return read_folder(add, format, source, report) end
+    read_list(add, format, source, listed_folder(root, split), report)
+  end)
+  return #list > 0 and list or mistake.raise("%s has no images like %s", source, format.example)
 end

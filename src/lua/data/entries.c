@@ -1,5 +1,6 @@
 #include "lua/data/entries.h"
 
+#include "base/arith.h"
 #include "lua/data/support.h"
 #include <dirent.h>
 #include <errno.h>
@@ -12,21 +13,28 @@
 
 typedef struct {
   DIR *folder;
-  char *text;    /* for each entry: a byte that is 1 for a folder, the name, and a 0 */
+  char *text;    /* for each entry: a byte with its type, the name, and a 0 */
   char **sorted; /* the names in `text` */
   size_t count, next;
 } listing;
 
-/* Most file systems give the type with the name, which saves a system call for each file. */
+/* Most file systems give the type with the name, which saves a system call for each file. Only a link that
+ * leads nowhere has the type of a link. */
 static int type_of(DIR *parent, const struct dirent *entry) {
   if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN) return entry->d_type;
   struct stat status;
   bool is_known = fstatat(dirfd(parent), entry->d_name, &status, 0) == 0;
-  return is_known ? (int)IFTODT(status.st_mode) : DT_REG; /* whoever opens a broken link will report it */
+  return is_known ? (int)IFTODT(status.st_mode) : DT_LNK;
 }
 
-/* A Mac adds the second to the archives that it makes. */
-static bool is_hidden(const char *name) { return name[0] == '.' || strcmp(name, "__MACOSX") == 0; }
+/* What macOS, Windows, Synology's servers and ext4 keep among their users' files. Some of it holds images. */
+static bool is_hidden(const char *name) {
+  static const char *const clutter[] = {
+      "__MACOSX", "Thumbs.db", "desktop.ini", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found"};
+  for (int i = 0; i < NL_COUNT_OF(clutter); i++)
+    if (strcmp(name, clutter[i]) == 0) return true;
+  return name[0] == '.';
+}
 
 /* False, with errno set, on failure. */
 static bool read_names(lua_State *L, listing *self) {
@@ -37,10 +45,10 @@ static bool read_names(lua_State *L, listing *self) {
     if (!entry) return errno == 0;
     if (is_hidden(entry->d_name)) continue;
     int type = type_of(self->folder, entry);
-    if (type != DT_REG && type != DT_DIR) continue; /* opening a pipe could wait for ever */
+    if (type != DT_REG && type != DT_DIR && type != DT_LNK) continue; /* opening a pipe could wait for ever */
     size_t bytes = strlen(entry->d_name) + 1;
     self->text = nlua_reserve(L, self->text, &capacity, used + 1 + bytes);
-    self->text[used] = (char)(type == DT_DIR);
+    self->text[used] = (char)type;
     memcpy(self->text + used + 1, entry->d_name, bytes);
     used += 1 + bytes;
     self->count++;
@@ -63,8 +71,9 @@ static int next_entry(lua_State *L) {
   if (!self->sorted || self->next == self->count) return 0;
   const char *name = self->sorted[self->next++];
   lua_pushstring(L, name);
-  lua_pushboolean(L, name[-1]);
-  return 2;
+  lua_pushboolean(L, name[-1] == DT_DIR);
+  lua_pushboolean(L, name[-1] == DT_LNK);
+  return 3;
 }
 
 static int close_listing(lua_State *L) {
@@ -76,7 +85,8 @@ static int close_listing(lua_State *L) {
   return 0;
 }
 
-/* (path) -> the four values of a `for` over each name that is not hidden, and whether it is a folder */
+/* (path) -> the four values of a `for` over each name that is not hidden, whether it is a folder, and
+ * whether it is a broken link */
 static int entries(lua_State *L) {
   const char *path = luaL_checkstring(L, 1);
   lua_pushcfunction(L, next_entry);

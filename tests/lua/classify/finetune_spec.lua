@@ -36,7 +36,7 @@ describe("fine-tuning on bare class folders", function()
     local large = scratch.read(photo(data .. "/one/large.jpg", 3, 72, 144))
     scratch.write(data .. "/one/large.jpg", large:sub(1, 2) .. TURNED .. large:sub(3))
     scratch.write(data .. "/car/cut.jpg", large:sub(1, 900))
-    for _, junk in ipairs { "car/Thumbs.db", "empty/.DS_Store", "runs/old/log.txt", "runs/old/metrics.jsonl" } do
+    for _, junk in ipairs { "car/notes.txt", "empty/.DS_Store", "runs/old/log.txt", "runs/old/metrics.jsonl" } do
       scratch.write(data .. "/" .. junk)
     end
     photo(data .. "/runs/old/preview.png", 1)
@@ -46,7 +46,7 @@ describe("fine-tuning on bare class folders", function()
 
   it("says what it chose, held out and left out", function()
     for _, text in ipairs {
-      "There are no images in [^\n]*/empty\n", "Passing over a file [^\n]*Thumbs.db", "such as [^\n]*/loose.jpg",
+      "There are no images in [^\n]*/empty\n", "Passing over a file [^\n]*notes.txt", "such as [^\n]*/loose.jpg",
       "Leaving out a file: [^\n]*car/cut.jpg", "/one has one image", "\n +16 +4  car\n +1 +0  one\n +3 +1  train\n",
       "repeats the smaller ones: 26 images", "\n  batch_size +16\n.*\n  epochs +30\n",
     } do

@@ -1,4 +1,6 @@
 local dataset = require "edges.dataset"
+local listing = require "edges.listing"
+local refuse = require "data.refuse"
 local scratch = require "tests.support.scratch"
 
 -- A folder of empty files.
@@ -7,6 +9,8 @@ local function tree(...)
   for _, path in ipairs { ... } do scratch.write(top .. "/" .. path) end
   return top
 end
+
+local function training_of(set, with_val) return listing.training(set, with_val, refuse) end
 
 local function names(list)
   local found = {}
@@ -31,7 +35,7 @@ describe("edge datasets", function()
     local top = tree(table.unpack(files))
     local set = dataset.find(top .. "/")
     assert.equal(top .. "/BSR/BSDS500/data", set.folder)
-    assert.same({ "1", "1 2" }, { names(dataset.training(set, false)), names(dataset.training(set, true)) })
+    assert.same({ "1", "1 2" }, { names(training_of(set, false)), names(training_of(set, true)) })
     assert.same({ "test", "val" }, { dataset.scored(set, "auto"), dataset.scored(set, "val") })
     assert.equal("all", dataset.scored(dataset.find(top .. "/BSR/bench"), "test"))
     assert.equal(set.splits.val.labels, dataset.find(set.folder .. "/groundTruth", true).splits.val.labels)
@@ -42,13 +46,13 @@ describe("edge datasets", function()
     local set = dataset.find(tree("train/images/a.b.JPG", "train/edges/a.b.PNG", "val/images/c.png", "val/edges/c.png"))
     local pair = { name = "a.b", image = set.folder .. "/train/images/a.b.JPG" }
     pair.label = set.folder .. "/train/edges/a.b.PNG"
-    assert.same({ pair }, dataset.training(set, false))
+    assert.same({ pair }, training_of(set, false))
     assert.equal("val", dataset.scored(set, "auto"))
     refuses("no truths for a test split", dataset.scored, set, "test")
   end)
 
   it("names what is missing or ambiguous", function()
-    local function training(...) return dataset.training(dataset.find(tree(...)), false) end
+    local function training(...) return training_of(dataset.find(tree(...)), false) end
     refuses("images/b.jpg has no label", training, "images/a.jpg", "images/b.jpg", "labels/a.png")
     refuses("a.png would share a label", training, "images/a.jpg", "images/a.png", "labels/a.png")
     refuses("there are no images in", training, "images/notes.txt", "labels/a.png")
@@ -61,7 +65,7 @@ describe("edge datasets", function()
     local list, good = top .. "/bsds_pascal_train_pair.lst", "HED-BSDS/train/1.jpg \tHED-BSDS/train/1.png"
     local function training(text)
       scratch.write(list, text)
-      return dataset.training(dataset.find(top), false)
+      return training_of(dataset.find(top), false)
     end
     assert.equal("1 1", names(training(good .. "\r\n\n" .. good)))
     assert.equal("1 1", names(training(good .. "\r\t" .. good:gsub("\t", "") .. "\t")))
@@ -69,15 +73,24 @@ describe("edge datasets", function()
     refuses("pair.lst:3: expected an image's path and its label's", training, good .. "\n\nHED-BSDS/train/1.jpg\n")
     refuses("pair.lst:1: there is no file " .. top .. "/2.png", training, "HED-BSDS/train/1.jpg 2.png")
     refuses("lists no images", training, "\n")
-    refuses("pair.lst is not UTF-8 text", training, "\255\254H\0E\0")
+    refuses("pair.lst:1: this is not UTF-8 text", training, "H\0E\0")
     refuses("is an archive; unpack it", dataset.find, tree "BSR_bsds500.tgz" .. "/BSR_bsds500.tgz")
 
     scratch.write(top .. "/my photos/a b.jpg")
     assert.equal("a b", names(training "\u{FEFF}my photos\\a b.jpg\t\tHED-BSDS/train/1.png\t"))
-    refuses("has 4 words; a tab divides", training, "my photos/a b.jpg HED-BSDS/train/1.png")
+    for _, text in ipairs {
+      "my photos/a b.jpg HED-BSDS/train/1.png",
+      '# ours\n"my photos/a b.jpg" "HED-BSDS/train/1.png"\n#x.jpg y.png',
+      "BSDS500 pairs;;\nimage;label;\nmy photos/a b.jpg;HED-BSDS/train/1.png;\n;;",
+      "\xFE\xFF" .. ('image,label\r\n"my photos/a b.jpg", HED-BSDS/train/1.png'):gsub(".", "\0%0"),
+    } do
+      local pair = { name = "a b", image = top .. "/my photos/a b.jpg", label = top .. "/HED-BSDS/train/1.png" }
+      assert.same({ pair }, training(text))
+    end
+    refuses("pair.lst:1: there is no file", training, "1.jgp 1.pgn\n" .. good)
 
     scratch.write(top .. "/gt/7.mat")
     scratch.write(top .. "/HED-BSDS/test.lst", "test/7.jpg\n")
-    assert.equal("7", names(dataset.pairs(dataset.find(list).splits.test)))
+    assert.equal("7", names(listing.pairs(dataset.find(list).splits.test, refuse)))
   end)
 end)

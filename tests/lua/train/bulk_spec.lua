@@ -49,6 +49,7 @@ describe("a pass in bulk", function()
   local function pass(job, count, on_add)
     local run = { log = Log(nil, true), infer = require "train.inference", options = { config = { seed = 1 } } }
     function run.setting() return 2 end
+    run.bad_files = require "train.bad_files" (run)
     train.bulk.pass(run, job, count, function(add)
       for number = 1, count do
         add(tostring(number))
@@ -75,7 +76,7 @@ describe("a pass in bulk", function()
     local function load(path, number)
       return is_bad(number) and mistake.raise("%s is bad", path) or torch.Tensor { number }
     end
-    local job = { load = load, batch = { size = 3, shape = { 1 } }, infer = doubled, deliver = note, reject = note }
+    local job = { load = load, batch = { size = 3 }, infer = doubled, deliver = note, reject = note }
     pass(job, 500, function(listed) ahead = math.max(ahead, listed - seen) end)
     assert.same({ 500, 191 }, { seen, ahead })
   end)
