@@ -1,4 +1,5 @@
 -- Images: files, resizing, augmentations and drawing. An image is a CxHxW or HxW tensor; only drawing changes one.
+local content = require "image.content"
 local core = require "image.core"
 local mistake = require "nnlua.mistake"
 local torch = require "torch"
@@ -17,7 +18,6 @@ image.endings = { "jpg", "jpeg", "png", "ppm", "bmp", "pgm", "tif", "tiff", "web
 local IS_ENDING = {}
 for _, ending in ipairs(image.endings) do IS_ENDING[ending] = true end
 
-local JPEG_START_BYTES = 1 << 14
 local SAVED_FORMATS = { jpg = "jpeg", jpeg = "jpeg", png = "png" }
 
 -- The options' defaults.
@@ -58,46 +58,19 @@ local function check_image(x)
   return x:size(x:dim()), x:size(x:dim() - 1)
 end
 
--- Lua's messages about a file start with its path.
-local function reason(message, path)
-  return message:sub(1, #path + 2) == path .. ": " and message:sub(#path + 3) or message
-end
-
-local function read_file(path)
-  local file <close>, failure = io.open(path, "rb")
-  if not file then return nil, failure end
-  local start, unreadable = file:read(core.signatureBytes)
-  if unreadable then return nil, unreadable end
-  if not (start and core.recognizes(start)) then return start or "" end -- it could be huge, and is no use
-  local rest, broken = file:read "a"
-  return rest and start .. rest, broken
-end
-
-local function content_of(path)
-  local content, failure = read_file(path)
-  return content or mistake.raise("cannot read image '%s': %s", path, reason(failure, path))
-end
-
--- The start of a JPEG, which usually holds its whole header. Other formats may keep their orientation at the end.
-local function jpeg_start(path)
-  local file <close> = io.open(path, "rb")
-  local start = file and file:read(JPEG_START_BYTES)
-  return start and start:find("^\xFF\xD8") and start or ""
-end
-
 local function undecodable(path, damage) return mistake.raise("cannot decode image '%s': %s", path, damage) end
 
 -- A failure leaves any earlier file as it was. Unlike sys.replace it waits for no disk, as images come in thousands.
-local function replace_file(path, content)
+local function replace_file(path, bytes)
   local partial = path .. ".partial"
   local file, failure = io.open(partial, "wb")
-  if not file then return nil, reason(failure, partial) end
-  local written, write_failure = file:write(content)
+  if not file then return nil, content.reason(failure, partial) end
+  local written, write_failure = file:write(bytes)
   local ok, last_failure = file:close()
   if written and ok then ok, last_failure = os.rename(partial, path) end
   if written and ok then return true end
   os.remove(partial)
-  return nil, reason(write_failure or last_failure, partial)
+  return nil, content.reason(write_failure or last_failure, partial)
 end
 
 local function to_bytes(x)
@@ -137,7 +110,7 @@ end
 function image.load(path, depth, dtype, options)
   expect(type(path) == "string", "expected a path, got %s", type(path))
   local convert, upright, crop = check_decoding("image.load", depth, dtype, options)
-  local bytes, damage = core.decode(content_of(path), depth, upright, crop)
+  local bytes, damage = core.decode(content.of(path), depth, upright, crop)
   return convert(bytes or undecodable(path, damage))
 end
 
@@ -148,8 +121,8 @@ end
 function image.size(path, options)
   expect(type(path) == "string", "expected a path, got %s", type(path))
   local upright = with_defaults("image.size", options, DECODING).exif
-  local width, height = core.size(jpeg_start(path), upright)
-  if not width then width, height = core.size(content_of(path), upright) end
+  local width, height = core.size(content.jpegStart(path), upright)
+  if not width then width, height = core.size(content.of(path), upright) end
   return width or undecodable(path, height), height --[[@as integer]]
 end
 

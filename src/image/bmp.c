@@ -90,9 +90,9 @@ static uint8_t *pixel_at(const bitmap *b, uint8_t *pixels, int64_t y, int64_t x)
   return pixels + ((b->top_down ? y : b->height - 1 - y) * b->width + x) * b->channels;
 }
 
-/* Runs may reach past the edge, into the padding. */
+/* Runs may reach past the edge, into the padding. `pixels` is NULL while they are only being checked. */
 static void paint(const bitmap *b, uint8_t *pixels, int64_t y, int64_t x, uint32_t index) {
-  if (y >= b->height || x >= b->width) return;
+  if (!pixels || y >= b->height || x >= b->width) return;
   for (int c = 0; c < b->channels; c++) pixel_at(b, pixels, y, x)[c] = b->palette[index][c];
 }
 
@@ -119,10 +119,8 @@ static nl_status read_rows(const bitmap *b, uint8_t *pixels, nl_error *err) {
   return NL_OK;
 }
 
-/* Pixels that the runs skip take the palette's first colour. */
-static nl_status read_runs(const bitmap *b, uint8_t *pixels, nl_error *err) {
+static nl_status follow_runs(const bitmap *b, uint8_t *pixels, nl_error *err) {
   enum { END_OF_ROW, END_OF_IMAGE, MOVE };
-  for (int64_t i = 0; i < b->height * b->width; i++) memcpy(pixels + i * b->channels, b->palette[0], b->channels);
   const uint8_t *at = b->file.data + b->pixels_start, *end = b->file.data + b->file.size;
   int64_t y = 0, x = 0;
   while (end - at >= 2) {
@@ -148,6 +146,13 @@ static nl_status read_runs(const bitmap *b, uint8_t *pixels, nl_error *err) {
   return complete ? NL_OK : nl_fail(err, NL_BAD_FILE, NL_TRUNCATED);
 }
 
+/* Pixels that the runs skip take the palette's first colour. A truncated file touches none. */
+static nl_status read_runs(const bitmap *b, uint8_t *pixels, nl_error *err) {
+  NL_TRY(follow_runs(b, NULL, err));
+  for (int64_t i = 0; i < b->height * b->width; i++) memcpy(pixels + i * b->channels, b->palette[0], b->channels);
+  return follow_runs(b, pixels, err);
+}
+
 static nl_status read_file(nl_image_header *header, const nl_canvas *canvas, nl_bytes file, nl_error *err) {
   bitmap b = {.file = file};
   NL_TRY(read_headers(&b, err));
@@ -156,4 +161,4 @@ static nl_status read_file(nl_image_header *header, const nl_canvas *canvas, nl_
   return NL_OK;
 }
 
-const nl_codec nl_bmp = {.read = read_file};
+const nl_codec nl_bmp = {.read = read_file, .pixels_per_byte = 128};

@@ -6,14 +6,23 @@
 #include "image/riffle.h"
 #include <string.h>
 
+nl_status nl_check_size(int64_t height, int64_t width, const nl_codec *codec, nl_bytes file, nl_error *err) {
+  long long w = width, h = height, backed = NL_UNBACKED_PIXELS + codec->pixels_per_byte * (int64_t)file.size;
+  if (h < 1 || w < 1) return nl_fail(err, NL_BAD_FILE, "the image has no pixels");
+  if (h > NL_MAX_PIXELS / w)
+    return nl_fail(err, NL_BAD_FILE, "%lldx%lld is over the limit of %d pixels", w, h, NL_MAX_PIXELS);
+  if (h > NL_MAX_SIDE || w > NL_MAX_SIDE)
+    return nl_fail(err, NL_BAD_FILE, "%lldx%lld is over the limit of %d pixels on a side", w, h, NL_MAX_SIDE);
+  if (h * w <= backed) return NL_OK;
+  return nl_fail(err, NL_BAD_FILE, "it claims %lldx%lld pixels, and the limit for a file of %zu bytes is %lld", w, h,
+                 file.size, backed);
+}
+
 nl_status nl_image_read_header(nl_image_header *header, nl_bytes file, nl_error *err) {
   *header = (nl_image_header){.orientation = NL_UPRIGHT};
   NL_TRY(nl_codec_of(&header->codec, file, err));
   NL_TRY(header->codec->read(header, NULL, file, err));
-  if (header->height < 1 || header->width < 1) return nl_fail(err, NL_BAD_FILE, "the image has no pixels");
-  if (header->height <= NL_MAX_PIXELS / header->width) return NL_OK;
-  return nl_fail(err, NL_BAD_FILE, "%lldx%lld is over the limit of %d pixels", (long long)header->width,
-                 (long long)header->height, NL_MAX_PIXELS);
+  return nl_check_size(header->height, header->width, header->codec, file, err);
 }
 
 /* ITU-R 601 luma in Pillow's fixed point. */

@@ -6,6 +6,14 @@
 
 enum { NL_MAX_CHANNELS = 4, NL_SIGNATURE_BYTES = 16 };
 
+/* The limits on a file, beside NL_MAX_PIXELS. docs/images.md lists them. */
+enum {
+  NL_MAX_SIDE = 1000000,
+  NL_UNBACKED_PIXELS = 1 << 24, /* for more, a file must be long enough to hold them in its format */
+  NL_MAX_JPEG_SCANS = 256,
+  NL_MAX_TILE_BYTES = 64 << 20,
+};
+
 typedef struct {
   uint8_t *data;
   size_t size;
@@ -24,7 +32,7 @@ typedef struct {
 /* The format that a file's first NL_SIGNATURE_BYTES show. One that is known but not read is refused by name. */
 nl_status nl_codec_of(const nl_codec **codec, nl_bytes file, nl_error *err);
 
-/* Refuses more than NL_MAX_PIXELS. */
+/* Refuses an image that is over a limit. */
 nl_status nl_image_read_header(nl_image_header *header, nl_bytes file, nl_error *err);
 /* Fills `out`, which has any channels, from (top, left) on. It lies within the image as it is after the header's
  * orientation, which the caller may change first. Conversions are Pillow's, except that 16-bit grey is scaled as 16-bit

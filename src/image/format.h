@@ -17,9 +17,15 @@ struct nl_codec {
   /* Fills `header` or, once that has succeeded, `canvas`: whichever is given. */
   nl_status (*read)(nl_image_header *header, const nl_canvas *canvas, nl_bytes file, nl_error *err);
   nl_status (*write)(nl_bytes *file, const nl_image_header *header, uint8_t *pixels, int quality, nl_error *err);
+  int64_t pixels_per_byte; /* the most that real files have */
 };
 
+/* Refuses a size that is over a limit, or that a file of this codec and length only claims to hold. */
+nl_status nl_check_size(int64_t height, int64_t width, const nl_codec *codec, nl_bytes file, nl_error *err);
+
 #define NL_TRUNCATED "the file is truncated"
+
+enum { NL_DEFLATE_RATIO = 1032 }; /* the most bytes that one byte of a zlib stream unpacks to */
 
 /* An unsigned number of at most four bytes. */
 static inline uint32_t nl_read_number(const uint8_t *at, int bytes, bool big_endian) {

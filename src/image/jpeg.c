@@ -17,10 +17,18 @@ typedef struct {
 
 static void fail(j_common_ptr jpeg) {
   guard *g = (guard *)jpeg->err;
+  int code = jpeg->err->msg_code;
   char text[JMSG_LENGTH_MAX];
   jpeg->err->format_message(jpeg, text);
-  nl_error_set(g->err, "%s", jpeg->err->msg_code == JWRN_JPEG_EOF ? NL_TRUNCATED : text);
+  nl_error_set(g->err, "%s",
+               code == JWRN_JPEG_EOF        ? NL_TRUNCATED
+               : code == JERR_OUT_OF_MEMORY ? "out of memory"
+                                            : text);
   longjmp(g->escape, 1);
+}
+
+static nl_status status_after(const guard *g, nl_status usual) {
+  return g->manager.msg_code == JERR_OUT_OF_MEMORY ? NL_NO_MEMORY : usual;
 }
 
 /* Cameras leave a few bytes, or a run of zeros, before a marker. More left over from a scan means it was misread. */
@@ -50,17 +58,43 @@ static struct jpeg_error_mgr *start_guard(guard *g, nl_error *err) {
   return &g->manager;
 }
 
-static void describe(j_decompress_ptr jpeg, nl_image_header *header) {
+enum { SOS = 0xDA, APP1 = JPEG_APP0 + 1 };
+
+/* Finds the next marker that has data, as libjpeg would, and moves `rest` past it. 0 at the end of the image. */
+static int next_segment(nl_bytes *rest, nl_bytes *segment) {
+  uint8_t *at = rest->data, *end = at + rest->size;
+  while (end - at >= 4 && (at = memchr(at, 0xFF, end - at - 3)) && *++at != JPEG_EOI) {
+    if (*at <= 1 || *at == 0xFF || (*at >= JPEG_RST0 && *at < JPEG_EOI)) continue;
+    *segment = (nl_bytes){at + 3, nl_min(nl_max(nl_read_number(at + 1, 2, true), 2) - 2, end - at - 3)};
+    *rest = (nl_bytes){segment->data + segment->size, end - segment->data - segment->size};
+    return *at;
+  }
+  return 0;
+}
+
+/* libjpeg could keep the markers, but in time that grows with the square of their number. */
+static nl_orientation find_orientation(nl_bytes file) {
+  nl_bytes segment;
+  for (int marker; (marker = next_segment(&file, &segment)) != 0 && marker != SOS;)
+    if (marker == APP1 && nl_has_exif_label(segment.data, segment.size))
+      return nl_exif_orientation(segment.data, segment.size);
+  return NL_UPRIGHT;
+}
+
+/* A scan of a few bytes can take a pass over the whole image. */
+static nl_status check_scans(nl_bytes file, nl_error *err) {
+  nl_bytes segment;
+  for (int marker, scans = 0; (marker = next_segment(&file, &segment)) != 0;)
+    if (marker == SOS && ++scans > NL_MAX_JPEG_SCANS)
+      return nl_fail(err, NL_BAD_FILE, "it has more scans than the limit of %d", NL_MAX_JPEG_SCANS);
+  return NL_OK;
+}
+
+static void describe(j_decompress_ptr jpeg, nl_image_header *header, nl_bytes file) {
   int components = jpeg->num_components;
   if (components != 1 && components != 3 && components != 4) ERREXIT(jpeg, JERR_CONVERSION_NOTIMPL);
-  header->height = jpeg->image_height;
-  header->width = jpeg->image_width;
-  header->channels = components == 1 ? 1 : 3;
-  for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next) {
-    if (!nl_has_exif_label(marker->data, marker->data_length)) continue;
-    header->orientation = nl_exif_orientation(marker->data, marker->data_length);
-    return;
-  }
+  *header = (nl_image_header){&nl_jpeg, jpeg->image_height, jpeg->image_width, components == 1 ? 1 : 3,
+                              find_orientation(file)};
 }
 
 /* The inks are stored inverted, as Adobe's programs write them. */
@@ -79,11 +113,14 @@ static int64_t narrow_to(j_decompress_ptr jpeg, nl_region wanted) {
   return left;
 }
 
-static void read_pixels(j_decompress_ptr jpeg, const nl_canvas *canvas, nl_bytes file) {
+static nl_status read_pixels(j_decompress_ptr jpeg, const nl_canvas *canvas, nl_bytes file, nl_error *err) {
   /* Only decoding to the end tells a truncated file from one with something appended. */
   bool ends_well = memcmp(file.data + file.size - 2, "\xFF\xD9", 2) == 0;
   bool in_part = ends_well && !jpeg_has_multiple_scans(jpeg);
+  if (jpeg_has_multiple_scans(jpeg)) NL_TRY(check_scans(file, err));
   jpeg_start_decompress(jpeg);
+  for (int c = 0; c < jpeg->num_components; c++) /* libjpeg leaves a colour that no scan gave as grey */
+    if (!jpeg->comp_info[c].quant_table) return nl_fail(err, NL_BAD_FILE, "no scan holds its component %d", c + 1);
   int64_t left = in_part ? narrow_to(jpeg, canvas->wanted) : 0;
   int64_t bottom = in_part ? canvas->wanted.top + canvas->wanted.height : jpeg->output_height;
   JSAMPARRAY inks = NULL;
@@ -95,23 +132,26 @@ static void read_pixels(j_decompress_ptr jpeg, const nl_canvas *canvas, nl_bytes
     if (inks) cmyk_to_rgb(row, inks[0], jpeg->output_width);
   }
   if (bottom == jpeg->output_height) jpeg_finish_decompress(jpeg);
+  return NL_OK;
+}
+
+/* What changes after setjmp belongs to the caller: longjmp leaves this function's own variables undefined. */
+static nl_status read_guarded(j_decompress_ptr jpeg, nl_image_header *header, const nl_canvas *canvas, nl_bytes file) {
+  guard *g = (guard *)jpeg->err;
+  if (setjmp(g->escape)) return status_after(g, NL_BAD_FILE);
+  jpeg_create_decompress(jpeg);
+  jpeg_mem_src(jpeg, file.data, file.size);
+  jpeg_read_header(jpeg, TRUE);
+  if (header) describe(jpeg, header, file);
+  return canvas ? read_pixels(jpeg, canvas, file, g->err) : NL_OK;
 }
 
 static nl_status read_file(nl_image_header *header, const nl_canvas *canvas, nl_bytes file, nl_error *err) {
   guard g;
   struct jpeg_decompress_struct jpeg = {.err = start_guard(&g, err)};
-  if (setjmp(g.escape)) {
-    jpeg_destroy_decompress(&jpeg);
-    return NL_BAD_FILE;
-  }
-  jpeg_create_decompress(&jpeg);
-  jpeg_mem_src(&jpeg, file.data, file.size);
-  if (header) jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xFFFF);
-  jpeg_read_header(&jpeg, TRUE);
-  if (header) describe(&jpeg, header);
-  if (canvas) read_pixels(&jpeg, canvas, file);
+  nl_status status = read_guarded(&jpeg, header, canvas, file);
   jpeg_destroy_decompress(&jpeg);
-  return NL_OK;
+  return status;
 }
 
 static void do_nothing(j_compress_ptr jpeg) { (void)jpeg; }
@@ -134,6 +174,16 @@ static void write_pixels(j_compress_ptr jpeg, const nl_image_header *header, uin
   jpeg_finish_compress(jpeg);
 }
 
+static nl_status write_guarded(j_compress_ptr jpeg, struct jpeg_destination_mgr *destination,
+                               const nl_image_header *header, uint8_t *pixels, int quality) {
+  guard *g = (guard *)jpeg->err;
+  if (setjmp(g->escape)) return status_after(g, NL_INVALID);
+  jpeg_create_compress(jpeg);
+  jpeg->dest = destination;
+  write_pixels(jpeg, header, pixels, quality);
+  return NL_OK;
+}
+
 static nl_status write_file(nl_bytes *file, const nl_image_header *header, uint8_t *pixels, int quality,
                             nl_error *err) {
   if (header->channels != 1 && header->channels != 3)
@@ -141,16 +191,11 @@ static nl_status write_file(nl_bytes *file, const nl_image_header *header, uint8
   guard g;
   struct jpeg_compress_struct jpeg = {.err = start_guard(&g, err)};
   struct jpeg_destination_mgr destination = {file->data, file->size, do_nothing, overflow, do_nothing};
-  if (setjmp(g.escape)) {
-    jpeg_destroy_compress(&jpeg);
-    return NL_INVALID;
-  }
-  jpeg_create_compress(&jpeg);
-  jpeg.dest = &destination;
-  write_pixels(&jpeg, header, pixels, quality);
+  nl_status status = write_guarded(&jpeg, &destination, header, pixels, quality);
   jpeg_destroy_compress(&jpeg);
   file->size -= destination.free_in_buffer;
-  return NL_OK;
+  return status;
 }
 
-const nl_codec nl_jpeg = {read_file, write_file};
+/* A block of 64 pixels takes at least a bit, unless it is coded arithmetically. */
+const nl_codec nl_jpeg = {read_file, write_file, .pixels_per_byte = 1024};

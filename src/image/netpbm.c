@@ -84,4 +84,4 @@ static nl_status read_file(nl_image_header *header, const nl_canvas *canvas, nl_
   return NL_OK;
 }
 
-const nl_codec nl_netpbm = {.read = read_file};
+const nl_codec nl_netpbm = {.read = read_file, .pixels_per_byte = 8};

@@ -8,10 +8,16 @@ static void fail(png_structp png, const char *text) {
   png_longjmp(png, 1);
 }
 
-/* libpng's warnings concern chunks that hold no pixels. */
-static void ignore(png_structp png, const char *text) {
-  (void)png;
-  (void)text;
+/* libpng only warns of a wrong checksum in a chunk that is not critical, or at the very end of the pixels. */
+static void fail_on_damage(png_structp png, const char *text) {
+  if (strcmp(text, "tRNS: CRC error") == 0 || strcmp(text, "eXIf: CRC error") == 0 ||
+      (strncmp(text, "IDAT", 4) == 0 && strstr(text, "check")))
+    fail(png, text);
+}
+
+/* libpng and zlib have several words for it. */
+static nl_status status_of(nl_error *err, nl_status usual) {
+  return strcasestr(err->text, "memory") ? nl_fail(err, NL_NO_MEMORY, "out of memory") : usual;
 }
 
 static void take_bytes(png_structp png, png_bytep to, size_t count) {
@@ -47,9 +53,15 @@ static void read_pixels(png_structp png, png_infop info, int passes, uint8_t *pi
   png_read_end(png, NULL);
 }
 
-static nl_status read_guarded(png_structp png, png_infop info, nl_image_header *header, const nl_canvas *canvas) {
-  if (setjmp(png_jmpbuf(png))) return NL_BAD_FILE;
+static nl_status read_guarded(png_structp png, png_infop info, nl_image_header *header, const nl_canvas *canvas,
+                              nl_bytes file) {
+  nl_error *err = png_get_error_ptr(png);
+  if (setjmp(png_jmpbuf(png))) return status_of(err, NL_BAD_FILE);
+  /* Otherwise libpng allocates whatever length a chunk of text claims, and unpacks gigabytes of them. */
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+  png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* so that ours speak, before a row is allocated */
   png_read_info(png, info);
+  NL_TRY(nl_check_size(png_get_image_height(png, info), png_get_image_width(png, info), &nl_png, file, err));
   png_set_expand(png);
   png_set_strip_16(png);
   int passes = png_set_interlace_handling(png);
@@ -61,10 +73,11 @@ static nl_status read_guarded(png_structp png, png_infop info, nl_image_header *
 
 static nl_status read_file(nl_image_header *header, const nl_canvas *canvas, nl_bytes file, nl_error *err) {
   if (header) header->orientation = find_orientation(file);
-  png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, err, fail, ignore);
+  png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, err, fail, fail_on_damage);
   png_infop info = png_create_info_struct(png);
-  png_set_read_fn(png, &file, take_bytes);
-  nl_status status = info ? read_guarded(png, info, header, canvas) : nl_fail(err, NL_NO_MEMORY, "out of memory");
+  nl_bytes rest = file;
+  png_set_read_fn(png, &rest, take_bytes);
+  nl_status status = info ? read_guarded(png, info, header, canvas, file) : nl_fail(err, NL_NO_MEMORY, "out of memory");
   png_destroy_read_struct(&png, &info, NULL);
   return status;
 }
@@ -78,7 +91,8 @@ static nl_status write_file(nl_bytes *file, const nl_image_header *header, uint8
                    .height = header->height,
                    .format = formats[header->channels - 1]};
   if (png_image_write_to_memory(&png, file->data, &file->size, false, pixels, 0, NULL)) return NL_OK;
-  return nl_fail(err, NL_INVALID, "%s", png.message);
+  nl_error_set(err, "%s", png.message);
+  return status_of(err, NL_INVALID);
 }
 
-const nl_codec nl_png = {read_file, write_file};
+const nl_codec nl_png = {read_file, write_file, .pixels_per_byte = 8 * NL_DEFLATE_RATIO};

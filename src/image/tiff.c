@@ -3,7 +3,12 @@
 #include "base/arith.h"
 #include "base/memory.h"
 #include "image/tiff_source.h"
-#include <string.h>
+#include <stdlib.h>
+
+/* A strip or a tile, of one plane or of all samples. */
+typedef struct {
+  int64_t height, width, samples, row_bytes;
+} block;
 
 typedef struct {
   nl_tiff_source source;
@@ -15,6 +20,7 @@ typedef struct {
   bool planar, premultiplied;
   int channels;
   uint16_t *palette[3];
+  block block;
 } page;
 
 static int short_tag(const page *p, uint32_t tag) {
@@ -56,6 +62,25 @@ static void find_alpha(page *p) {
   p->premultiplied = p->alpha && kinds[0] == EXTRASAMPLE_ASSOCALPHA;
 }
 
+/* Tiles reach past the image and a pixel may have any number of samples, and all of that has to be unpacked. */
+static nl_status measure_blocks(page *p, nl_error *err) {
+  NL_TRY(nl_check_size(p->height, p->width, &nl_tiff, p->source.file, err));
+  bool tiled = TIFFIsTiled(p->source.tiff);
+  block b = {.height = tiled ? long_tag(p, TIFFTAG_TILELENGTH) : nl_min(long_tag(p, TIFFTAG_ROWSPERSTRIP), p->height),
+             .width = tiled ? long_tag(p, TIFFTAG_TILEWIDTH) : p->width,
+             .samples = p->planar ? 1 : p->stored};
+  b.row_bytes = nl_ceil_div(b.width * b.samples * p->bits, 8);
+  if (b.height < 1 || b.width < 1) return nl_fail(err, NL_BAD_FILE, "its strips or tiles are empty");
+  if (tiled && b.row_bytes > NL_MAX_TILE_BYTES / b.height)
+    return nl_fail(err, NL_BAD_FILE, "a tile of %lldx%lld is over the limit of %d bytes", (long long)b.width,
+                   (long long)b.height, NL_MAX_TILE_BYTES);
+  p->block = b;
+  long long bytes = nl_round_up(p->height, b.height) * nl_ceil_div(p->width, b.width) * b.row_bytes;
+  if (bytes <= p->source.most_bytes) return NL_OK;
+  return nl_fail(err, NL_BAD_FILE, "it unpacks to %lld bytes, and the limit for a file of %zu bytes is %lld", bytes,
+                 p->source.file.size, (long long)p->source.most_bytes);
+}
+
 static nl_status describe(page *p, nl_error *err) {
   p->height = long_tag(p, TIFFTAG_IMAGELENGTH);
   p->width = long_tag(p, TIFFTAG_IMAGEWIDTH);
@@ -77,7 +102,7 @@ static nl_status describe(page *p, nl_error *err) {
                    p->photometric, p->stored, p->bits);
   find_alpha(p);
   p->channels = (p->colours > 1 || p->palette[0] ? 3 : 1) + p->alpha;
-  return NL_OK;
+  return measure_blocks(p, err);
 }
 
 static nl_status read_libtiffs_colours(page *p, uint8_t *pixels, nl_error *err) {
@@ -100,48 +125,33 @@ static uint8_t sample_at(const page *p, const uint8_t *row, int64_t index) {
   return p->palette[0] ? value : value * 255 / ((1U << p->bits) - 1);
 }
 
-/* A strip or a tile, of one plane or of all samples. */
-typedef struct {
-  uint8_t *data;
-  int64_t height, width, samples, row_bytes;
-} block;
-
-static nl_status read_block(page *p, uint8_t *samples, const block *b, int64_t top, int64_t left, int plane,
+static nl_status read_block(page *p, uint8_t *samples, uint8_t *data, int64_t top, int64_t left, int plane,
                             nl_error *err) {
+  const block *b = &p->block;
   TIFF *tiff = p->source.tiff;
   int64_t height = nl_min(b->height, p->height - top), width = nl_min(b->width, p->width - left);
   int64_t bytes = b->height * b->row_bytes, used = p->colours + p->alpha;
-  memset(b->data, 0, bytes); /* a damaged JPEG inside can leave a part unwritten */
-  int64_t got = TIFFIsTiled(tiff)
-                    ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, left, top, 0, plane), b->data, bytes)
-                    : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), b->data, bytes);
+  int64_t got = TIFFIsTiled(tiff) ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, left, top, 0, plane), data, bytes)
+                                  : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), data, bytes);
   NL_TRY(nl_tiff_check(&p->source, got >= height * b->row_bytes, err));
   for (int64_t y = 0; y < height; y++) {
     uint8_t *to = samples + ((top + y) * p->width + left) * used + plane;
     for (int64_t s = 0; s < nl_min(b->samples, used); s++)
-      for (int64_t x = 0; x < width; x++)
-        to[x * used + s] = sample_at(p, b->data + y * b->row_bytes, x * b->samples + s);
+      for (int64_t x = 0; x < width; x++) to[x * used + s] = sample_at(p, data + y * b->row_bytes, x * b->samples + s);
   }
   return NL_OK;
 }
 
 /* Interleaves the colour and alpha samples of every pixel. */
 static nl_status read_samples(page *p, uint8_t *samples, nl_error *err) {
-  bool tiled = TIFFIsTiled(p->source.tiff);
-  block b = {.height = tiled ? long_tag(p, TIFFTAG_TILELENGTH) : nl_min(long_tag(p, TIFFTAG_ROWSPERSTRIP), p->height),
-             .width = tiled ? long_tag(p, TIFFTAG_TILEWIDTH) : p->width,
-             .samples = p->planar ? 1 : p->stored};
-  b.row_bytes = nl_ceil_div(b.width * b.samples * p->bits, 8);
-  if (b.height < 1 || b.width < 1 || b.row_bytes > INT32_MAX / b.height)
-    return nl_fail(err, NL_BAD_FILE, "TIFF strips or tiles of %lldx%lld pixels are empty or too large",
-                   (long long)b.width, (long long)b.height);
-  b.data = nl_alloc(b.height * b.row_bytes);
-  nl_status status = b.data ? NL_OK : nl_fail(err, NL_NO_MEMORY, "out of memory");
+  block b = p->block;
+  uint8_t *data = calloc(b.height, b.row_bytes); /* a decoder may leave a part unwritten, and this touches none */
+  nl_status status = data ? NL_OK : nl_fail(err, NL_NO_MEMORY, "out of memory");
   for (int plane = 0; plane < (p->planar ? p->colours + p->alpha : 1); plane++)
     for (int64_t top = 0; status == NL_OK && top < p->height; top += b.height)
       for (int64_t left = 0; status == NL_OK && left < p->width; left += b.width)
-        status = read_block(p, samples, &b, top, left, plane, err);
-  nl_free(b.data);
+        status = read_block(p, samples, data, top, left, plane, err);
+  free(data);
   return status;
 }
 
@@ -177,4 +187,4 @@ static nl_status read_file(nl_image_header *header, const nl_canvas *canvas, nl_
   return status;
 }
 
-const nl_codec nl_tiff = {.read = read_file};
+const nl_codec nl_tiff = {.read = read_file, .pixels_per_byte = 8 * NL_DEFLATE_RATIO};

@@ -1,6 +1,7 @@
 #include "image/tiff_source.h"
 
 #include "base/arith.h"
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -34,6 +35,7 @@ static toff_t size_of(thandle_t handle) { return ((nl_tiff_source *)handle)->fil
 static int keep_error(TIFF *tiff, void *handle, const char *module, const char *format, va_list arguments) {
   (void)tiff, (void)module;
   nl_tiff_source *s = handle;
+  s->starved |= errno == ENOMEM; /* libtiff has dozens of ways to say so */
   if (s->damaged) return 1;
   s->damaged = true;
   vsnprintf(s->damage.text, sizeof s->damage.text, format, arguments);
@@ -41,34 +43,39 @@ static int keep_error(TIFF *tiff, void *handle, const char *module, const char *
   return 1;
 }
 
-/* The fax and JPEG decoders only warn when they make up pixels. */
+/* Several decoders only warn when they make up pixels or leave them out. */
 static int sift_warning(TIFF *tiff, void *handle, const char *module, const char *format, va_list arguments) {
+  static const char *const damage[] = {"premature", "Line length mismatch", "Corrupt JPEG data: bad", "Only decoded",
+                                       "to avoid buffer overrun"};
   nl_error warning;
   va_list copy;
   va_copy(copy, arguments);
   vsnprintf(warning.text, sizeof warning.text, format, copy);
   va_end(copy);
-  bool damage = strcasestr(warning.text, "premature") || strstr(warning.text, "Line length mismatch") ||
-                strstr(warning.text, "Corrupt JPEG data: bad");
-  return damage ? keep_error(tiff, handle, module, format, arguments) : 1;
+  bool is_damage = strstr(warning.text, "Improper JPEG strip/tile size") && !TIFFIsTiled(tiff);
+  for (int i = 0; i < NL_COUNT_OF(damage); i++) is_damage |= strcasestr(warning.text, damage[i]) != NULL;
+  return is_damage ? keep_error(tiff, handle, module, format, arguments) : 1;
 }
 
 nl_status nl_tiff_check(const nl_tiff_source *source, bool succeeded, nl_error *err) {
   if (source->truncated) return nl_fail(err, NL_BAD_FILE, NL_TRUNCATED);
+  if (source->starved) return nl_fail(err, NL_NO_MEMORY, "out of memory");
   if (source->damaged) return nl_fail(err, NL_BAD_FILE, "libtiff reports: %s", source->damage.text);
   return succeeded ? NL_OK : nl_fail(err, NL_BAD_FILE, "the TIFF data is damaged");
 }
 
 nl_status nl_tiff_open(nl_tiff_source *source, nl_bytes file, nl_error *err) {
-  *source = (nl_tiff_source){.file = file};
+  *source = (nl_tiff_source){.file = file, .most_bytes = NL_MAX_TILE_BYTES + NL_DEFLATE_RATIO * (int64_t)file.size};
   TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
   if (!options) return nl_fail(err, NL_NO_MEMORY, "out of memory");
   TIFFOpenOptionsSetErrorHandlerExtR(options, keep_error, source);
   TIFFOpenOptionsSetWarningHandlerExtR(options, sift_warning, source);
-  TIFFOpenOptionsSetMaxSingleMemAlloc(options, INT32_MAX);
+  TIFFOpenOptionsSetMaxSingleMemAlloc(options, source->most_bytes);
+  errno = 0;
   source->tiff = TIFFClientOpenExt("TIFF", "rm", source, read_bytes, write_nothing, seek, close_nothing, size_of, NULL,
                                    NULL, options);
   TIFFOpenOptionsFree(options);
+  source->starved |= errno == ENOMEM;        /* even if it went on without some tag */
   if (source->tiff) source->damaged = false; /* it was a tag that the pixels can do without */
   nl_status status = nl_tiff_check(source, source->tiff != NULL, err);
   if (status != NL_OK && source->tiff) TIFFClose(source->tiff);

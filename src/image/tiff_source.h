@@ -7,8 +7,9 @@
 typedef struct {
   TIFF *tiff;
   nl_bytes file;
+  int64_t most_bytes; /* that a file of this length may unpack to */
   uint64_t position;
-  bool truncated, damaged;
+  bool truncated, damaged, starved;
   nl_error damage; /* the first that libtiff reported */
 } nl_tiff_source;
 
