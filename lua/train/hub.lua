@@ -27,12 +27,14 @@ end
 ---@param remedy string
 local function download(url, path, remedy)
   local function fail(reason)
+    local without_password = url:gsub("//[^/]*@", "//")
     mistake.raise("cannot download %s (%s); set HF_ENDPOINT to a mirror, fill the cache %s with --download on a "
-      .. "machine that has a network, or %s", url, reason, hub.cache(), remedy)
+      .. "machine that has a network, or %s", without_password, reason, hub.cache(), remedy)
   end
   sys.replace(path, function(file, check, partial)
     local ca_file = environment("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
-    local fetched, reason = require "sys.download"(url, file, ca_file, environment("SSL_CERT_DIR"))
+    local fetched, reason, unwritable = require "sys.download"(url, file, ca_file, environment("SSL_CERT_DIR"))
+    check(not unwritable, reason)
     if not fetched then fail(reason) end
     check(file:flush())
     -- A proxy's sign-in page must not stay in the cache.
@@ -54,6 +56,9 @@ function hub.fetch(name, log, remedy)
   sys.makeFolder(folder)
   local _ <close> = sys.lock(folder .. "/.lock", true) -- ranks that share the cache wait for one of them
   if not sys.isFile(path) then
+    for _, left in ipairs(sys.list(folder)) do -- by a download that was killed
+      if left:find(sys.UNFINISHED) then os.remove(folder .. "/" .. left) end
+    end
     local endpoint = (environment("HF_ENDPOINT") or "https://huggingface.co"):gsub("/+$", "")
     local news = ("Downloading hf:%s to %s"):format(name, path)
     if log then log:info("%s", news) else io.stderr:write(news, "\n") end

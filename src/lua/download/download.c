@@ -2,24 +2,43 @@
 #include "lua/sys/sys.h"
 
 #include <curl/curl.h>
+#include <errno.h>
+#include <string.h>
 
 enum { CONNECT_SECONDS = 20, STALL_SECONDS = 60, MAX_REDIRECTS = 10 };
 
+typedef struct {
+  FILE *file;
+  int failure; /* errno, which libcurl does not keep */
+} sink;
+
+static size_t write_bytes(char *bytes, size_t size, size_t count, void *context) {
+  sink *to = context;
+  size_t written = fwrite(bytes, size, count, to->file);
+  if (written < count) to->failure = errno;
+  return written;
+}
+
 /* Never calls Lua, so nothing can be raised while the handle is held. */
-static CURLcode fetch(const char *url, FILE *file, const char *ca_file, const char *ca_folder, char *reason) {
+static CURLcode fetch(const char *url, sink *to, const char *ca_file, const char *ca_folder, char *reason) {
   CURL *curl = curl_easy_init();
   if (!curl) return CURLE_FAILED_INIT;
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, file);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, write_bytes);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, to);
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "nnlua");
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
-  curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L); /* libcurl never follows one to a local file */
+  curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
   curl_easy_setopt(curl, CURLOPT_MAXREDIRS, (long)MAX_REDIRECTS);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
   CURLcode code = curl_easy_setopt(curl, CURLOPT_URL, url);
+  /* By default a redirect may lead from HTTPS to HTTP or FTP, where no certificate vouches for the weights. */
+  const char *onward = strncasecmp(url, "https:", strlen("https:")) == 0 ? "https" : "http,https";
+  if (code == CURLE_OK) code = curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "file,http,https");
+  if (code == CURLE_OK) code = curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, onward);
   if (code == CURLE_OK && ca_file) code = curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file);
   if (code == CURLE_OK && ca_folder) code = curl_easy_setopt(curl, CURLOPT_CAPATH, ca_folder);
   if (code == CURLE_OK) code = curl_easy_perform(curl);
@@ -32,11 +51,13 @@ static int download(lua_State *L) {
   const char *ca_file = luaL_optstring(L, 3, NULL);
   const char *ca_folder = luaL_optstring(L, 4, NULL);
   char reason[CURL_ERROR_SIZE] = "";
-  CURLcode code = fetch(url, nlua_check_file(L, 2), ca_file, ca_folder, reason);
+  sink to = {.file = nlua_check_file(L, 2)};
+  CURLcode code = fetch(url, &to, ca_file, ca_folder, reason);
   lua_pushboolean(L, code == CURLE_OK);
   if (code == CURLE_OK) return 1;
-  lua_pushstring(L, *reason ? reason : curl_easy_strerror(code));
-  return 2;
+  lua_pushstring(L, to.failure ? strerror(to.failure) : *reason ? reason : curl_easy_strerror(code));
+  lua_pushboolean(L, to.failure != 0);
+  return 3;
 }
 
 int luaopen_sys_download(lua_State *L) {
