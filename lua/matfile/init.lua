@@ -3,21 +3,20 @@ local core = require "sys.core"
 local isolate = require "matfile.isolate"
 local matio = require "matfile.matio"
 local mistake = require "nnlua.mistake"
-local sys = require "sys"
 
 local matfile = { save = (require "matfile.save") }
 
 ---@param path string
 ---@param name string
 ---@return boolean
-function matfile.has(path, name) return isolate(path, sys.read(path), name) ~= nil end
+function matfile.has(path, name) return isolate(path, name) ~= nil end
 
 ---A variable of any kind.
 ---@param path string
 ---@param name string
 ---@return matfile.Array
 function matfile.variable(path, name)
-  local alone, others = isolate(path, sys.read(path), name)
+  local alone, others = isolate(path, name)
   if not alone then
     local instead = #others > 0 and ", only " .. table.concat(others, ", ") or ""
     mistake.raise("%s has no variable '%s'%s", path, name, instead)
@@ -31,8 +30,7 @@ end
 ---@return torch.Tensor?
 function matfile.matrix(array)
   if not array or not array.bytes or #array.sizes ~= 2 or #array.bytes == 0 then return nil end
-  local file <close> = assert(matio.open(array.bytes))
-  local columns = assert(core.readTensor(file, array.encoding, { array.sizes[2], array.sizes[1] }))
+  local columns = assert(core.readTensor(array.bytes, array.encoding, { array.sizes[2], array.sizes[1] }))
   return columns:transpose(1, 2):contiguous()
 end
 

@@ -9,9 +9,9 @@ local matio = {}
 ---@field encoding string? of real numbers, as sys.core.readTensor names it
 ---@field bytes string? those numbers, column by column
 
----Unpacks a whole zlib stream and verifies its checksum.
+---Unpacks a zlib stream. A result shorter than `limit` is the whole of it, and its checksum is verified.
 ---@param packed string
----@param limit integer gives up soon after this many bytes
+---@param limit integer the most bytes to give
 ---@return string? plain
 ---@return string? reason
 function matio.inflate(packed, limit) end
@@ -21,11 +21,5 @@ function matio.inflate(packed, limit) end
 ---@return matfile.Array? variable
 ---@return string? reason
 function matio.decode(bytes) end
-
----A file that reads from a string.
----@param bytes string
----@return file*? file
----@return string? reason
-function matio.open(bytes) end
 
 return matio

@@ -6,7 +6,7 @@ local torch = require "torch"
 local HEADER = ("MATLAB 5.0 MAT-file, written by nnlua" .. (" "):rep(116)):sub(1, 116) .. ("\0"):rep(8) .. "\0\1IM"
 local INT8, INT32, UINT32, MATRIX = 1, 5, 6, 14 -- types of element
 local CELL, STRUCT = 1, 2 -- classes of array
-local NAME_BYTES = 64
+local NAME_BYTES, MAX_BYTES = 64, (1 << 31) - 1
 local NUMBERS = { -- the class of the array, the type of its elements, and their size
   byte = { 9, 2, 1 }, int = { 12, 5, 4 }, long = { 14, 12, 8 }, float = { 7, 7, 4 }, double = { 6, 9, 8 },
 }
@@ -23,6 +23,7 @@ local function element(kind, parts)
   for _, part in ipairs(parts) do
     length = length + (torch.isTensor(part) and part:nElement() * NUMBERS[part:dtype()][3] or part.length or #part)
   end
+  if length > MAX_BYTES then torch.fail("a variable in a MAT-file cannot be larger than 2 GB") end
   return { length = 8 + length + -length % 8, string.pack("<I4I4", kind, length), parts, ("\0"):rep(-length % 8) }
 end
 
@@ -40,6 +41,7 @@ local function array(name, value)
     }))
   end
   if torch.isTensor(value) and value:dim() == 2 then
+    value = NUMBERS[value:dtype()] and value or value:float() -- the format has no 16-bit floats
     local class, kind = table.unpack(NUMBERS[value:dtype()])
     return headed(class, value:size(1), value:size(2), { element(kind, { value:transpose(1, 2) }) })
   end

@@ -45,7 +45,7 @@ static int release_stream(lua_State *L) {
   return 0;
 }
 
-static int inflate_whole(lua_State *L) {
+static int inflate_up_to(lua_State *L) {
   enum { CHUNK = 1 << 18 };
   size_t length;
   const char *packed = luaL_checklstring(L, 1, &length);
@@ -58,15 +58,16 @@ static int inflate_whole(lua_State *L) {
   luaL_Buffer plain;
   luaL_buffinit(L, &plain);
   int status = inflateInit(stream);
-  while (status == Z_OK && luaL_bufflen(&plain) <= limit) {
-    stream->next_out = (Bytef *)luaL_prepbuffsize(&plain, CHUNK);
-    stream->avail_out = CHUNK;
+  while (status == Z_OK && luaL_bufflen(&plain) < limit) {
+    uInt room = limit - luaL_bufflen(&plain) < CHUNK ? (uInt)(limit - luaL_bufflen(&plain)) : CHUNK;
+    stream->next_out = (Bytef *)luaL_prepbuffsize(&plain, room);
+    stream->avail_out = room;
     status = inflate(stream, Z_NO_FLUSH);
-    luaL_addsize(&plain, CHUNK - stream->avail_out);
+    luaL_addsize(&plain, room - stream->avail_out);
   }
   luaL_pushresult(&plain);
-  if (status == Z_STREAM_END) return 1;
-  if (status == Z_OK) return fail(L, "too much data");
+  if (status == Z_OK || status == Z_STREAM_END) return 1;
+  if (status == Z_MEM_ERROR) return luaL_error(L, "out of memory");
   return fail(L, stream->msg ? stream->msg : status == Z_BUF_ERROR ? "early end" : zError(status));
 }
 
@@ -157,28 +158,8 @@ static int decode(lua_State *L) {
   return push_array(L, *variable) ? 1 : fail(L, "a part of it cannot be decoded");
 }
 
-static int close_file(lua_State *L) {
-  const luaL_Stream *stream = luaL_checkudata(L, 1, LUA_FILEHANDLE);
-  return luaL_fileresult(L, fclose(stream->f) == 0, NULL);
-}
-
-static int open_string(lua_State *L) {
-  size_t length;
-  const char *bytes = luaL_checklstring(L, 1, &length);
-  luaL_Stream *stream = lua_newuserdatauv(L, sizeof *stream, 1);
-  stream->closef = NULL;
-  luaL_setmetatable(L, LUA_FILEHANDLE);
-  lua_pushvalue(L, 1);
-  lua_setiuservalue(L, -2, 1);
-  stream->f = fmemopen((void *)bytes, length, "rb");
-  if (!stream->f) return luaL_fileresult(L, 0, NULL);
-  stream->closef = close_file;
-  return 1;
-}
-
 int luaopen_matfile_matio(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"inflate", inflate_whole}, {"decode", decode}, {"open", open_string}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"inflate", inflate_up_to}, {"decode", decode}, {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }
