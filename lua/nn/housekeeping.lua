@@ -48,7 +48,7 @@ end
 ---@param ... string fields, as for `share`
 ---@return self
 function Module:clone(...)
-  local objects = require "torch.objects"
+  local objects = require "nn.objects"
   local nodes, originals = objects.pack(self, function() end)
   for _, node in ipairs(nodes) do node.tensor = node.tensor and node.tensor:clone() end
   local copies = objects.unpack(nodes)

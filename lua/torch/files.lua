@@ -38,12 +38,9 @@ function files.identify(path)
 end
 
 ---@param path string
----@param wanted? fun(name: string, about: any): boolean as for `safetensors.read`; other formats are read whole
----@param keep_types boolean? as for `torch.load`
----@return any value
----@return any about the description in a file that we wrote
----@return torch.Format
-function files.read(path, wanted, keep_types)
+---@param wanted? fun(name: string, about: any): boolean
+---@param keep_types boolean?
+local function read(path, wanted, keep_types)
   local opened, size, fail = stored.open(path)
   local file <close> = opened
   local name, description = signature(file)
@@ -54,13 +51,35 @@ function files.read(path, wanted, keep_types)
     value, about = require(layout.reader)(input)
   else
     value, about = require("torch.safetensors").read(path, wanted, keep_types)
-    if type(value) == "table" and value[OBJECTS] then
-      local unpacked, values = pcall(require("torch.objects").unpack, value[OBJECTS])
-      value = unpacked and values[1] or fail("%s", unpacked and "it is damaged" or values)
-    end
   end
   return value, about, layout.format
 end
+
+---@param nodes any
+---@return any root
+local function unpack_objects(nodes)
+  require("nn.untrusted").checkNodes(nodes)
+  return require("nn.objects").unpack(nodes)[1]
+end
+
+---@param path string
+---@param wanted? fun(name: string, about: any): boolean as for `safetensors.read`; other formats are read whole
+---@param keep_types boolean? as for `torch.load`
+---@return any value
+---@return any about the description in a file that we wrote
+---@return torch.Format
+function files.read(path, wanted, keep_types)
+  local value, about, format = stored.blame(path, read, path, wanted, keep_types)
+  if format == "safetensors" and type(value) == "table" and value[OBJECTS] then
+    value = stored.blame(path, unpack_objects, value[OBJECTS])
+  end
+  return value, about, format
+end
+
+---The description in a file that we wrote. The tensors of a safetensors file take no memory meanwhile.
+---@param path string
+---@return any
+function files.about(path) return (select(2, stored.blame(path, read, path, function() return false end))) end
 
 ---@param value any
 ---@param seen table
@@ -83,7 +102,7 @@ end
 ---@param path string
 ---@param value any
 function files.write(path, value)
-  if holds_object(value, {}) then value = { [OBJECTS] = require("torch.objects").pack(value, refuse) } end
+  if holds_object(value, {}) then value = { [OBJECTS] = require("nn.objects").pack(value, refuse) } end
   require("torch.safetensors").save(path, value)
 end
 

@@ -45,7 +45,8 @@ local function parse_tensor(message, record, fail)
       if type(value) == "table" and value.size > MAX_NAME then fail("one of its shapes is damaged") end
       local sizes = type(value) == "table" and value:integers() or { value }
       table.move(sizes, 1, #sizes, #record.sizes + 1, record.sizes)
-      if not stored.count(record.sizes) then fail("one of its shapes is too large or has too many dimensions") end
+      local count, reason = stored.count(record.sizes)
+      if not count then fail("one of its tensors %s", reason) end
     end
   end
 end

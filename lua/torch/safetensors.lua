@@ -2,6 +2,7 @@
 -- What else we store goes into the header's metadata, which other readers ignore.
 local core = require "sys.core"
 local json = require "sys.json"
+local limits = require "sys.limits"
 local signature = require "torch.signature"
 local stored = require "torch.stored"
 local sys = require "sys"
@@ -13,7 +14,6 @@ local safetensors = {}
 local METADATA = "__metadata__"
 local VALUE, ABOUT, CHECKSUM = "nnlua.value", "nnlua.about", "nnlua.crc32"
 local CHECKSUM_FIELD = '("nnlua%.crc32":")()%x%x%x%x%x%x%x%x"' -- the CRC covers the header, with these digits as zeros
-local MAX_HEADER = 100000000 -- the format's own limit
 
 ---@class torch.safetensors.Entry
 ---@field name string
@@ -83,7 +83,7 @@ function safetensors.write(path, value, about)
   local flattened, tensors, metadata = pcall(flatten, value, about)
   if not flattened then torch.fail(tensors) end
   local header, names = lay_out(tensors, metadata)
-  if #header > MAX_HEADER then torch.fail("cannot save over 100 MB of plain data; put it in a tensor") end
+  if #header > limits.headerBytes then torch.fail("cannot save over 100 MB of plain data; put it in a tensor") end
 
   sys.replace(path, function(file, check)
     local crc = core.crc32(header)
@@ -108,7 +108,9 @@ local function read_header(file, size, fail)
   local format, description = signature(file)
   if format ~= "safetensors" then fail(format and "it is %s, not a safetensors file" or "it is %s", description) end
   local length = string.unpack("<i8", file:read(8))
-  if length > MAX_HEADER then fail("its header is damaged: it claims %d bytes", length) end
+  if length > limits.headerBytes then
+    fail("its header claims %d bytes, which is over the limit of %d", length, limits.headerBytes)
+  end
   if length > size - 8 then fail("it is cut short inside its header") end
   return file:read(length) or fail("its header cannot be read")
 end
@@ -130,15 +132,16 @@ end
 ---@param fail fun(format: string, ...): any
 ---@return torch.safetensors.Entry
 local function parse_entry(name, field, fail)
-  local label = json.encode(name)
+  local label = stored.quote(name)
   if type(field) ~= "table" or type(field.dtype) ~= "string" then fail("tensor %s has no type", label) end
   local width = core.elementBytes(field.dtype)
-    or fail("tensor %s has the type %s, which is not supported", label, json.encode(field.dtype))
+    or fail("tensor %s has the type %s, which is not supported", label, stored.quote(field.dtype))
   local shape = whole_numbers(field.shape) or fail("tensor %s has a damaged shape", label)
   local range = whole_numbers(field.data_offsets) or {}
   if #range ~= 2 then fail("tensor %s has damaged offsets", label) end
 
-  local count = stored.count(shape) or fail("tensor %s is too large or has too many dimensions", label)
+  local count, reason = stored.count(shape)
+  if not count then fail("tensor %s %s", label, reason) end
   if range[2] - range[1] ~= count * width then fail("the bytes of tensor %s do not match its shape", label) end
   return { name = name, dtype = field.dtype, shape = shape, first = range[1], bytes = count * width }
 end
@@ -150,6 +153,7 @@ end
 ---@return table<string, string> metadata
 local function parse_header(header, available, fail)
   local fields, reason = json.decode(header)
+  if reason and reason:find("nested") then fail("%s", stored.TOO_DEEP) end
   if not fields then fail("its header is damaged: %s", reason) end
   local metadata = type(fields[METADATA]) == "table" and fields[METADATA] or {}
   for _, text in pairs(metadata) do
@@ -163,9 +167,9 @@ local function parse_header(header, available, fail)
   table.sort(entries, function(a, b) return a.first < b.first or a.first == b.first and a.bytes < b.bytes end)
   local used = 0
   for _, entry in ipairs(entries) do
-    if entry.first ~= used then fail("tensor %s overlaps another or follows a gap", json.encode(entry.name)) end
+    if entry.first ~= used then fail("tensor %s overlaps another or follows a gap", stored.quote(entry.name)) end
     used = used + entry.bytes
-    if used > available then fail("it is cut short inside tensor %s", json.encode(entry.name)) end
+    if used > available then fail("it is cut short inside tensor %s", stored.quote(entry.name)) end
   end
   if used < available then fail("it has %d bytes after its last tensor", available - used) end
   return entries, metadata
@@ -182,7 +186,7 @@ function safetensors.read(path, wanted, keep_types)
   local file <close> = opened
   local header = read_header(file, size, fail)
   local entries, metadata = parse_header(header, size - 8 - #header, fail)
-  local about = metadata[ABOUT] and tree.decode(metadata[ABOUT], {})
+  local about = metadata[ABOUT] and tree.decode(metadata[ABOUT], {}, fail)
 
   local tensors, crc = {}, core.crc32((header:gsub(CHECKSUM_FIELD, '%100000000"', 1)))
   for _, entry in ipairs(entries) do
@@ -199,9 +203,7 @@ function safetensors.read(path, wanted, keep_types)
   end
 
   if not metadata[VALUE] then return tensors, about end
-  local value = tree.decode(metadata[VALUE], tensors)
-  if value == nil then fail("its metadata is damaged") end
-  return value, about
+  return tree.decode(metadata[VALUE], tensors, fail), about
 end
 
 ---Like `torch.load`, for safetensors alone.

@@ -1,14 +1,18 @@
 -- What the readers and writers of tensor files share.
 local core = require "sys.core"
 local json = require "sys.json"
+local limits = require "sys.limits"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
 local torch = require "torch"
 
 local stored = {}
 
-local MAX_RANK, MAX_ELEMENTS = 8, 2 ^ 48
 local CHUNK, MAX_QUOTED = 1 << 16, 100
+local BYTES_PER_VALUE, USES_PER_VALUE = 64, 3
+
+stored.TOO_DEEP = ("it is nested deeper than the limit of %d"):format(limits.nesting)
+stored.TOO_MANY_DIMENSIONS = ("has more dimensions than the limit of %d"):format(limits.rank)
 
 ---How each type of tensor is written.
 stored.ENCODINGS = {
@@ -29,11 +33,16 @@ end
 ---@alias torch.Fail fun(format: string, ...: any): any raises a mistake that names the file being read
 
 ---@param path string
+---@param reason string
+---@return any never
+local function refuse(path, reason) return mistake.raise("cannot load %s: %s", path, reason) end
+
+---@param path string
 ---@return file* file
 ---@return integer size
 ---@return torch.Fail
 function stored.open(path)
-  local function fail(format, ...) return mistake.raise("cannot load %s: %s", path, format:format(...)) end
+  local function fail(format, ...) return refuse(path, format:format(...)) end
   local file = sys.open(path, "rb")
   local size = file:seek("end") or fail("it is not an ordinary file")
   file:seek("set")
@@ -42,15 +51,51 @@ end
 
 ---The number of elements in a shape that a file gives.
 ---@param sizes any[]
----@return integer? nil if no tensor can have that shape
+---@return integer? count nil if no tensor can have that shape
+---@return string? reason which follows the tensor's name
 function stored.count(sizes)
-  if #sizes > MAX_RANK then return nil end
+  if #sizes > limits.rank then return nil, stored.TOO_MANY_DIMENSIONS end
   local count, bound = 1, 1.0
-  for _, size in ipairs(sizes) do
-    if math.type(size) ~= "integer" or size < 0 then return nil end
+  for dim = 1, #sizes do
+    local size = sizes[dim]
+    if math.type(size) ~= "integer" or size < 0 then return nil, "has a damaged shape" end
     count, bound = count * size, bound * math.max(size, 1)
   end
-  return bound <= MAX_ELEMENTS and count or nil
+  if bound <= limits.elements then return count end
+  return nil, ("is larger than the limit of %d elements"):format(limits.elements)
+end
+
+---@alias torch.Spend fun(values: integer, bytes: integer?) counts work, and fails once there has been too much
+
+---A file can name one value many times over, so the work of building its contents is limited by what it holds.
+---@param values integer how many it holds
+---@param bytes integer its size
+---@param fail torch.Fail
+---@return torch.Spend
+function stored.budget(values, bytes, fail)
+  local left = limits.repeats + USES_PER_VALUE * (values + bytes // BYTES_PER_VALUE)
+  return function(more_values, more_bytes)
+    left = left - more_values - (more_bytes or 0) // BYTES_PER_VALUE
+    if left < 0 then fail("it repeats its own values more often than the limit of %d", limits.repeats) end
+  end
+end
+
+---An error's message without its place in the code.
+---@param message string
+---@return string
+function stored.reason(message) return (message:gsub("^[^\n]-:%d+: ", "")) end
+
+---Calls a function that reads or builds a file's contents. Whatever it raises becomes a mistake that names the file.
+---@param path string
+---@param read function
+---@param ... any
+---@return any ...
+function stored.blame(path, read, ...)
+  local results = table.pack(pcall(read, ...))
+  local problem = results[2]
+  if results[1] then return table.unpack(results, 2, results.n) end
+  if type(problem) ~= "string" then error(problem, 0) end
+  return refuse(path, stored.reason(problem))
 end
 
 ---Reads past some bytes, for their CRC-32.

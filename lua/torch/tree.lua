@@ -3,11 +3,12 @@
 -- "b:true" or "t:NAME" (a tensor, stored elsewhere under that name). A table is an array, or an object with such keys.
 local Sizes = require "torch.sizes"
 local json = require "sys.json"
+local limits = require "sys.limits"
+local stored = require "torch.stored"
 local torch = require "torch"
 
 local tree = {}
 
-local MAX_DEPTH = 100
 local FLOATS = { inf = math.huge, ["-inf"] = -math.huge, nan = 0 / 0 }
 local BOOLEANS = { ["true"] = true, ["false"] = false }
 
@@ -35,7 +36,9 @@ local function encode(value, store, place)
   end
   if torch.isTensor(value) then return "t:" .. store(value, table.concat(place, ".")) end
   if type(value) ~= "table" then return encode_scalar(value) or refuse("a " .. type(value)) end
-  if #place == MAX_DEPTH then error("cannot save a table that holds itself or is nested 100 deep", 0) end
+  if #place == limits.nesting then
+    error(("cannot save a table that holds itself or is nested deeper than the limit of %d"):format(#place), 0)
+  end
   if (getmetatable(value) or Sizes) ~= Sizes then
     refuse("an object, only tensors and plain data such as its state()")
   end
@@ -77,19 +80,22 @@ local SCALARS = {
 
 ---@param node any
 ---@param tensors table<string, torch.Tensor|false>
----@return any nil if it is malformed
-local function decode(node, tensors)
+---@param depth integer
+---@return any value nil if it is malformed
+---@return boolean? too_deep
+local function decode(node, tensors, depth)
   if type(node) == "string" then
     local kind, text = node:match("^(.):(.*)$")
     if kind == "t" then return tensors[text] end
     return SCALARS[kind] and SCALARS[kind](text)
   end
   if type(node) ~= "table" then return nil end
+  if depth > limits.nesting then return nil, true end
   local value = {}
   for key, child in pairs(node) do
-    if type(key) == "string" then key = decode(key, {}) end
-    local item = decode(child, tensors)
-    if key == nil or key ~= key or item == nil then return nil end
+    if type(key) == "string" then key = decode(key, {}, depth) end
+    local item, too_deep = decode(child, tensors, depth + 1)
+    if key == nil or key ~= key or item == nil then return nil, too_deep end
     value[key] = item
   end
   return value
@@ -97,7 +103,14 @@ end
 
 ---@param text string
 ---@param tensors table<string, torch.Tensor|false>
----@return any nil if the text is malformed
-function tree.decode(text, tensors) return decode(json.decode(text), tensors) end
+---@param fail torch.Fail? is told what is wrong with the text
+---@return any
+function tree.decode(text, tensors, fail)
+  local parsed, reason = json.decode(text)
+  local value, too_deep = decode(parsed, tensors, 1)
+  if value ~= nil then return value end
+  too_deep = too_deep or reason and reason:find("nested")
+  return (fail or torch.fail)("%s", too_deep and stored.TOO_DEEP or "its metadata is damaged")
+end
 
 return tree

@@ -1,8 +1,10 @@
 -- Other programs' checkpoints: where they keep the model, and how their names for its tensors differ from ours.
 local mistake = require "nnlua.mistake"
+local nn_core = require "nn.core"
 local order = require "torch.order"
 local stored = require "torch.stored"
 local torch = require "torch"
+local untrusted = require "nn.untrusted"
 
 local foreign = {}
 
@@ -130,7 +132,7 @@ end
 ---@return string[] names in the file's order
 ---@return table extras in which a tensor without dimensions is a number, at the top level
 function foreign.split(contents, format, path)
-  if torch.isTypeOf(contents, "nn.Module") then contents = contents:state() end
+  if nn_core.isModule(contents) then contents = stored.blame(path, untrusted.state, contents) end
   local extras = type(contents) == "table" and contents or {}
   local model, state, names = take_model(extras, format, path), {}, {}
   for i, name in ipairs(order.keys(model)) do

@@ -5,6 +5,7 @@ local export = require "train.export"
 local files = require "torch.files"
 local foreign = require "train.foreign"
 local hub = require "train.hub"
+local json = require "sys.json"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
 
@@ -24,6 +25,18 @@ local MAX_PREFIX = 200
 ---@return boolean
 local function is_checkpoint(about) return type(about) == "table" and about.kind == "checkpoint" end
 
+---@param about any the description in a file
+---@param path string
+---@return train.About # empty unless the file is one of ours
+local function checked(about, path)
+  if type(about) ~= "table" or not about.kind then return {} end
+  local classes = about.classes or {}
+  local is_sound = type(about.recipe or "") == "string" and type(about.settings or {}) == "table"
+    and type(classes) == "table" and json.isArray(classes)
+  for _, class in ipairs(is_sound and classes or {}) do is_sound = is_sound and type(class) == "string" end
+  return is_sound and about or mistake.raise("cannot load %s: its description is damaged", path)
+end
+
 ---The file that a run folder or hf:OWNER/NAME stands for.
 ---@param source string
 ---@param log train.Log? is told of a download, in place of standard error
@@ -37,8 +50,7 @@ end
 ---@param path string
 ---@return string?
 function weights.recipeOf(path)
-  local _, about = files.read(path, function() return false end)
-  return type(about) == "table" and about.kind and about.recipe or nil
+  return checked(files.about(path), path).recipe
 end
 
 ---Reads a weights file, the model in a checkpoint, or the latest weights in a run folder.
@@ -51,7 +63,7 @@ function weights.read(path, recipe, log)
   local value, about, format = files.read(path, function(name, about)
     return not is_checkpoint(about) or name:find("^model%.") ~= nil
   end)
-  about = type(about) == "table" and about.kind and about or {}
+  about = checked(about, path)
   if about.kind then checkpoint.checkOrigin(path, about, recipe) end
   if is_checkpoint(about) then value = type(value) == "table" and value.model end
   local state, names, extras = foreign.split(value, format, path)

@@ -12,7 +12,7 @@ local torch = require "torch"
 local MAX_INPUT_BYTES, MAX_MEMORY_BYTES, MAX_OUTCOMES = 1 << 16, 256 << 20, 500
 local INTERNAL = {
   "%.lua:%d+:", "attempt to %a+", "bad argument", "stack overflow", "not enough memory", "out of memory",
-  "has no integer representation",
+  "has no integer representation", "table index is", "invalid value", "invalid order", "assertion failed",
 }
 
 local Fuzzer = {}

@@ -49,7 +49,7 @@ for code = 128, 255 do LATIN1[utf8.char(code)] = string.char(code) end
 define("_codecs.encode", function(converter, node, arguments)
   local text = arguments[1]
   if type(text) ~= "string" or arguments[2] ~= "latin1" then return converter:describe(node) end
-  converter:spend(#text)
+  converter.spend(1, #text)
   return (text:gsub("[\xC2\xC3].", LATIN1))
 end)
 
@@ -94,7 +94,7 @@ end)
 define("torch.device", function(converter, node, arguments)
   local kind, index = arguments[1], arguments[2]
   if type(kind) ~= "string" then return converter:describe(node) end
-  converter:spend(#kind)
+  converter.spend(1, #kind)
   return math.type(index) and kind .. ":" .. index or kind
 end)
 
@@ -117,7 +117,7 @@ define("numpy.core.multiarray.scalar", function(converter, node, arguments)
   local code, big_endian = tensors.numpyType(arguments[1])
   local bytes = converter:value(arguments[2])
   if type(code) == "string" and code:find("^U") and type(bytes) == "string" then
-    converter:spend(#bytes)
+    converter.spend(1, #bytes)
     return stored.text(bytes, big_endian)
   end
   local tensor = tensors.array(converter, arguments[2], arguments[1], { kind = "list" })

@@ -1,32 +1,23 @@
 -- Turns what a pickle describes into tensors and plain tables. docs/weights.md says what becomes of each Python type.
 local builders = require "torch.pytorch.builders"
+local limits = require "sys.limits"
 local modules = require "torch.pytorch.modules"
 local order = require "torch.order"
 local pickle = require "torch.pytorch.pickle"
 local stored = require "torch.stored"
 local tensors = require "torch.pytorch.tensors"
 
-local MAX_DEPTH = 200
-local BASE_BUDGET, BUDGET_PER_BYTE = 1 << 20, 4
-
 ---@class torch.pytorch.Converter
 ---@field fetch torch.pytorch.Fetch
 ---@field fail torch.Fail
+---@field spend torch.Spend
 ---@field storages table<string, torch.Tensor> the elements that have been fetched
----@field package budget integer
 ---@field package results table<pickle.Node, any>
 ---@field package open table<pickle.Node, integer> the depth of each node that is being converted
 ---@field package depth integer
 ---@field package object_depth integer of the innermost object of an unknown class
 local Converter = {}
 Converter.__index = Converter
-
----A pickle can name one value many times over, so work is limited in proportion to its size.
----@param cost integer roughly the items or bytes made
-function Converter:spend(cost)
-  self.budget = self.budget - cost
-  if self.budget < 0 then self.fail("its pickle repeats itself to an absurd size") end
-end
 
 ---@param map table
 ---@param key any a node
@@ -78,14 +69,14 @@ end
 ---@param node any
 ---@return any
 function Converter:value(node)
-  self:spend(1)
+  self.spend(1)
   if type(node) ~= "table" then return node end
   if node.kind == "none" or node.kind == "name" then return node.name end
   if self.results[node] ~= nil then return self.results[node] end
   if self.open[node] then -- Objects often know their parents, as configurations do. That link is left out.
     return self.open[node] > self.object_depth and self.fail("it holds a list or dictionary that holds itself") or nil
   end
-  if self.depth == MAX_DEPTH then self.fail("it is nested over %d deep", MAX_DEPTH) end
+  if self.depth == limits.nesting then self.fail("%s", stored.TOO_DEEP) end
 
   self.depth = self.depth + 1
   self.open[node] = self.depth
@@ -101,12 +92,12 @@ function Converter:value(node)
 end
 
 ---@param root any what `pickle.load` gave
----@param size integer the pickle's, in bytes
+---@param spend torch.Spend and with it
 ---@param fetch torch.pytorch.Fetch
 ---@param fail torch.Fail
 ---@return any
-return function(root, size, fetch, fail)
+return function(root, spend, fetch, fail)
   local converter = setmetatable({ fetch = fetch, fail = fail, storages = {}, results = {}, open = {} }, Converter)
-  converter.budget, converter.depth, converter.object_depth = BASE_BUDGET + BUDGET_PER_BYTE * size, 0, 0
+  converter.spend, converter.depth, converter.object_depth = spend, 0, 0
   return converter:value(root)
 end

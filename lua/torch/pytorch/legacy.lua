@@ -20,10 +20,10 @@ return function(input)
   next_pickle()
   if next_pickle() ~= VERSION then fail("it has an unknown version of PyTorch's legacy format") end
   next_pickle()
-  local root, size = next_pickle()
+  local root, spend = next_pickle()
   local keys, places = next_pickle(), {}
   for _, key in ipairs(pickle.is(keys, "list") and keys or fail("its list of storages is damaged")) do
     places[key] = storage.pass(input, encodings[key] or fail("its list of storages is damaged"))
   end
-  return convert(root, size, storage.fetcher(input, places), fail)
+  return convert(root, spend, storage.fetcher(input, places), fail)
 end

@@ -1,11 +1,10 @@
 -- A pickled nn.Module, as the table that its state_dict() would give.
+local limits = require "sys.limits"
 local order = require "torch.order"
 local pickle = require "torch.pytorch.pickle"
 local torch = require "torch"
 
 local modules = {}
-
-local MAX_DEPTH = 100
 
 ---The names and values in a dict or an OrderedDict, which stay as they are in the pickle.
 ---@param converter torch.pytorch.Converter
@@ -14,7 +13,7 @@ local MAX_DEPTH = 100
 local function entries(converter, node)
   local found = {}
   local function add(name, value)
-    converter:spend(1)
+    converter.spend(1)
     if type(name) == "string" then order.put(found, name, value) end
   end
   if pickle.is(node, "object") then
@@ -41,7 +40,7 @@ local function parts(converter, node)
   end
   local transient = converter:value(attributes._non_persistent_buffers_set)
   for _, name in ipairs(type(transient) == "table" and transient or {}) do
-    converter:spend(1)
+    converter.spend(1)
     if members[name] then members[name] = nil end
   end
   return members, entries(converter, attributes._modules)
@@ -56,14 +55,16 @@ end
 local function collect(converter, node, prefix, state, depth)
   local members, children = parts(converter, node)
   if not members then return nil end
-  if depth > MAX_DEPTH then converter.fail("it holds a module that holds itself or is nested %d deep", MAX_DEPTH) end
+  if depth > limits.nesting then
+    converter.fail("it holds a module that holds itself or is nested deeper than the limit of %d", limits.nesting)
+  end
   for _, name in ipairs(order.keys(members)) do
     local value = converter:value(members[name])
-    converter:spend(#prefix + #name)
+    converter.spend(1, #prefix + #name)
     if torch.isTensor(value) then order.put(state, prefix .. name, value) end
   end
   for _, name in ipairs(order.keys(children)) do
-    converter:spend(#prefix + #name)
+    converter.spend(1, #prefix + #name)
     collect(converter, children[name], prefix .. name .. ".", state, depth + 1)
   end
   return state

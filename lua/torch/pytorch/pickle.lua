@@ -1,9 +1,13 @@
 -- Python's pickles, protocols 2 to 5. A pickle is a program for a stack machine that imports names and calls them.
 -- This machine only writes down what it was told to import and call, so nothing in a file can run.
+local limits = require "sys.limits"
+local stored = require "torch.stored"
+
 local pickle = {}
 
-local MAX_NAME = 1000
-local BUDGET, NODE_COST = 1 << 24, 16 -- in instructions, so that a pickle cannot fill the memory
+local MAX_NAME, CHUNK = 1000, 1 << 12
+local NEWLINE, STOP = ("\n."):byte(1, 2)
+local NODE_COST = 3 -- in steps, of which each instruction and each string is one more
 
 ---Numbers, booleans, strings and bytes are Lua's own values. Any other value is a node.
 ---@class pickle.Node
@@ -26,8 +30,10 @@ function pickle.is(value, kind) return type(value) == "table" and value.kind == 
 
 ---@class pickle.Machine
 ---@field file file*
----@field left integer bytes that it may still read
----@field budget integer
+---@field left integer bytes that it may still read from the file
+---@field text string what it has read last
+---@field at integer the next byte of that
+---@field cost integer in steps, so far
 ---@field stack table the values since the latest mark
 ---@field marked table[] the stacks that marks have set aside
 ---@field memo table<integer, any>
@@ -40,27 +46,41 @@ Machine.__index = Machine
 ---@return any never
 function Machine:damaged() return self.fail("its pickle is damaged") end
 
+---Makes `text` hold the next `count` bytes.
+---@param count integer
+function Machine:need(count)
+  if count < 0 then self:damaged() end
+  local missing = count - (#self.text - self.at + 1)
+  if missing <= 0 then return end
+  local more = missing <= self.left and self.file:read(math.min(math.max(missing, CHUNK), self.left))
+  if not more or #more < missing then return self.fail("it is cut short inside its pickle") end
+  self.text, self.at, self.left = self.text:sub(self.at) .. more, 1, self.left - #more
+end
+
 ---@param count integer
 ---@return string
 function Machine:read(count)
-  local bytes = count == 0 and "" or count > 0 and count <= self.left and self.file:read(count)
-  if not bytes or #bytes < count then return self.fail("it is cut short inside its pickle") end
-  self.left = self.left - count
-  return bytes
+  self:need(count)
+  self.at, self.cost = self.at + count, self.cost + 1
+  return self.text:sub(self.at - count, self.at - 1)
 end
 
----@param format string as for string.unpack
+---@param format string as for string.unpack, of at most 8 bytes
 ---@return any
-function Machine:number(format) return (string.unpack(format, self:read(format:packsize()))) end
+function Machine:number(format)
+  if self.at + 7 > #self.text then self:need(format:packsize()) end
+  local value, after = string.unpack(format, self.text, self.at)
+  self.at = after
+  return value
+end
 
 ---@return string
 function Machine:line()
-  local characters = {}
-  for i = 1, MAX_NAME do
-    characters[i] = self:read(1)
-    if characters[i] == "\n" then return table.concat(characters, "", 1, i - 1) end
-  end
-  return self:damaged()
+  self:need(math.min(MAX_NAME, self.left + #self.text - self.at + 1))
+  local stop = self.text:find("\n", self.at, true) or self.at + MAX_NAME
+  local line = self:read(math.min(stop - self.at + 1, MAX_NAME))
+  self.cost = self.cost + NODE_COST
+  return line:byte(-1) == NEWLINE and line:sub(1, -2) or self:damaged()
 end
 
 ---@param value any
@@ -71,7 +91,7 @@ end
 
 ---@param node table
 function Machine:pushNew(node)
-  self.budget = self.budget - NODE_COST
+  self.cost = self.cost + NODE_COST
   self:push(node)
 end
 
@@ -83,8 +103,11 @@ end
 
 ---@return any
 function Machine:pop()
-  self:top()
-  return table.remove(self.stack)
+  local stack = self.stack
+  local value = stack[#stack]
+  if value == nil then self:damaged() end
+  stack[#stack] = nil
+  return value
 end
 
 ---@param count integer? by default, all since the latest mark
@@ -102,6 +125,7 @@ end
 ---@param items any[]
 function Machine:extend(kind, items)
   local target = self:top()
+  self.cost = self.cost + NODE_COST
   if pickle.is(target, "object") then
     target[kind] = target[kind] or { kind = kind }
     target = target[kind]
@@ -181,7 +205,7 @@ local INSTRUCTIONS = {
   ["\x8E"] = text "<i8", -- BINBYTES8
   ["\x96"] = text "<i8", -- BYTEARRAY8
 
-  ["("] = function(m) m.marked[#m.marked + 1], m.stack, m.budget = m.stack, {}, m.budget - NODE_COST end, -- MARK
+  ["("] = function(m) m.marked[#m.marked + 1], m.stack, m.cost = m.stack, {}, m.cost + NODE_COST end, -- MARK
   ["0"] = Machine.pop, -- POP
   ["1"] = function(m) m:popList() end, -- POP_MARK
   [")"] = tuple(0), -- EMPTY_TUPLE
@@ -225,29 +249,38 @@ local INSTRUCTIONS = {
     object.state = state
   end,
   ["Q"] = function(m) -- BINPERSID
-    m.budget = m.budget - NODE_COST
+    m.cost = m.cost + NODE_COST
     m:push(m.persistent and m.persistent(m:pop()))
   end,
 }
 
----Reads one pickle, and leaves the file just after it.
+local BY_CODE = {}
+for letter, instruction in pairs(INSTRUCTIONS) do BY_CODE[letter:byte()] = instruction end
+
+---Reads one pickle, and leaves a file that can seek just after it.
 ---@param file file*
 ---@param available integer the bytes from here to the end
 ---@param fail torch.Fail
 ---@param persistent? fun(id: any): any gives what the pickle refers to but does not hold, or nil if `id` is damaged
 ---@return any value
----@return integer size in bytes
+---@return torch.Spend spend for the work of converting it
 function pickle.load(file, available, fail, persistent)
-  local machine = setmetatable({ file = file, left = available, fail = fail, persistent = persistent }, Machine)
-  machine.budget, machine.stack, machine.marked, machine.memo, machine.memoized = BUDGET, {}, {}, {}, 0
-  while true do
-    local code = machine:read(1)
-    if code == "." then return machine:pop(), available - machine.left end
-    local instruction = INSTRUCTIONS[code] or fail("its pickle is damaged, or has the instruction 0x%02X", code:byte())
-    machine.budget = machine.budget - 1
-    if machine.budget < 0 then fail("its pickle holds millions of values, which is too many") end
-    instruction(machine)
+  local m = setmetatable({ file = file, left = available, fail = fail, persistent = persistent }, Machine)
+  m.text, m.at, m.cost, m.stack, m.marked, m.memo, m.memoized = "", 1, 0, {}, {}, {}, 0
+  local byte, most = string.byte, limits.pickleSteps
+  while m.cost < most do
+    if m.at > #m.text then m:need(1) end
+    local code = byte(m.text, m.at)
+    m.at, m.cost = m.at + 1, m.cost + 1
+    if code == STOP then
+      local unread = #m.text - m.at + 1
+      file:seek("cur", -unread)
+      return m:pop(), stored.budget(m.cost, available - m.left - unread, fail)
+    end
+    local instruction = BY_CODE[code] or fail("its pickle is damaged, or has the instruction 0x%02X", code)
+    instruction(m)
   end
+  return fail("its pickle takes more steps than the limit of %d", most), fail
 end
 
 return pickle

@@ -36,9 +36,9 @@ end
 ---@return torch.pytorch.Storage
 function storage.new(class, key, count, fail)
   local encoding = storage.encoding(class, fail)
-  if not (type(key) == "string" or math.type(key) == "integer") or not stored.count { count or false } then
-    fail("the name or size of one of its storages is damaged")
-  end
+  if not (type(key) == "string" or math.type(key) == "integer") then fail("the name of a storage is damaged") end
+  local is_sound, reason = stored.count { count or false }
+  if not is_sound then fail("storage %s %s", stored.quote(key), reason) end
   return { kind = "storage", key = key, encoding = encoding, bytes = count * core.elementBytes(encoding) }
 end
 

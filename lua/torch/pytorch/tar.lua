@@ -2,10 +2,12 @@
 -- "pickle" refers by number to the members "tensors" and "storages", which are pickles mixed with binary numbers.
 local convert = require "torch.pytorch.convert"
 local core = require "sys.core"
+local limits = require "sys.limits"
 local pickle = require "torch.pytorch.pickle"
 local storage = require "torch.pytorch.storage"
+local stored = require "torch.stored"
 
-local BLOCK, MAX_HEADERS, MAX_RANK = 512, 32, 8
+local BLOCK, MAX_HEADERS = 512, 32
 local REBUILD = { kind = "name", name = "torch._utils._rebuild_tensor" }
 
 ---@param input torch.Input
@@ -30,7 +32,7 @@ end
 ---@param input torch.Input
 ---@param persistent? fun(id: any): any
 ---@return any value
----@return integer size
+---@return torch.Spend
 local function next_pickle(input, persistent)
   return pickle.load(input.file, input.size - input.file:seek(), input.fail, persistent)
 end
@@ -86,7 +88,7 @@ local function read_tensors(input, nodes)
   for _ = 1, next_count(input) do
     local entry = list_of(input, next_pickle(input), 2)
     local rank = next_integers(input, 1)[1] & 0xFFFFFFFF -- the other half is padding
-    if rank > MAX_RANK then input.fail("one of its tensors has too many dimensions") end
+    if rank > limits.rank then input.fail("one of its tensors %s", stored.TOO_MANY_DIMENSIONS) end
     local sizes, strides, offset = next_integers(input, rank), next_integers(input, rank), next_integers(input, 1)[1]
     if rank == 0 then sizes[1], strides[1] = 0, 1 end -- which then meant an empty tensor
     local arguments = { kind = "list", nodes[entry[2]] or pickle.NONE, offset, sizes, strides }
@@ -103,9 +105,9 @@ return function(input)
   input.file:seek("set", offsets.tensors)
   read_tensors(input, nodes)
   input.file:seek("set", offsets.pickle)
-  local root, size = next_pickle(input, function(id)
+  local root, spend = next_pickle(input, function(id)
     if pickle.is(id, "list") then return id[1] end -- a module's class, with its source
     return nodes[tonumber(id)]
   end)
-  return convert(root, size, fetch, input.fail)
+  return convert(root, spend, fetch, input.fail)
 end

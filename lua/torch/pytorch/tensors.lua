@@ -1,11 +1,11 @@
 -- Tensors from pickled descriptions: PyTorch's views of storages, and numpy's arrays.
 local core = require "sys.core"
+local limits = require "sys.limits"
 local pickle = require "torch.pytorch.pickle"
 local stored = require "torch.stored"
 
 local tensors = {}
 
-local MAX_EXPANDED = 1 << 24 -- elements of a view that repeats a smaller storage
 local NUMPY_ENCODINGS = {
   f2 = "F16", f4 = "F32", f8 = "F64", b1 = "BOOL",
   i1 = "I8", i2 = "I16", i4 = "I32", i8 = "I64", u1 = "U8", u2 = "U16", u4 = "U32",
@@ -20,7 +20,7 @@ function tensors.elements(converter, storage, encoding)
   if not pickle.is(storage, "storage") then converter.fail("one of its tensors has no storage") end
   encoding = encoding or storage.encoding
   local name, part = encoding .. " " .. storage.key, storage.part
-  converter:spend(#name)
+  converter.spend(1, #name)
   local elements = converter.storages[name]
     or converter.fetch(storage, encoding, storage.bytes // core.elementBytes(encoding))
   converter.storages[name] = elements
@@ -44,8 +44,8 @@ end
 ---@param sizes any
 ---@return integer
 local function count_of(converter, sizes)
-  return pickle.is(sizes, "list") and stored.count(sizes)
-    or converter.fail("one of its tensors is too large, or has a damaged shape or too many dimensions")
+  local count, reason = stored.count(pickle.is(sizes, "list") and sizes or { false })
+  return count or converter.fail("one of its tensors %s", reason)
 end
 
 ---@param converter torch.pytorch.Converter
@@ -62,8 +62,9 @@ function tensors.view(converter, description, encoding)
   local elements = tensors.elements(converter, storage, encoding)
   local view = core.strided(elements, offset, sizes, strides)
     or converter.fail("a tensor reaches outside storage %s", stored.quote(storage.key))
-  if count > math.max(elements:nElement(), MAX_EXPANDED) then
-    converter.fail("a tensor repeats storage %s to an absurd size", stored.quote(storage.key))
+  if count > math.max(elements:nElement(), limits.repeatedElements) then
+    local label = stored.quote(storage.key)
+    converter.fail("a tensor repeats storage %s beyond the limit of %d elements", label, limits.repeatedElements)
   end
   return view
 end
@@ -90,7 +91,7 @@ function tensors.array(converter, data, dtype, sizes, axes)
   if type(bytes) ~= "string" or #bytes ~= count_of(converter, sizes) * core.elementBytes(encoding) then
     converter.fail("the bytes of a numpy array do not match its shape")
   end
-  converter:spend(#bytes)
+  converter.spend(1, #bytes)
   local array = assert(core.readTensor(bytes, encoding, sizes, 0, big_endian))
   if not axes then return array end
 

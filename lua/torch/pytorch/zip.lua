@@ -2,15 +2,15 @@
 -- storage as data/KEY.
 local convert = require "torch.pytorch.convert"
 local core = require "sys.core"
+local limits = require "sys.limits"
 local open_zip = require "sys.zip"
 local pickle = require "torch.pytorch.pickle"
 local storage = require "torch.pytorch.storage"
 local stored = require "torch.stored"
 local tree = require "torch.tree"
 
-local MAX_INFLATION = 1032 -- deflate's limit
-local MAX_PICKLE_INFLATION, SMALL_PICKLE = 100, 1 << 20 -- a byte of pickle costs far more than a byte of tensor
-local MAX_RECORD = 1 << 26
+local MAX_INFLATION = 1032 -- deflate can do no more
+local TOO_LARGE = "%s unpacks to %.0f bytes, which is over the limit of %d for its size"
 
 ---@class torch.pytorch.Folder
 ---@field archive sys.zip.Archive
@@ -24,14 +24,15 @@ Folder.__index = Folder
 ---@return torch.pytorch.Folder
 local function find_folder(input, archive)
   local all, reason = archive:entries()
-  local prefix, left = nil, input.size
+  local prefix, most, unpacked = nil, limits.zipBytes + limits.zipRatio * input.size, 0.0
   for _, entry in ipairs(all or input.fail("its zip directory is damaged: %s", reason)) do
-    if entry.packed > left or entry.size // MAX_INFLATION > entry.packed then
+    if entry.packed > input.size or entry.size // MAX_INFLATION > entry.packed then
       input.fail("its entry %s claims more bytes than the file can hold", stored.quote(entry.name))
     end
-    prefix, left = prefix or entry.name:match("^([^/]*/)data%.pkl$"), left - entry.packed
+    prefix, unpacked = prefix or entry.name:match("^([^/]*/)data%.pkl$"), unpacked + entry.size
   end
   if not prefix then input.fail("it is a zip file that torch.save did not write; it may need unpacking") end
+  if unpacked > most then input.fail(TOO_LARGE, "it", unpacked, most) end
 
   local entries = {}
   for _, entry in ipairs(all or {}) do
@@ -55,12 +56,24 @@ function Folder:check(entry, crc)
   end
 end
 
+---An entry that is to be parsed, and not only copied.
+---@param name string
+---@return sys.zip.Entry?
+function Folder:textEntry(name)
+  local entry = self.entries[name]
+  local most = entry and limits.zipTextBytes + limits.zipTextRatio * entry.packed
+  if entry and entry.size > most then self.fail(TOO_LARGE, "its entry " .. name, entry.size, most) end
+  return entry
+end
+
 ---@param name string
 ---@return string? contents nil if there is no such entry
 function Folder:record(name)
-  local entry = self.entries[name]
+  local entry = self:textEntry(name)
   if not entry then return nil end
-  if entry.size > MAX_RECORD then self.fail("its entry %s is too large", stored.quote(entry.name)) end
+  if entry.size > limits.headerBytes then
+    self.fail("its entry %s has more bytes than the limit of %d", name, limits.headerBytes)
+  end
   local file <close> = self:open(entry)
   local text = file:read(entry.size) or ""
   self:check(entry, core.crc32(text))
@@ -68,12 +81,9 @@ function Folder:record(name)
 end
 
 ---@return any root
----@return integer size
+---@return torch.Spend
 function Folder:unpickle()
-  local entry = self.entries["data.pkl"]
-  if entry.size > SMALL_PICKLE + MAX_PICKLE_INFLATION * entry.packed then
-    self.fail("its pickle inflates to an absurd size")
-  end
+  local entry = assert(self:textEntry("data.pkl"))
   local trial <close> = self:open(entry)
   self:check(entry, stored.checksum(trial, entry.size, 0))
   local file <close> = self:open(entry)
@@ -108,8 +118,8 @@ return function(input)
   if folder.entries["constants.pkl"] then
     input.fail("it is a TorchScript archive, which is not supported; save the model's state_dict() with torch.save")
   end
-  local root, size = folder:unpickle()
-  local value = convert(root, size, folder:fetcher(input.keep_types), input.fail)
+  local root, spend = folder:unpickle()
+  local value = convert(root, spend, folder:fetcher(input.keep_types), input.fail)
   local about = folder:record("nnlua.about")
-  return value, about and tree.decode(about, {})
+  return value, about and tree.decode(about, {}, input.fail)
 end

@@ -2,42 +2,49 @@
 -- refer to it. Stored functions are skipped unread, and no class's `__init` or `read` is called.
 local Sizes = require "torch.sizes"
 local core = require "sys.core"
-local mistake = require "nnlua.mistake"
-local objects = require "torch.objects"
-local modules = require "torch.torch7.modules"
+local limits = require "sys.limits"
 local source = require "torch.torch7.source"
 local stored = require "torch.stored"
 local torch = require "torch"
 
 local NIL, NUMBER, STRING, TABLE, OBJECT, BOOLEAN = 0, 1, 2, 3, 4, 5
 local FUNCTION, OLD_SHARED_FUNCTION, SHARED_FUNCTION = 6, 7, 8
-local MAX_DEPTH, MAX_RANK = 20000, 8
+local LEAST_VALUE_BYTES = 8
 
 local ENCODINGS = {
   Byte = "U8", Char = "I8", Short = "I16", Int = "I32", Long = "I64", Half = "F16", Float = "F32", Double = "F64",
 }
+
+---Stands for every function in a file.
+local function stored_function() torch.fail "this function came from a Torch7 file, and stored code is never run" end
 
 ---@class torch.torch7.Reader
 ---@field source torch.torch7.Source
 ---@field fail torch.Fail
 ---@field seen table<integer, any>
 ---@field depth integer
----@field parameters table the modules' own, for finding ties
+---@field models nn.Torch7File what its modules share
 local Reader = {}
 Reader.__index = Reader
+
+---@param count integer of items
+---@return integer
+function Reader:checked(count)
+  return count >= 0 and count or self.fail("it is damaged: it has a count of %d", count)
+end
 
 function Reader:string() return self.source.bytes(self.source.int()) end
 
 function Reader:skipFunction()
   self:string()
   self:value() -- its upvalues, which later values may refer to
-  return modules.storedFunction
+  return stored_function
 end
 
 ---@param into table
 ---@param count integer
 function Reader:pairs(into, count)
-  for _ = 1, count do
+  for _ = 1, self:checked(count) do
     local key = self:value()
     if key == nil or key ~= key then self.fail "it is damaged: a table has a key that is nil or NaN" end
     into[key] = self:value()
@@ -45,15 +52,20 @@ function Reader:pairs(into, count)
   return into
 end
 
+---@param value any
+---@return boolean
+local function is_storage(value) return torch.isTypeOf(value, "torch.Storage") and torch.isTensor(value.elements) end
+
 ---@param encoding string
 function Reader:tensor(encoding)
   local rank = self.source.int()
-  if rank > MAX_RANK then self.fail("it has a tensor of %d dimensions, and the most is %d", rank, MAX_RANK) end
+  if rank > limits.rank then self.fail("one of its tensors %s", stored.TOO_MANY_DIMENSIONS) end
   local sizes, strides, offset = self.source.longs(rank), self.source.longs(rank), self.source.long()
   local storage = self:value()
   if rank == 0 or storage == nil then return torch.empty(core.elementType(encoding), 0) end
-  local is_sound = torch.isTypeOf(storage, "torch.Storage") and stored.count(sizes)
-  return is_sound and core.strided(storage.elements, offset - 1, sizes, strides)
+  local count, reason = stored.count(sizes)
+  if not count then self.fail("one of its tensors %s", reason) end
+  return is_storage(storage) and core.strided(storage.elements, offset - 1, sizes, strides)
     or self.fail "it is damaged: a tensor reaches outside its storage"
 end
 
@@ -63,20 +75,21 @@ function Reader:storage(encoding)
   return elements:storage()
 end
 
-local placeholders = {}
+local placeholders = setmetatable({}, { __mode = "v" })
 
 ---An object of a class that is not defined here. It has its fields and its class's name.
 ---@param name string
 local function placeholder(name)
-  placeholders[name] = placeholders[name] or setmetatable({ __name = name, __typename = name }, {})
-  return setmetatable({}, placeholders[name])
+  local class = placeholders[name] or setmetatable({ __name = name, __typename = name }, {})
+  placeholders[name] = class
+  return setmetatable({}, class)
 end
 
 ---Outside a tensor, a short LongStorage is a list of sizes.
 ---@param fields table
 local function convert_sizes(fields)
   for key, value in pairs(fields) do
-    if torch.isTypeOf(value, "torch.Storage") and value.elements:dtype() == "long" and #value <= MAX_RANK then
+    if is_storage(value) and value.elements:dtype() == "long" and #value <= limits.rank then
       fields[key] = setmetatable(value:totable(), Sizes)
     end
   end
@@ -86,15 +99,17 @@ end
 ---@param number integer
 ---@param name string
 function Reader:instance(number, name)
+  local modules = require "nn.from_torch7"
   local module = modules.blank(name)
   local is_users = not (name:find "^torch%." or name:find "^nngraph%.") -- those here have other fields
-  local object = module or is_users and objects.blank(name) or placeholder(name)
+  local object = module or is_users and require("nn.objects").blank(name) or placeholder(name)
   self.seen[number] = object
   local fields = self:value()
   if type(fields) ~= "table" or getmetatable(fields) then
     self.fail("it holds a %s, which has a file format of its own", stored.quote(name))
   end
-  if module then return modules.fill(module, name, fields, self.parameters) end
+  for _ in pairs(fields) do self.models.spend(1) end -- which other objects may have too
+  if module then return modules.fill(module, name, fields, self.models) end
   for key, value in pairs(fields) do rawset(object, key, value) end
   return object
 end
@@ -111,7 +126,7 @@ function Reader:object(number)
 
   local items, count = {}, self.source.long()
   if name == "tds.Hash" then return self:pairs(items, count) end
-  for i = 1, count do items[i] = self:value() end
+  for i = 1, self:checked(count) do items[i] = self:value() end
   return items
 end
 
@@ -123,7 +138,7 @@ function Reader:numbered(tag)
     self.seen[number] = {}
     return convert_sizes(self:pairs(self.seen[number], self.source.int()))
   end
-  if tag ~= OBJECT then self.seen[number] = modules.storedFunction end
+  if tag ~= OBJECT then self.seen[number] = stored_function end
   self.seen[number] = tag == OBJECT and self:object(number) or self:skipFunction()
   return self.seen[number]
 end
@@ -141,7 +156,7 @@ function Reader:value()
   if not (tag == TABLE or tag == OBJECT or tag == FUNCTION or tag == OLD_SHARED_FUNCTION or tag == SHARED_FUNCTION) then
     self.fail("it is damaged: it has a value of the unknown kind %d", tag)
   end
-  if self.depth == MAX_DEPTH then self.fail("its tables are nested over %d deep", MAX_DEPTH) end
+  if self.depth == limits.torch7Nesting then self.fail("it is nested deeper than the limit of %d", self.depth) end
   self.depth = self.depth + 1
   local value = tag == FUNCTION and self:skipFunction() or self:numbered(tag)
   self.depth = self.depth - 1
@@ -154,7 +169,8 @@ end
 ---@return any
 local function attempt(input, from)
   input.file:seek "set"
-  local reader = setmetatable({ source = from, fail = input.fail, seen = {}, depth = 0, parameters = {} }, Reader)
+  local models = { parameters = {}, spend = stored.budget(input.size // LEAST_VALUE_BYTES, 0, input.fail) }
+  local reader = setmetatable({ source = from, fail = input.fail, seen = {}, depth = 0, models = models }, Reader)
   return pcall(reader.value, reader)
 end
 
@@ -168,6 +184,5 @@ return function(input)
     local read_narrow, narrow = attempt(input, source.binary(input, 4))
     if read_narrow and input.file:seek() == input.size then return narrow end
   end
-  if mistake.is(result) then error(result, 0) end
-  return input.fail("%s", result) -- a field of the wrong kind, found as a module was put together
+  error(result, 0)
 end

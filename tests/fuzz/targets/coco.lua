@@ -15,6 +15,11 @@ local target = {
     \u0000 \ud800 \" \\ [ ] { } " , : oooooo ooooooo0 O 1e5 -0.0 0.30000000000000004]],
 }
 
+local CATEGORY = {
+  id = 1, keypoints = { "nose", "left_eye", "right_eye" }, skeleton = { { 1, 2 }, { 1, "right_eye" } },
+  sigmas = { 0.1, 0.1, 0.2 },
+}
+
 local function person(id, segmentation, labelled, crowd)
   return {
     id = id, image_id = 7, category_id = 1, area = 2000.5, iscrowd = crowd, bbox = { 1, 2, 20, 10.25 },
@@ -26,8 +31,7 @@ local function annotations(other)
   return json.encode {
     images = { { id = 7, width = 31, height = 24, file_name = "a\\b é.jpg" } },
     annotations = { person(1, { { 1, 1, 9, 2, 4, 8 } }, 3, 0), other },
-    categories = { { id = 1, keypoints = { "nose", "left_eye", "right_eye" }, skeleton = { { 1, 2 }, { 1, "right_eye" } },
-      sigmas = { 0.1, 0.1, 0.2 } } },
+    categories = { CATEGORY },
   }
 end
 
@@ -40,7 +44,7 @@ function target.seeds(path)
     annotations(person(2, { size = { 24, 31 }, counts = { 700, 40, 4 } }, 0, 1)),
     annotations(person("b", { { 27.5, 11, 9, 35, -6, 32, 13, 32 }, { 6, 9, 29, 38, 10, 36 } }, 1, 0)),
     annotations(person(2, {}, 0, 0)),
-    json.encode { { image_id = 7, category_id = 1, score = 0.5, keypoints = { 3, 4, 2, 5, 6, 2, 0, 0, 0 }, bbox = {} } },
+    json.encode { { image_id = 7, category_id = 1, score = 1, keypoints = { 3, 4, 2, 5, 6, 2, 0, 0, 0 }, bbox = {} } },
   }
 end
 

@@ -10,7 +10,7 @@ local target = {
 }
 
 local TIFF_TAGS = { 256, 257, 258, 259, 262, 266, 273, 274, 277, 278, 279, 284, 317, 320, 322, 323, 332, 338, 339, 530 }
-local TIFF_VALUES = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 17, 32, 255, 4096, 32773, 32946, 34925, 50000, 50001, 65535 }
+local TIFF_VALUES = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 32, 255, 4096, 32773, 32946, 34925, 50000, 50001, 65535 }
 
 function target.seeds() return images.recorded("JPEG$", "JPEG of orientation [16]", "PNG$", "TIFF", "WebP") end
 
@@ -21,7 +21,8 @@ local function change_png(file, pool)
     chunks[#chunks + 1], at = file:sub(at + 4, at + 7 + length), at + 12 + length
   end
   local chosen = math.random(#chunks)
-  table.insert(chunks, chosen, mutate.bytes(math.random(4) == 1 and chunks[chosen] or table.remove(chunks, chosen), pool))
+  local original = math.random(4) == 1 and chunks[chosen] or table.remove(chunks, chosen)
+  table.insert(chunks, chosen, mutate.bytes(original, pool))
   for i, chunk in ipairs(chunks) do
     chunks[i] = string.pack(">I4", #chunk - 4) .. chunk .. string.pack(">I4", sys.crc32(chunk))
   end

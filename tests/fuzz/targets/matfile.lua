@@ -14,8 +14,9 @@ for kind = 1, 18 do table.insert(target.tokens, string.pack("<I4", kind)) end
 function target.seeds(path)
   local recorded, seeds = torch.load(program.home .. "/tests/oracle/matfile.safetensors"), {}
   for i, name in ipairs(torch.keys(recorded)) do seeds[i] = string.char(table.unpack(recorded[name]:totable())) end
-  for _, value in ipairs { torch.ones(2, 3), { { Boundaries = torch.ones(2, 1):int(), more = { torch.ones(0, 2) } } } } do
-    matfile.save(path, torch.isTensor(value) and "result" or "groundTruth", value)
+  local annotator = { Boundaries = torch.ones(2, 1):int(), more = { torch.ones(0, 2) } }
+  for _, variable in ipairs { { "result", torch.ones(2, 3) }, { "groundTruth", { annotator } } } do
+    matfile.save(path, table.unpack(variable))
     seeds[#seeds + 1] = sys.read(path)
   end
   return seeds

@@ -124,21 +124,21 @@ describe("a PyTorch file", function()
     for _, view in ipairs { { 1, 2, 2 }, { 3, 1, 1 }, { -1, 1, 1 }, { 2, 2, -1 }, { 0, 5, 1 << 62 } } do
       assert.matches("outside storage", refusal(tensor(3, table.unpack(view))))
     end
-    assert.matches("absurd size", refusal(tensor(3, 0, 1 << 40, 0)))
-    assert.matches("too large", refusal(tensor(3, 0, 1 << 60, 0)))
+    assert.matches("repeats storage .* limit of 16777216", refusal(tensor(3, 0, 1 << 40, 0)))
+    assert.matches("larger than the limit", refusal(tensor(3, 0, 1 << 60, 0)))
   end)
 
   it("is refused if its pickle is endless", function()
     local function pickled(pickle) return refusal(zipped { ["data.pkl"] = pickle .. "." }) end
     local function module(children) return "cm\nM\n)\x81q\1}(U\11_parameters}U\8_modules}(" .. children .. "uub" end
     assert.matches("holds itself", pickled "]q\0h\0a")
-    assert.matches("inflates", refusal(RECORDED .. "inflating.pth"))
+    assert.matches("data.pkl unpacks to .* over the limit", refusal(RECORDED .. "inflating.pth"))
     assert.matches("nested", pickled("N" .. ("\x85"):rep(1000)))
     assert.matches("cut short", pickled("\x8E" .. string.pack("<i8", 1 << 50)))
     assert.matches("module that holds itself", pickled(module "U\1ah\1"))
     local long = "X" .. string.pack("<s4", ("n"):rep(100))
     local doubling = module(long .. "h\2U\1bh\2") .. "q\2"
-    assert.matches("absurd size", pickled(module "" .. "q\2" .. doubling:rep(60)))
+    assert.matches("repeats its own values", pickled(module "" .. "q\2" .. doubling:rep(60)))
   end)
 
   it("is refused if a byte of a storage has changed", function()

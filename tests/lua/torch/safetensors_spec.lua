@@ -119,7 +119,7 @@ describe("safetensors", function()
       return ('{"dtype":"%s","shape":%s,"data_offsets":%s}'):format(dtype, shape, offsets)
     end
     assert.matches("cut short", refusal(file(entry("U8", "[1000000000000]", "[0,1000000000000]"), 4)))
-    assert.matches("too large", refusal(file(entry("U8", "[4294967296,4294967296]", "[0,0]"), 0)))
+    assert.matches("larger than the limit", refusal(file(entry("U8", "[4294967296,4294967296]", "[0,0]"), 0)))
     assert.matches("damaged shape", refusal(file(entry("U8", "[-1]", "[0,4]"), 4)))
     assert.matches("do not match", refusal(file(entry("F32", "[2]", "[0,4]"), 4)))
     assert.matches("gap", refusal(file(entry("F32", "[1]", "[4,8]"), 8)))
