@@ -6,7 +6,6 @@
 --   nnlua recipes/openpose.lua --score RESULTS --ann FILE      score anyone's keypoints
 --   nnlua recipes/openpose.lua --help                          every flag and key
 local Loss = require "pose.loss"
-local Meters = require "train.meters"
 local evaluation = require "pose.evaluation"
 local input = require "pose.input"
 local network = require "pose.network"
@@ -55,10 +54,10 @@ local loader = input.loader(run, set)
 if flags.preview then return run:preview(loader, pictures.preview(cfg)) end
 
 -- The plan is the settings for this number of devices.
-local plan, epoch_steps = solver.plan(cfg), #loader // run.batching.division.parts
+local plan, epoch_steps = solver.plan(cfg), run.batching:updates(loader)
 local criterion = Loss()
 local optimizer, schedule = solver.optimizer(model, plan), solver.schedule(plan, epoch_steps)
-local meters = Meters { "loss" }
+local meters = train.Meters { "loss" }
 
 -- A checkpoint holds the state of each of these. With --resume, this is where they get it back. From here on,
 -- backward leaves every rank with the mean gradient of all ranks' samples.
@@ -109,14 +108,13 @@ end
 
 run.log:info("steps_per_epoch:  %d\n%s", epoch_steps, solver.describe(plan))
 run.log:info("============== Starting Training ==============")
-local last = plan.max_epoch_train
-for epoch in run:epochs(last) do
+for epoch in run:epochs(plan.max_epoch_train) do
   train_epoch()
   if run.paused then break end
   if run.seconds.count > 0 then log_epoch() end
 
-  if scored and (epoch == last or cfg.eval_period > 0 and epoch % cfg.eval_period == 0) then
-    if epoch == last then run:checkpoint() end -- scoring can take an hour, and may be interrupted
+  if scored and run:isDue(cfg.eval_period) then
+    if epoch == plan.max_epoch_train then run:checkpoint() end -- scoring can take an hour, and may be interrupted
     evaluation.network(run, model, scored)
   end
 end

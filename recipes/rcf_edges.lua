@@ -5,7 +5,6 @@
 --   mpiexec -n 8 nnlua recipes/rcf_edges.lua --data ...       the same, data-parallel
 --   nnlua recipes/rcf_edges.lua --data BSDS500 --score MAPS   score anyone's edge maps
 --   nnlua recipes/rcf_edges.lua --help                        every flag and key
-local Meters = require "train.meters"
 local evaluation = require "edges.evaluation"
 local input = require "edges.input"
 local network = require "edges.network"
@@ -50,10 +49,10 @@ if flags.preview then return run:preview(loader, pictures.preview(cfg)) end
 local model = network.fresh(run)
 model.gradInput = nil
 
-local total_steps = cfg.epochs * (#loader // run.batching.division.parts)
+local total_steps = cfg.epochs * run.batching:updates(loader)
 local criterion = nn.BalancedEdgeCriterion { balance = cfg.balance }
 local optimizer, schedule = solver.optimizer(model, cfg), solver.schedule(cfg, total_steps)
-local meters, step_seconds = Meters { "loss" }, train.Meter()
+local meters, step_seconds = train.Meters { "loss" }, train.Meter()
 
 -- A checkpoint holds the state of each of these. With --resume, this is where they get it back. From here on,
 -- backward leaves every rank with the mean gradient of all ranks' samples.
@@ -105,13 +104,12 @@ local function train_epoch()
   end
 end
 
-local last = cfg.epochs
-for epoch in run:epochs(last) do
+for epoch in run:epochs(cfg.epochs) do
   train_epoch()
   if run.paused then break end
 
-  if scored and (epoch == last or cfg.eval_period > 0 and epoch % cfg.eval_period == 0) then
-    if epoch == last then run:checkpoint() end -- scoring takes minutes, and may be interrupted
+  if scored and run:isDue(cfg.eval_period) then
+    if epoch == cfg.epochs then run:checkpoint() end -- scoring takes minutes, and may be interrupted
     evaluation.network(run, model, scored)
   end
 end

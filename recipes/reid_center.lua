@@ -6,7 +6,6 @@
 --   mpiexec -n 4 nnlua recipes/reid_center.lua --data ...  the same, data-parallel
 --   nnlua recipes/reid_center.lua --help                   every flag and key
 local Loss = require "reid.loss"
-local Meters = require "train.meters"
 local evaluation = require "reid.evaluation"
 local input = require "reid.input"
 local network = require "reid.network"
@@ -50,7 +49,7 @@ model.gradInput = nil
 local criterion = Loss(cfg, #classes, model.width)
 local optimizer, schedule = solver.optimizer(model, cfg), solver.schedule(cfg)
 local center_optimizer = criterion.center and optim.SGD(criterion.center, { lr = cfg.SOLVER.CENTER_LR })
-local meters = Meters({ "loss", "accuracy" }, 0.98)
+local meters = train.Meters({ "loss", "accuracy" }, 0.98)
 
 -- A checkpoint holds the state of each of these. With --resume, this is where they get it back. From here on,
 -- backward leaves every rank with the mean gradient of all ranks' samples.
@@ -104,14 +103,13 @@ local function train_epoch()
   end
 end
 
-local last = cfg.SOLVER.MAX_EPOCHS
-for epoch in run:epochs(last) do
+for epoch in run:epochs(cfg.SOLVER.MAX_EPOCHS) do
   train_epoch()
   if run.paused then break end
   if run.seconds.count > 0 then log_epoch() end
   meters:reset()
 
-  if epoch == last or epoch % cfg.SOLVER.CHECKPOINT_PERIOD == 0 then run:checkpoint(epoch) end
-  if scored and (epoch == last or epoch % cfg.SOLVER.EVAL_PERIOD == 0) then evaluation.network(run, model, scored) end
+  if run:isDue(cfg.SOLVER.CHECKPOINT_PERIOD) then run:checkpoint(epoch) end
+  if scored and run:isDue(cfg.SOLVER.EVAL_PERIOD) then evaluation.network(run, model, scored) end
 end
 run:finish()

@@ -11,14 +11,14 @@ local evaluation = {}
 ---@param model reid.Baseline
 ---@param set reid.Dataset
 function evaluation.network(run, model, set)
-  local test, is_training = run.options.config.TEST, run.options.training
+  local cfg, is_training = run.options.config, run.options.training
   if not is_training then run:open() end
   local query, queries = features.extract(run, model, set.query, "Query")
   local gallery, candidates = query, queries
   if set.gallery ~= set.query then gallery, candidates = features.extract(run, model, set.gallery, "Gallery") end
   local left_out = #set.query - #queries + (set.gallery == set.query and 0 or #set.gallery - #candidates)
   set = setmetatable({ query = queries, gallery = candidates }, { __index = set })
-  local ranking = { normalize = test.FEAT_NORM, rerank = test.RE_RANKING and not is_training }
+  local ranking = { normalize = cfg.TEST.FEAT_NORM, rerank = cfg.TEST.RE_RANKING and not is_training, exif = cfg.exif }
   if ranking.rerank then run.log:info("Re-ranking %d images", #set.query + #set.gallery) end
   local scores = dist.world:onFirst(score, query, gallery, set.query, set.gallery, ranking)
   run:show(function() return pictures.results(set, query, gallery, scores, ranking) end)

@@ -43,8 +43,9 @@ end
 ---Keeps the image's proportions. One that has gone since its feature was found leaves its place empty.
 ---@param cell torch.Tensor
 ---@param path string
-local function paste(cell, path)
-  local loaded, pixels = pcall(image.load, path, 3, "byte")
+---@param exif boolean
+local function paste(cell, path, exif)
+  local loaded, pixels = pcall(image.load, path, 3, "byte", { exif = exif })
   if not loaded then return mistake.is(pixels) or error(pixels, 0) end
   local factor = math.min(WIDTH / pixels:size(3), HEIGHT / pixels:size(2))
   local width, height = math.max(1, round(factor * pixels:size(3))), math.max(1, round(factor * pixels:size(2)))
@@ -53,17 +54,18 @@ end
 
 ---@param query string
 ---@param matches reid.Match[] of which the first 100 are shown, ten in a row
+---@param exif boolean whether to turn the images upright
 ---@return torch.Tensor # RGB bytes
-return function(query, matches)
+return function(query, matches, exif)
   local count, across, down = math.min(#matches, MOST), WIDTH + GAP, HEIGHT + LABEL + GAP
   local rows, columns = math.max(1, math.ceil(count / COLUMNS)), math.min(count, COLUMNS)
   local canvas = torch.ByteTensor(3, GAP + rows * down, (columns + 1) * across + 3 * GAP):fill(PAPER)
   region(canvas, GAP // 2, GAP // 2, WIDTH + GAP, HEIGHT + GAP):copy(torch.ByteTensor(QUERY):view(3, 1, 1)
     :expand(3, HEIGHT + GAP, WIDTH + GAP))
-  paste(region(canvas, GAP, GAP, WIDTH, HEIGHT), query)
+  paste(region(canvas, GAP, GAP, WIDTH, HEIGHT), query, exif)
   for i = 0, count - 1 do
     local cell = region(canvas, 3 * GAP + (i % COLUMNS + 1) * across, GAP + i // COLUMNS * down, WIDTH, HEIGHT + LABEL)
-    paste(cell, matches[i + 1].path)
+    paste(cell, matches[i + 1].path, exif)
     write_below(cell, matches[i + 1].similarity)
   end
   return canvas

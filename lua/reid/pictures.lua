@@ -8,11 +8,12 @@ local pictures = {}
 local QUERIES, MATCHES, WIDTH, HEIGHT = 6, 10, 64, 128
 
 ---@param row {path: string}
+---@param exif boolean?
 ---@param caption string
 ---@param mark "right"|"wrong"|nil
 ---@return report.Tile
-local function tile(row, caption, mark)
-  local picture = image.scale(image.load(row.path, 3, "byte"), WIDTH, HEIGHT)
+local function tile(row, exif, caption, mark)
+  local picture = image.scale(image.load(row.path, 3, "byte", { exif = exif }), WIDTH, HEIGHT)
   return { picture, caption = caption, mark = mark, source = row.path }
 end
 
@@ -31,19 +32,19 @@ end
 ---@param query torch.Tensor features
 ---@param gallery torch.Tensor
 ---@param scores reid.Scores
----@param options {normalize: boolean?, rerank: boolean?} as the scorer had them
+---@param options {normalize: boolean?, rerank: boolean?, exif: boolean?} as the scorer and the network had them
 ---@return report.Figure[]
 function pictures.results(set, query, gallery, scores, options)
   local chosen, rows, columns = report.spread(QUERIES, #set.query), {}, MATCHES + 1
   local order = nearest_first(query:index(1, torch.LongTensor(chosen)), gallery, options.normalize or false)
   for i, number in ipairs(chosen) do
     local asked = set.query[number]
-    rows[i] = { tile(asked, tostring(asked.id)) }
+    rows[i] = { tile(asked, options.exif, tostring(asked.id)) }
     for _, found in ipairs(order[i]:totable()) do
       local match = set.gallery[found]
       local same = match.id == asked.id
       if not (same and match.camera == asked.camera) then
-        table.insert(rows[i], tile(match, same and "✓" or "✗", same and "right" or "wrong"))
+        table.insert(rows[i], tile(match, options.exif, same and "✓" or "✗", same and "right" or "wrong"))
       end
       if #rows[i] == columns then break end
     end

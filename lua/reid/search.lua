@@ -52,7 +52,7 @@ return function(run, model)
     record.matches, record.feature = nearest(gallery, record, flags.top or USUAL_TOP), nil
     record.picture = ("%s/%s.jpg"):format(stem, name_of(record.path))
     sys.makeFolder(sys.parent(record.picture))
-    image.save(record.picture, lineup(record.path, record.matches), { quality = 90 })
+    image.save(record.picture, lineup(record.path, record.matches, run.options.config.exif), { quality = 90 })
     if sys.isFolder(inputs.source) then return end
     for rank, match in ipairs(record.matches) do
       run.log:print(("%3d  %6.3f  %s"):format(rank, match.similarity, match.path))
