@@ -61,7 +61,7 @@ return function(run, model, classes, outputs)
   model:evaluate()
   train.bulk.predict(run, inputs, {
     load = transforms.evaluation(cfg),
-    batch = { size = math.min(LARGEST_BATCH, cfg.batch_size), shape = transforms.signature(cfg).shape },
+    batch = { size = math.min(LARGEST_BATCH, cfg.batch_size) },
     infer = function(images)
       local logits, records = score.forward(model, images, outputs), {}
       for i = 1, logits:size(1) do records[i] = { top = likeliest(logits[i], classes, top) } end

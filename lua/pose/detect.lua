@@ -3,6 +3,7 @@ local decode = require "pose.decode"
 local drawing = require "pose.drawing"
 local image = require "image"
 local input = require "pose.input"
+local paths = require "data.paths"
 local score = require "pose.score"
 local sys = require "sys"
 local torch = require "torch"
@@ -36,7 +37,7 @@ end
 ---@param name string
 ---@return string
 function detect.outputFolder(run, name)
-  local named, own = run.options.config.output_img_path:gsub("(.)/+$", "%1"), run.path or run:open()
+  local named, own = paths.bare(run.options.config.output_img_path), run.path or run:open()
   return not run.options.training and named ~= "" and named or own .. "/" .. name
 end
 

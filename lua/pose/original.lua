@@ -1,6 +1,6 @@
 -- The original's checkpoints: 0-<epoch>_<step>.ckpt, with the optimizer's state beside the weights.
+local adopt = require "train.adopt"
 local foreign = require "train.foreign"
-local mistake = require "nnlua.mistake"
 local torch = require "torch"
 
 local original = {}
@@ -64,17 +64,8 @@ function original.resume(run, plan, length)
   file.extras = {}
   if not done then return run.log:notice("%s does not say its step, so training starts at the first", file.path) end
 
-  local name_of, state, number = {}, optimizer:state(), 0
-  for _, parameter in ipairs(run.parts.model:namedParameters()) do name_of[parameter.value] = parameter.name end
-  for _, group in ipairs(optimizer.groups) do
-    for _, parameter in ipairs(group.params) do
-      local slot = kept[name_of[parameter]]
-      number = number + 1
-      if slot then state.slots[number], slot.step = slot, done end
-    end
-  end
-  local loaded, problem = pcall(optimizer.loadState, optimizer, state)
-  if not loaded then mistake.raise("cannot resume the optimizer in %s: %s", file.path, problem) end
+  for _, slot in pairs(kept) do slot.step = done end
+  adopt.slots(optimizer, run.parts.model, file.path, function(name) return kept[name] end)
   if not next(kept) then run.log:notice("%s has no state for %s, which starts afresh", file.path, plan.optimizer) end
 
   run.step, run.epoch = done, done // length + 1

@@ -50,26 +50,41 @@ local function slot_from(kept, tensors)
   return slot[tensors[1]] and slot or nil
 end
 
+---Gives an optimizer, for each parameter, the slot that `slot_of` has for its name.
+---@param optimizer optim.Optimizer
+---@param model nn.Module
+---@param path string the file that they are from
+---@param slot_of fun(name: string): table?
+---@return integer taken how many parameters got one
+---@return integer count of all that the optimizer has
+function adopt.slots(optimizer, model, path, slot_of)
+  local name_of, state, taken, count = {}, optimizer:state(), 0, 0
+  for _, parameter in ipairs(model:namedParameters()) do name_of[parameter.value] = parameter.name end
+  for _, group in ipairs(optimizer.groups) do
+    for _, parameter in ipairs(group.params) do
+      local slot = slot_of(name_of[parameter])
+      count, taken = count + 1, taken + (slot and 1 or 0)
+      state.slots[count] = slot or state.slots[count]
+    end
+  end
+  local loaded, problem = pcall(optimizer.loadState, optimizer, state)
+  if not loaded then mistake.raise("cannot resume the optimizer in %s: %s", path, problem) end
+  return taken, count
+end
+
 ---Gives an optimizer the momentum or moments that PyTorch's had, and says for how many parameters.
 ---@param optimizer optim.Optimizer
 ---@param model nn.Module
 ---@param from {saved: any, names: string[], path: string} its `state_dict()`, its parameters' names, and the file
 ---@param log train.Log
 function adopt.optimizer(optimizer, model, from, log)
-  local kept, name_of = kept_by_name(from.saved, from.names, from.path), {}
-  for _, parameter in ipairs(model:namedParameters()) do name_of[parameter.value] = parameter.name end
-  local state, number, taken = optimizer:state(), 0, 0
-  for _, group in ipairs(optimizer.groups) do
-    for _, parameter in ipairs(group.params) do
-      local slot = slot_from(kept[name_of[parameter]] or {}, optimizer.rule.tensors)
-      number, taken = number + 1, taken + (slot and 1 or 0)
-      state.slots[number] = slot or state.slots[number]
-    end
+  local kept = kept_by_name(from.saved, from.names, from.path)
+  local function slot_of(name) return slot_from(kept[name] or {}, optimizer.rule.tensors) end
+  local taken, count = adopt.slots(optimizer, model, from.path, slot_of)
+  if taken == 0 then
+    return log:notice("%s has no state for %s, which starts afresh", from.path, optimizer:state().rule)
   end
-  local loaded, problem = pcall(optimizer.loadState, optimizer, state)
-  if not loaded then mistake.raise("cannot resume the optimizer in %s: %s", from.path, problem) end
-  if taken == 0 then return log:notice("%s has no state for %s, which starts afresh", from.path, state.rule) end
-  log:info("Loaded the optimizer's state for %d of %d parameters from %s", taken, number, from.path)
+  log:info("Loaded the optimizer's state for %d of %d parameters from %s", taken, count, from.path)
 end
 
 return adopt
