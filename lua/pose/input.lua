@@ -119,7 +119,8 @@ local function list_scored(run, keypoints)
   end
   if not files then return mistake.raise("%s", reason) end
   local set = load(run, files)
-  local theirs, ours = table.concat(set.skeleton.keypoints, ", "), table.concat(keypoints or set.skeleton.keypoints, ", ")
+  local theirs = table.concat(set.skeleton.keypoints, ", ")
+  local ours = keypoints and table.concat(keypoints, ", ") or theirs
   if theirs:lower() ~= ours:lower() then
     local problem = "the keypoints of %s (%s) are not the network's (%s)"
     run.bad_files.report(problem:format(files.annotations, theirs, ours))

@@ -35,12 +35,13 @@ function core.maxResident() end
 ---Collects garbage and gives the freed memory back to the system, which malloc alone does not do for small blocks.
 function core.releaseMemory() end
 
----Quickly decodes the JSON list or object at a byte, if it is whole and holds no escape, null, true or false.
+---Decodes the JSON value that starts at a byte. Numbers are floats, and null is a light userdata.
 ---@param text string
 ---@param first integer
----@return table? value
----@return integer after the next byte that is not a space
-function core.decodePlain(text, first) end
+---@return any value nil if there is none
+---@return integer after the next byte that is not a space, or the one at fault
+---@return string? reason
+function core.decodeJson(text, first) end
 
 ---Converts as much of a text as is valid.
 ---@param text string

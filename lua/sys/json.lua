@@ -1,9 +1,7 @@
--- JSON. lua-cjson reads it; its writer loses digits and orders keys at random, so writing is done here.
-local cjson = require("cjson").new()
+-- JSON, with the same text for the same value, and numbers that read back exactly.
+local core = require "sys.core"
 
-cjson.decode_invalid_numbers(false)
-
-local json = { null = cjson.null }
+local json = { null = (core.decodeJson("null", 1)) }
 
 local ESCAPES = { ['"'] = '\\"', ["\\"] = "\\\\", ["\n"] = "\\n", ["\t"] = "\\t" }
 
@@ -75,9 +73,9 @@ end
 ---@return any value nil if the text is not JSON
 ---@return string? reason
 function json.decode(text)
-  local parsed, value = pcall(cjson.decode, text:find("^\xEF\xBB\xBF") and text:sub(4) or text)
-  if parsed then return value end
-  return nil, value
+  local value, after, reason = core.decodeJson(text, text:find("^\u{FEFF}") and 4 or 1)
+  if value ~= nil and after > #text then return value end
+  return nil, ("%s at byte %d"):format(reason or "more follows its end", after)
 end
 
 return json

@@ -3,12 +3,15 @@ local core = require "sys.core"
 local json = require "sys.json"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
+local text = require "sys.text"
 
 local CHUNK = 1 << 16
+local MAX_ENTRY = 4 << 20 -- bytes
+local LONGEST_ESCAPE = #[[\ud83d\ude00]]
 
 ---@class sys.RecordReader
 ---@field path string
----@field file file*
+---@field file file*? unless all of it is in memory
 ---@field text string the part of the file that is in memory
 ---@field at integer the next byte of `text`
 ---@field before integer the bytes of the file before `text`
@@ -17,6 +20,7 @@ Reader.__index = Reader
 
 ---@return boolean more false at the end of the file
 function Reader:refill()
+  if not self.file then return false end
   local chunk, reason = self.file:read(math.max(CHUNK, #self.text - self.at))
   if reason then mistake.raise("cannot read %s: %s", self.path, reason) end
   if not chunk then return false end
@@ -52,49 +56,23 @@ function Reader:expect(character)
   self:refuse(self:peek() == "" and "it ends too early" or ("expected '%s'"):format(character))
 end
 
----The last byte of the value that starts at `first`, or nil if `text` ends before it does.
----@param text string
----@param first integer
----@return integer?
-local function end_of_value(text, first)
-  if not text:find('^["[{]', first) then
-    local after = text:find("[%s,%]}]", first + 1)
-    return after and after - 1
-  end
-  local depth, quoted, at = 0, false, first - 1
-  repeat
-    local found, _, character = text:find(quoted and '(["\\])' or '(["[%]{}])', at + 1)
-    if not found then return nil end
-    at = character == "\\" and found + 1 or found
-    if character == '"' then quoted = not quoted end
-    if character == "[" or character == "{" then depth = depth + 1 end
-    if character == "]" or character == "}" then depth = depth - 1 end
-  until depth == 0 and not quoted
-  return at
-end
-
 ---@return any
 function Reader:value()
-  local plain, after = core.decodePlain(self.text, self.at)
-  if plain then
-    self.at = after
-    return plain
-  end
-  self:peek()
-  local last
-  repeat
-    last = end_of_value(self.text, self.at)
-  until last or not self:refill()
-  local value, reason = json.decode(self.text:sub(self.at, last))
+  local value, after, reason
+  repeat -- near the end of what is in memory, a number, word or escape may go on
+    value, after, reason = core.decodeJson(self.text, self.at)
+    if after - self.at > MAX_ENTRY then
+      mistake.raise("%s: the entry at byte %d is too long: the limit is %d MB", self.path, self.before + self.at,
+        MAX_ENTRY >> 20)
+    end
+  until after + LONGEST_ESCAPE < #self.text or not self:refill()
+  local first = self.at
+  self.at = after
   if reason then
-    local id = last and self.text:sub(self.at, last):match('"id"%s*:%s*(%d+)')
-    self.at = self.at + (tonumber(reason:match("at character (%d+)$")) or 1) - 1
-    reason = reason:gsub(" at character %d+$", ""):gsub("^%u", string.lower)
-    if self.at > #self.text then reason = "it ends too early" end
+    local id = self.text:sub(first, after):match('"id" ?: ?(%d+)')
     self:refuse(id and ("%s, in the entry with id %s"):format(reason, id) or reason)
   end
-  self.at = (last or #self.text) + 1
-  if type(value) == "table" and not value[1] then
+  if type(value) == "table" and value[1] == nil then
     for key, member in pairs(value) do
       if member == json.null then value[key] = nil end
     end
@@ -117,7 +95,7 @@ end
 
 ---Calls `visit` with each entry of the list that a file holds, or of each list that is a member of the object that it
 ---holds. Entries are as `json.decode` gives them, but an entry's own null members are left out. A file that is not
----JSON is a mistake.
+---JSON is a mistake. Only one in UTF-16 is held whole.
 ---@param path string
 ---@param visit fun(entry: any, place: integer, member: string?)
 ---@return boolean is_list whether the file holds a list
@@ -129,7 +107,8 @@ return function(path, visit)
     reader:items("]", function(place) visit(reader:value(), place, member) end)
   end
 
-  if reader:refill() and reader.text:find("^\xEF\xBB\xBF") then reader.at = 4 end
+  if reader:refill() and reader.text:find("^\u{FEFF}") then reader.at = 4 end
+  if text.isWide(reader.text) or reader.text:find("^.?\0") then reader.text, reader.file = text.read(path), nil end
   local is_list = reader:peek() == "["
   if reader:accept("{") then
     reader:items("}", function()

@@ -1,9 +1,9 @@
 -- Images for tests, and the answers that tests/oracle/image.py recorded for them.
-local cjson = require "cjson"
+local json = require "sys.json"
 local scratch = require "tests.support.scratch"
 local torch = require "torch"
 
-local pixels = { answers = cjson.decode(scratch.read "tests/oracle/image.json") }
+local pixels = { answers = json.decode(scratch.read "tests/oracle/image.json") }
 
 -- A contiguous CxHxW image of bytes with no symmetry.
 function pixels.pattern(channels, height, width)

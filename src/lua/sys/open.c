@@ -103,7 +103,7 @@ static const luaL_Reg functions[] = {
     {"windowSize", sys_window_size},
     {"maxResident", sys_max_resident},
     {"releaseMemory", sys_release_memory},
-    {"decodePlain", nlua_sys_decode_plain},
+    {"decodeJson", nlua_sys_decode_json},
     {"toUtf8", nlua_sys_to_utf8},
     {"sync", sys_sync},
     {"syncFolder", sys_sync_folder},

@@ -12,7 +12,7 @@ static inline FILE *nlua_check_file(lua_State *L, int index) {
 }
 
 extern const luaL_Reg nlua_sys_bytes[];
-int nlua_sys_decode_plain(lua_State *L);
+int nlua_sys_decode_json(lua_State *L);
 int nlua_sys_to_utf8(lua_State *L);
 
 #endif

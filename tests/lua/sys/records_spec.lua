@@ -20,17 +20,17 @@ describe("a JSON file read an entry at a time", function()
     assert.same(lists, read('\xEF\xBB\xBF {"info": {"x": [1]}, "n" :3,"none":[ ],\n' .. json.encode(lists):sub(2)))
   end)
 
-  it("reads numbers to the same bits", function()
-    local text = "[[0,-0.0,0.1,196.95,-3.07,999999999999999,0.1234567890123,9007199254740993,79.26499938964844,"
-      .. "1e-7,2.5E3,123456789012345678901234567890" .. (",7.3"):rep(200) .. "]]"
-    assert.equal(json.encode(json.decode(text)), json.encode(read(text)[1]))
+  it("gives entries that straddle what it reads at once", function()
+    local tail = '12345,{"s":"a\\"}"},-1.5e+3,false,"\\ud83d\\ude00"]'
+    for padding = 65536 - #tail, 65536 do
+      assert.same({ { 12345, { s = 'a"}' }, -1500, false, "😀" } }, read("[" .. (" "):rep(padding) .. tail))
+    end
   end)
 
-  it("gives entries that straddle what it reads at once", function()
-    local tail = '12345,{"s":"a\\"}"},"text"]'
-    for padding = 65536 - #tail, 65536 do
-      assert.same({ { 12345, { s = 'a"}' }, "text" } }, read("[" .. (" "):rep(padding) .. tail))
-    end
+  it("may be in UTF-16, but only with a mark", function()
+    local wide = ('{"a":\r\n["\xE9", 1e-4]}'):gsub(".", "%0\0")
+    assert.same({ a = { "é", 0.0001 } }, read("\xFF\xFE" .. wide))
+    assert.matches("records.json:1: this is not UTF-8", tostring(select(2, pcall(read, wide))), 1, true)
   end)
 
   it("says where it is not JSON", function()
@@ -39,11 +39,12 @@ describe("a JSON file read an entry at a time", function()
       ['{"a":[{"b":1},{"b"'] = "at byte 19: it ends too early",
       ['{"a":[{"b":1}'] = "at byte 14: it ends too early",
       ['[{"b":1} {"b":2}]'] = "at byte 10: expected ']'",
-      ['[{"id":8,"b":NaN}]'] = "at byte 14: expected value but found invalid token, in the entry with id 8",
+      ['[{"id":8,"b":NaN}]'] = "at byte 14: expected a value, in the entry with id 8",
       ["[[1,]]"] = "at byte 5",
       ["[[01]]"] = "at byte 3",
       ["[{1:2}]"] = "at byte 3",
-      [("["):rep(2000)] = "at byte",
+      [("["):rep(2000)] = "at byte 1002: it is nested too deeply",
+      ['["val\\1.jpg"]'] = "at byte 7: expected an escape; a path's backslashes must be doubled",
       ["[1,]"] = "at byte 4",
       ["[] []"] = "at byte 4: more follows its end",
     } do
