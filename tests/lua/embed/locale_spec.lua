@@ -81,7 +81,8 @@ describe("a comma-decimal locale changes no file", function()
   it("in stock Lua, which set it before it required nnlua", function()
     local start = 'os.setlocale "" assert(tostring(0.5) == "0,5" and "a" < "B") '
       .. ('package.loadlib(%q, "luaopen_nnlua")() '):format(libraries .. "/libnnlua.so")
-    local command = { "env", "LD_PRELOAD=" .. sanitizer, "lua5.4", "-e", start .. WORK, env = comma }
+    local leaks = "LSAN_OPTIONS=detect_leaks=0" -- glibc's newlocale never frees its copy of LOCPATH
+    local command = { "env", "LD_PRELOAD=" .. sanitizer, leaks, "lua5.4", "-e", start .. WORK, env = comma }
     assert.same(plain, (select(2, outcome("stock", command))))
   end)
 end)
