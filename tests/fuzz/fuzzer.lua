@@ -4,6 +4,7 @@
 --   inside(file, pool, path)  optional: a change beneath the file's lengths and checksums, which it mends
 --   read(path)                parses the file and uses the result. It may assert that the result is right
 --   unnamed                   true if the input is not a file, so that a refusal cannot name one
+--   unguided                  true if most of the lines that run are a library's, and not worth following
 local mistake = require "nnlua.mistake"
 local mutate = require "tests.fuzz.mutate"
 local sys = require "sys"
@@ -101,7 +102,8 @@ end
 return function(name, options)
   local target = require("tests.fuzz.targets." .. name)
   local self = setmetatable({
-    target = target, path = options.path, guided = options.guided, patience = options.patience or math.huge,
+    target = target, path = options.path, patience = options.patience or math.huge,
+    guided = options.guided and not target.unguided,
     pool = { inputs = {}, tokens = target.tokens, values = target.values },
     steps = {}, outcomes = {}, findings = {}, runs = 0, accepted = 0,
   }, Fuzzer)

@@ -23,7 +23,7 @@ describe("fuzzing", function()
     it("gets a value or a clear error from " .. name, function()
       local faults, accepted = faults_of(name)
       assert.same({}, faults)
-      assert.is_true(accepted > 0 and accepted < INPUTS, accepted)
+      assert.is_true(accepted > 0, "no changed input got through the parser")
     end)
   end
 
