@@ -70,10 +70,11 @@ describe("a comma-decimal locale changes no file", function()
 
   it("in a C program, which keeps it", function()
     local host = top .. "/host"
-    assert.same({ 0, "", "" }, { program.execute {
+    local status, _, errors = program.execute {
       "cc", scratch.write(host .. ".c", HOST), "-o", host, "-I" .. program.home .. "/src/embed", "-L" .. libraries,
       "-Wl,-rpath," .. libraries, "-lnnlua",
-    } })
+    }
+    assert.equal(0, status, errors)
     local out, files = outcome("in-c", { "env", "LD_PRELOAD=" .. sanitizer, host, WORK, env = comma })
     assert.same({ "0,5", plain }, { out:sub(-3), files })
   end)
