@@ -7,7 +7,6 @@ local torch = require "torch"
 
 ---@class train.Mark
 ---@field state table what a checkpoint holds
----@field saved boolean? whether one holds it
 ---@field package shared table<string, table<torch.Tensor, integer>> by part: the writes to each tensor that is no copy
 local Mark = {}
 Mark.__index = Mark

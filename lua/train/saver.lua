@@ -19,6 +19,7 @@ local BEST = "/best.safetensors"
 ---@field package saved_at number
 ---@field package averages table<string, any> the parts that hold other weights for the model
 ---@field package latest train.Mark? on the first rank
+---@field package written table? the `run` of the latest checkpoint that this process has written
 ---@field package lines integer? of metrics.jsonl when the epoch's updates ended, until the next epoch begins
 local Saver = {}
 Saver.__index = Saver
@@ -67,8 +68,8 @@ end
 ---@param epoch integer?
 ---@return string path
 function Saver:write(epoch)
-  local run, mark = self.run, assert(self.latest)
-  local state, kept = mark.state, run:setting "keep_checkpoint_max"
+  local run = self.run
+  local state, kept = assert(self.latest).state, run:setting "keep_checkpoint_max"
   local fault = finite.checkAll(state.model)
   if fault then run:fail(state.run.step, fault) end
   run.folder:sync()
@@ -77,7 +78,7 @@ function Saver:write(epoch)
   for name, part in pairs(self.averages) do
     self:writeWeights(("/%s.safetensors"):format(name), state[name].weights or part:weights())
   end
-  mark.saved = true
+  self.written = state.run
   return run.saved
 end
 
@@ -92,11 +93,12 @@ function Saver:checkpoint(epoch)
   interrupt.hold(was_held)
 end
 
----Saves the latest mark, once a stop has unwound the recipe.
+---Saves the latest mark, once a stop has unwound the recipe, unless a checkpoint has got as far.
 ---@param cause string
 function Saver:saveMark(cause)
   local run, mark = self.run, assert(self.latest)
-  if mark.saved then return end
+  local place, written = mark.state.run, self.written
+  if written and written.step == place.step and written.metric_lines == place.metric_lines then return end
   local changed = mark:findChanged()
   if changed then
     mistake.raise("stopped by %s, but cannot save: the recipe changed the part '%s' outside an update; %s",

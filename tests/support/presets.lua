@@ -13,8 +13,7 @@ local KEYS = {
 
 -- A recipe's name and arguments. Classification evaluates after every epoch, whatever `period` is.
 function presets.command(name, epochs, period)
-  local words = {}
-  for word in tiny.prepare(name):gmatch "[^%s']+" do words[#words + 1] = word end
+  local words = tiny.settings(name, { name })
   local more = { "--data", tiny.data(name), KEYS[name][1], epochs, KEYS[name][2], period }
   return table.move(more, 1, KEYS[name][2] and 6 or 4, #words + 1, words)
 end

@@ -10,7 +10,8 @@ local SECONDS = 300 -- so that a job that hangs fails its own test
 function ranks.run(count, arguments)
   local command = { "timeout", "--kill-after=5", SECONDS }
   local naming = arguments.pidVariable and { "sh", "-c", arguments.pidVariable .. '=$$ exec "$@"', "sh" } or {}
-  for _, words in ipairs { naming, { "mpiexec.mpich", "-n", count }, arguments.launcher or {}, { program.path }, arguments } do
+  local launcher = { "mpiexec.mpich", "-n", count }
+  for _, words in ipairs { naming, launcher, arguments.launcher or {}, { program.path }, arguments } do
     table.move(words, 1, #words, #command + 1, command)
   end
   command.input, command.cwd, command.env = arguments.input, arguments.cwd, arguments.env
