@@ -1,5 +1,6 @@
 -- Collectives between the processes that mpiexec has started. Without a launcher the world has one rank.
 local core = require "dist.core"
+local counted = require "sys.counted"
 require "dist.communicator"
 
 ---@class dist
@@ -11,8 +12,6 @@ local dist = {
   patiently = require "dist.patiently",
   parallelize = (require "dist.parallel"),
 }
-
-local function counted(count, noun) return ("%d %s%s"):format(count, noun, count == 1 and "" or "s") end
 
 ---A line such as "4 ranks on 2 hosts, 8 threads each". It is not a collective.
 ---@return string

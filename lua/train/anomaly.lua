@@ -1,4 +1,5 @@
 -- --detect-anomaly in a run, which gives the report its step and a place in the run folder.
+local counted = require "sys.counted"
 local dist = require "dist"
 local nn = require "nn"
 
@@ -10,6 +11,6 @@ return function(run)
   nn.detectAnomaly {
     path = function() return ("%s/%s.safetensors"):format(run.path or ".", name) end,
     overflow = run.options.config.loss_scaling ~= "off",
-    when = function() return ("with %d step%s done"):format(run.step, run.step == 1 and "" or "s") end,
+    when = function() return ("with %s done"):format(counted(run.step, "step")) end,
   }
 end

@@ -1,4 +1,5 @@
 -- How many samples make an update, and how they are divided over ranks and accumulated batches.
+local counted = require "sys.counted"
 local data = require "data"
 local dist = require "dist"
 local mistake = require "nnlua.mistake"
@@ -24,18 +25,13 @@ function Batching:shares() return shares.of(self.size, self.division) end
 ---@return integer
 function Batching:updates(loader) return #loader // self.division.parts end
 
----@param count integer
----@param one string
----@param many string
-local function counted(count, one, many) return count .. " " .. (count == 1 and one or many) end
-
 ---For the first rank's log: its last batch is the largest of all.
 ---@return string
 function Batching:describe()
   local division, pieces = self.division, self:shares()
   local most, ranks, parts = pieces[#pieces].own, division.ranks, division.parts
-  return ("%s in an update: %s x %s of %s%d"):format(counted(self.size, "sample", "samples"),
-    counted(ranks, "rank", "ranks"), counted(parts, "batch", "batches"),
+  return ("%s in an update: %s x %s of %s%d"):format(counted(self.size, "sample"),
+    counted(ranks, "rank"), counted(parts, "batch", "batches"),
     most * ranks * parts > self.size and "up to " or "", most)
 end
 
@@ -66,7 +62,7 @@ return function(options, grain)
   local batch_key = options.recipe.aliases.batch_size or "batch_size"
   settle_global_batch(options, batch_key)
 
-  local most = options.schema:flatten(cfg)[batch_key]
+  local most = options:setting "batch_size"
   most = math.max(1, most // grain.unit) * grain.unit
   local size, parts = most * ranks * cfg.accumulate, cfg.accumulate
   if cfg.global_batch > 0 then size, parts = cfg.global_batch, -(-cfg.global_batch // (most * ranks)) end
@@ -76,7 +72,7 @@ return function(options, grain)
   if size // parts < math.max(grain.least, share.least * ranks) then
     local problem = "a global batch of %d is too small for %s with batches of %d or more; %sraise --global-batch"
     local remedy = ranks == 1 and "" or cfg.sync_bn and "use fewer ranks, or " or "use fewer ranks or --sync-bn, or "
-    mistake.raise(problem, size, counted(ranks, "rank", "ranks"), math.max(share.least, grain.least // ranks), remedy)
+    mistake.raise(problem, size, counted(ranks, "rank"), math.max(share.least, grain.least // ranks), remedy)
   end
   local division = { rank = dist.world:rank(), ranks = ranks, parts = parts, part = grain, share = share }
   return setmetatable({ size = size, division = division }, Batching)

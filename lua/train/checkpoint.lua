@@ -9,7 +9,6 @@ local checkpoint = {}
 
 local VERSION = 1
 local KEPT = { step = 3, epoch = 10 } -- counted apart, so that frequent saves do not push out the ends of epochs
-local SECONDS = { s = 1, m = 60, h = 3600, d = 86400 }
 
 ---@class train.About the description in a checkpoint or weights file; another program's file has an empty one
 ---@field kind "checkpoint"|"weights"|nil
@@ -24,24 +23,6 @@ local SECONDS = { s = 1, m = 60, h = 3600, d = 86400 }
 ---@field about train.About
 ---@field state table the state of each part of the run, by name
 ---@field damaged table<string, string>? the newer ones of its folder that cannot be read, and why
-
----Reads a time such as 90s, 15m, 2h or 1.5d. Without a unit it is in seconds.
----@param text string
----@return number? seconds nil if it is malformed
-function checkpoint.seconds(text)
-  local number, unit = text:match("^(%d+%.?%d*)([smhd]?)$")
-  local seconds = number and tonumber(number) * (SECONDS[unit] or 1.0)
-  return seconds ~= 0 and seconds or nil
-end
-
----Reads a value of --checkpoint-every.
----@param text string
----@return {steps: integer?, seconds: number?}? nil if it is malformed
-function checkpoint.period(text)
-  local seconds = checkpoint.seconds(text)
-  if not seconds or text:find "%a" then return seconds and { seconds = seconds } end
-  return math.type(tonumber(text)) == "integer" and { steps = tonumber(text) } or nil
-end
 
 ---@param kind "checkpoint"|"weights"
 ---@param recipe string

@@ -59,6 +59,13 @@ function Folder:restoreMetrics(resumed)
   end)
 end
 
+---@private
+function Folder:writeConfig()
+  local options = self.options
+  local continued = self.trains and (options.checkpoint or options.adopted and options.weights)
+  sys.replace(self.path .. CONFIG, history.heading(continued and continued.path) .. yaml.format(options.config))
+end
+
 ---Makes and locks the folder, unless that has been done.
 ---@return string path
 function Folder:open()
@@ -73,18 +80,19 @@ function Folder:open()
     history.setAside(self.path, resumed, self.log)
   end
   history.removeUnfinished(self.path)
-  if self.trains and resumed then self:restoreMetrics(resumed) end
+  if self.trains and resumed then
+    self:writeConfig() -- first, as metrics without it would be taken for a stranger's
+    self:restoreMetrics(resumed)
+  end
   self.metrics = sys.open(self.path .. METRICS, "ab")
   self.log:attach(self.path .. "/log.txt")
   self.log:info("Writing to %s", self.path)
   return self.path
 end
 
----Writes config.yml.
----@param config table
-function Folder:saveConfig(config)
-  local path = self:open() .. CONFIG
-  if self.trains or not sys.isFile(path) then sys.replace(path, history.CONFIG_HEADING .. yaml.format(config)) end
+---Writes config.yml. Only training replaces one.
+function Folder:saveConfig()
+  if not sys.isFile(self:open() .. CONFIG) or self.trains then self:writeConfig() end
 end
 
 ---Adds a line to metrics.jsonl.
@@ -131,7 +139,7 @@ return function(options, log)
   elseif has_run and (sys.isFolder(given.resume) or history.endsWith(origin, resumed)) then
     self.path = origin
   else
-    local parent = options.schema:flatten(options.config)[options.recipe.aliases.parent] or ""
+    local parent = options:setting "parent" or ""
     parent = parent == "" and "runs" or parent:gsub("/+$", "")
     self.path, self.fresh = ("%s/%s-%s"):format(parent, options.recipe.name, os.date("%Y%m%d-%H%M%S")), true
   end

@@ -5,13 +5,11 @@ local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
 
-local history = {
-  CONFIG = "/config.yml",
-  METRICS = "/metrics.jsonl",
-  CONFIG_HEADING = "# The settings of this nnlua run. Resuming reads them from the checkpoint, not from here.\n",
-}
+local history = { CONFIG = "/config.yml", METRICS = "/metrics.jsonl" }
 
 local CONFIG, METRICS, MODEL, BEST = history.CONFIG, history.METRICS, "/model.safetensors", "/best.safetensors"
+local HEADING = "# The settings of this nnlua run. Resuming reads them from the checkpoint, not from here.\n"
+local CONTINUES = "# It was resumed from "
 
 ---@param path string
 ---@return boolean
@@ -24,6 +22,21 @@ local function first_line(path)
   return file and file:read "L"
 end
 
+---The comment that starts config.yml, and shows that it is a run's.
+---@param continued string? the file that the run was resumed from
+---@return string
+function history.heading(continued)
+  return HEADING .. (continued and CONTINUES .. json.encode(sys.absolute(continued)) .. "\n" or "")
+end
+
+---The file that a folder's run was resumed from, if that is in another folder.
+---@param folder string
+---@return string?
+function history.continued(folder)
+  local path = json.decode(sys.read(folder .. CONFIG):match("\n" .. CONTINUES .. "([^\n]*)") or "0")
+  return type(path) == "string" and not sys.isSameFile(sys.parent(path), folder) and path or nil
+end
+
 ---Whether a folder holds a run that ended before its first checkpoint.
 ---@param folder string
 ---@return boolean
@@ -32,7 +45,7 @@ function history.isUnsaved(folder)
   local line = first_line(folder .. METRICS)
   local fields = line and json.decode(line)
   local has_only_scores = type(fields) == "table" and not (fields.step or fields.after_step)
-  return not has_only_scores and first_line(folder .. CONFIG) == history.CONFIG_HEADING
+  return not has_only_scores and first_line(folder .. CONFIG) == HEADING
 end
 
 ---Whether a checkpoint is the newest whole one in a folder.

@@ -1,5 +1,6 @@
 -- How a run was started: that all its ranks were told the same, and that nobody expects the originals' way of starting
 -- one process for each device.
+local counted = require "sys.counted"
 local dist = require "dist"
 local flags = require "train.flags"
 local mistake = require "nnlua.mistake"
@@ -7,6 +8,15 @@ local sys = require "sys"
 local values = require "train.values"
 
 local launch = {}
+
+---Words as they would be typed in a shell.
+---@param words string[]
+---@return string
+function launch.line(words)
+  local quoted = {}
+  for i, word in ipairs(words) do quoted[i] = sys.quote(word) end
+  return table.concat(quoted, " ")
+end
 
 ---The command that runs this recipe on `ranks` ranks.
 ---@param options train.Options
@@ -18,8 +28,7 @@ function launch.command(options, ranks, arguments)
   while words[first - 1] do first = first - 1 end
   local command = { first < 0 and words[first] or "nnlua", words[0] or options.recipe.name }
   table.move(arguments or {}, 1, #(arguments or {}), 3, command)
-  for i, word in ipairs(command) do command[i] = sys.quote(word) end
-  return (ranks == 1 and "" or ("mpiexec -n %s "):format(ranks)) .. table.concat(command, " ")
+  return (ranks == 1 and "" or ("mpiexec -n %s "):format(ranks)) .. launch.line(command)
 end
 
 ---The command line without the flags that count processes.
@@ -52,8 +61,8 @@ local function check_process_count(options)
   end
   if not cause then return end
   local command = launch.command(options, (count > 1 or rank == 0) and count or "N", other_arguments(options))
-  mistake.raise("%s does not fit a job of %d process%s; start them all with one command: %s",
-    cause, ranks, ranks == 1 and "" or "es", command)
+  mistake.raise("%s does not fit a job of %s; start them all with one command: %s",
+    cause, counted(ranks, "process", "processes"), command)
 end
 
 ---Paths and loader threads may differ from host to host.

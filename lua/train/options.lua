@@ -1,18 +1,15 @@
 -- Works out a run's settings. From weakest to strongest: the keys' defaults; the recipe's preset, unless there is a
 -- config file; the demo's settings, or those in the weights or checkpoint; the config file; flags; KEY VALUE pairs.
 local Schema = require "train.schema"
-local checkpoint = require "train.checkpoint"
 local export = require "train.export"
-local files = require "torch.files"
 local flags = require "train.flags"
-local history = require "train.history"
 local interrupt = require "nnlua.interrupt"
 local launch = require "train.launch"
 local mistake = require "nnlua.mistake"
-local nested = require "nn.nested"
+local origin = require "train.origin"
 local results = require "train.results"
 local sys = require "sys"
-local values = require "train.values"
+local times = require "train.times"
 local weights = require "train.weights"
 local yaml = require "train.yaml"
 
@@ -44,7 +41,7 @@ local yaml = require "train.yaml"
 ---@field flags table<string, any> by Lua name, such as max_steps
 ---@field given table<string, any> the settings from the config file and the command line
 ---@field config table every setting, nested by group
----@field training boolean false when evaluating, predicting or exporting
+---@field training boolean false when evaluating, predicting, exporting or scoring
 ---@field demo boolean
 ---@field checkpoint train.Checkpoint? the one to resume
 ---@field weights train.Weights? the ones to use or fine-tune
@@ -57,6 +54,23 @@ Options.__index = Options
 ---@param format string
 ---@param ... any
 function Options:notice(format, ...) self.notices[#self.notices + 1] = format:format(...) end
+
+---Whether the flags so far leave training as the task.
+---@return boolean
+function Options:trains()
+  local given = self.flags
+  return not (given.evaluate or given.predict or given.export or given.score)
+end
+
+---What the config file or the command line gave for the key that a common flag stands for.
+---@param name string such as "weights"
+---@return any
+function Options:givenFor(name) return self.given[self.recipe.aliases[name] or name] end
+
+---The value of the key that a common flag stands for.
+---@param name string such as "workers"
+---@return any
+function Options:setting(name) return self.schema:flatten(self.config)[self.recipe.aliases[name] or name] end
 
 ---Settings that all recipes have. A recipe adds the other keys that flags stand for, under its original's names.
 ---@type train.Key[]
@@ -81,7 +95,7 @@ local COMMON_KEYS = {
   {
     "checkpoint_every",
     "15m",
-    check = function(text) return not checkpoint.period(text) and "a number of steps, or a time such as 15m" or nil end,
+    check = function(text) return not times.period(text) and "a number of steps, or a time such as 15m" or nil end,
   },
 }
 
@@ -105,91 +119,21 @@ local function read_given(options, pairs_given)
 end
 
 ---@param options train.Options
----@param name string a common flag
----@return any
-local function given_for(options, name) return options.given[options.recipe.aliases[name] or name] end
-
----@param options train.Options
 ---@return boolean
 local function is_demo(options)
   for _, flag in ipairs(options.recipe.flags or {}) do
     if options.flags[select(2, flags.names(flag))] and not flag.demo then return false end
   end
   if options.flags.config_file or options.checkpoint or options.weights or not options.recipe.demo then return false end
-  if options.flags.download or (given_for(options, "pretrained") or "none") ~= "none" then return false end
-  return not (given_for(options, "data") or given_for(options, "synthetic"))
-end
-
----Reads weights, and returns the settings in them.
----@param options train.Options
----@param source string
----@param all boolean? not only those that travel with weights
----@return table<string, any> settings
----@return string path
-local function read_weights(options, source, all)
-  local file, settings = weights.read(source, options.recipe.name), {}
-  local found = file.about.settings or options.recipe.foreign and options.recipe.foreign(file) or {}
-  for name, value in pairs(found) do
-    if all or (options.schema.keys[name] or {}).carried then settings[name] = value end
-  end
-  if not all then file.extras.optimizer = nil end -- or its tensors would stay in memory
-  options.weights = file
-  return settings, file.path
+  if options.flags.download or (options:givenFor "pretrained" or "none") ~= "none" then return false end
+  return not (options:givenFor "data" or options:givenFor "synthetic")
 end
 
 ---@param given table<string, any> flags
----@return boolean
-local function trains(given) return not (given.evaluate or given.predict or given.export) end
-
----Settles what --resume continues. A run that died before its first checkpoint starts again, with its own settings.
----@param options train.Options
-local function settle_resume(options)
-  local given = options.flags
-  if given.resume == "auto" then
-    if not given.out then mistake.raise("--resume auto needs --out, the folder to continue or to start") end
-    given.resume = checkpoint.list(given.out)[1] and given.out or nil
-  elseif given.resume and trains(given) and history.isUnsaved(given.resume) then
-    options:notice("The run in %s has no checkpoint yet, so it starts again", given.resume)
-    given.out, given.config_file = given.out or given.resume, given.config_file or given.resume .. history.CONFIG
-    given.resume = nil
+local function check_score(given)
+  if given.score and (given.weights or given.resume or given.evaluate or given.predict or given.export) then
+    mistake.raise("--score takes results and no weights; --evaluate scores weights")
   end
-end
-
----The file that --resume names, or the newest whole checkpoint in that folder.
----@param options train.Options
----@return string path
----@return table<string, string> damaged
-local function find_resumed(options)
-  local path, damaged = checkpoint.findWhole(options.flags.resume)
-  for _, newer in ipairs(nested.keys(damaged)) do
-    options:notice("Falling back to %s, past a damaged checkpoint: %s", path, damaged[newer])
-  end
-  return path, damaged
-end
-
----Reads the checkpoint or weights that were named, and returns the settings in them.
----@param options train.Options
----@return table<string, any> settings
----@return string? path
-local function inherit(options)
-  local recipe, source = options.recipe, given_for(options, "weights") or ""
-  local resume, damaged
-  if options.flags.resume then resume, damaged = find_resumed(options) end
-  if resume and not options.training then
-    if options.flags.weights then mistake.raise("--resume and --weights both name weights; give only one") end
-    return read_weights(options, resume, true)
-  elseif resume and recipe.foreign and files.identify(resume) == (recipe.adopts or "pytorch") then
-    options.adopted = true
-    return read_weights(options, resume, true)
-  elseif resume then -- a command that began a run still works with --resume added
-    options.checkpoint = checkpoint.load(resume, recipe.name)
-    options.checkpoint.damaged = damaged
-    return options.checkpoint.about.settings, resume
-  end
-  source = source ~= "" and source or recipe.source and recipe.source(options)
-  if source then return read_weights(options, source) end
-  if not options.training then mistake.raise("--evaluate, --predict and --export need weights: give --weights FILE") end
-  return {}
 end
 
 ---@param options train.Options
@@ -198,28 +142,17 @@ local function check_outputs(options)
   given.profile = given.profile or given.run_prof and "output.prof" or nil
   results.check(given)
   if given.export then export.check(given.export) end
-  if given.preview and (given.profile or given.score or not options.training) then
+  if given.preview and (given.profile or not options.training) then
     mistake.raise("--preview shows training samples and stops, so it cannot go with another task")
   end
-  if given.time_limit and not checkpoint.seconds(given.time_limit) then
+  if given.time_limit and not times.seconds(given.time_limit) then
     mistake.raise('--time-limit must be a time such as 90s, 15m, 2h or 1.5d, not "%s"', given.time_limit)
-  elseif given.time_limit and not options.training then
+  elseif given.time_limit and (given.profile or not options.training) then
     mistake.raise("--time-limit pauses training, so it cannot go with this task")
   end
   if not given.profile then return end
   if not options.training then mistake.raise("--profile records a step of training, so it cannot go with this task") end
   if sys.isFolder(given.profile) then mistake.raise("cannot write the profile %s: it is a folder", given.profile) end
-end
-
----@param options train.Options
-local function check_unchanged(options)
-  for _, key in ipairs(options.schema.list) do
-    local old, new = options.checkpoint.about.settings[key[1]], options.given[key[1]]
-    if key.fixed and old ~= nil and new ~= nil and values.format(old) ~= values.format(new) then
-      local problem = "%s is %s in %s and cannot become %s on resuming; start a new run from it with --weights"
-      mistake.raise(problem, key[1], values.format(old), options.checkpoint.path, values.format(new))
-    end
-  end
 end
 
 ---Does --download, and ends the program.
@@ -259,21 +192,22 @@ return function(recipe, words, alone)
     demo = false,
     notices = {},
   }, Options)
-  settle_resume(options)
+  check_score(given_flags)
+  origin.settleResume(options)
   local given, typed = read_given(options, given_pairs)
   if recipe.translate then recipe.translate(given_flags, given, typed) end
-  options.given, options.training = given, trains(given_flags)
+  options.given, options.training = given, options:trains()
   check_outputs(options)
 
   local settings = schema:defaults()
   if not given_flags.config_file then schema:merge(settings, recipe.preset or {}) end
-  schema:merge(settings, inherit(options))
+  schema:merge(settings, origin.inherit(options))
   if given.amp == "fp16" and settings.amp ~= "fp16" and settings.loss_scaling == "off" then
     settings.loss_scaling = "dynamic" -- small gradients would vanish in half
   end
   options.demo = is_demo(options)
   if options.demo then schema:merge(settings, recipe.demo or {}) end
-  if options.checkpoint then check_unchanged(options) end
+  if options.checkpoint then origin.checkUnchanged(options) end
   options.config = schema:nest(schema:merge(settings, options.given))
   if given_flags.download then download(options) end
   if not alone then launch.check(options) end

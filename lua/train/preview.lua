@@ -1,4 +1,5 @@
 -- --preview: a sheet of the samples that training would begin with, as the network gets them.
+local counted = require "sys.counted"
 local dist = require "dist"
 local image = require "image"
 local page = require "report.page"
@@ -38,7 +39,7 @@ return function(run, loader, preview)
   local folder = run:open()
   dist.world:onFirst(function()
     local tiles = first_tiles(loader, preview)
-    local title = ("%d training sample%s"):format(#tiles, #tiles == 1 and "" or "s")
+    local title = counted(#tiles, "training sample")
     local gallery = report.gallery { title = title, note = preview.note, tiles = tiles, side = preview.side }
     local heading = run.options.recipe.name .. ": a preview"
     sys.replace(folder .. "/preview.html", page.whole(heading, { page.section(heading, nil, { gallery }) }))

@@ -7,20 +7,12 @@ local yaml = require "train.yaml"
 
 local report = {}
 
----@param words string[]
----@return string
-local function command_line(words)
-  local quoted = {}
-  for i, word in ipairs(words) do quoted[i] = sys.quote(word) end
-  return table.concat(quoted, " ")
-end
-
 ---@param log train.Log
 ---@param options train.Options
 function report.opening(log, options)
   local info = torch.info()
   log:info("nnlua %s, %s kernels, %s", info.version, info.kernels, dist.layout())
-  log:info("Arguments: %s", options.words[1] and command_line(options.words) or "none")
+  log:info("Arguments: %s", options.words[1] and launch.line(options.words) or "none")
   if options.flags.config_file then log:info("Loaded configuration file %s", options.flags.config_file) end
   for _, notice in ipairs(options.notices) do log:notice("%s", notice) end
   if options.demo then

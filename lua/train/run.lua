@@ -21,7 +21,7 @@ local nested = require "nn.nested"
 local preview = require "train.preview"
 local report = require "train.report"
 local resume = require "train.resume"
-local sys = require "sys"
+local times = require "train.times"
 local torch = require "torch"
 
 local WARM_STEPS = 5 -- before the one that is profiled
@@ -59,19 +59,14 @@ Run.__index = Run
 function Run:describe(kind)
   local options = self.options
   local settings = options.schema:flatten(options.config, kind == "weights" and "carried" or nil)
-  local data = options.recipe.aliases.data
-  if settings[data] then settings[data] = sys.absolute(settings[data]) end -- to resume from any folder
-  options.schema:makeAbsolute(settings)
+  options.schema:makeAbsolute(settings) -- to resume from any folder
   return checkpoint.describe(kind, options.recipe.name, self.classes, settings)
 end
 
 ---The value of the key that a common flag stands for.
 ---@param name string such as "workers"
 ---@return any
-function Run:setting(name)
-  local options = self.options
-  return options.schema:flatten(options.config)[options.recipe.aliases[name] or name]
-end
+function Run:setting(name) return self.options:setting(name) end
 
 ---Has the first rank write the demo's dataset into the run folder.
 ---@param write fun(folder: string)
@@ -91,7 +86,7 @@ Run.preview = preview
 ---@return string path
 function Run:open()
   self.path = dist.world:onFirst(function()
-    self.folder:saveConfig(self.options.config)
+    self.folder:saveConfig()
     if self.options.training then report.settings(self.log, self.options) end
     return self.folder.path
   end)
@@ -146,7 +141,7 @@ function Run:start(parts, classes)
   dist.world:onFirst(function() self.monitor:begin() end)
   interrupt.hold(true) -- until the loop has marked its place
   interrupt.save = function(cause) self:pause(cause) end
-  if flags.time_limit then interrupt.stopAfter(assert(checkpoint.seconds(flags.time_limit))) end
+  if flags.time_limit then interrupt.stopAfter(assert(times.seconds(flags.time_limit))) end
 end
 
 ---Adds an evaluation to metrics.jsonl. In training, the weights with the highest `scores[key]` become best.safetensors.

@@ -9,6 +9,7 @@ local mistake = require "nnlua.mistake"
 local resume = require "train.resume"
 local safetensors = require "torch.safetensors"
 local sys = require "sys"
+local times = require "train.times"
 local torch = require "torch"
 
 local BEST = "/best.safetensors"
@@ -121,7 +122,7 @@ end
 ---@param run train.Run whose folder is open
 ---@return train.Saver
 return function(run)
-  local period, averages = assert(checkpoint.period(run.options.config.checkpoint_every)), {}
+  local period, averages = assert(times.period(run.options.config.checkpoint_every)), {}
   for name, part in pairs(run.parts) do
     if not torch.isTypeOf(part, "nn.Module") and part.weights then averages[name] = part end
   end

@@ -90,6 +90,13 @@ describe("a run", function()
     assert.equal(5, #runs.metrics(out .. "/unsaved-1"))
   end)
 
+  it("that died on its way to a new folder starts again from the checkpoint that it was given", function()
+    local env = { STALL = "step 5", SIGNAL = "KILL" }
+    assert.equal(137, (run_under('exec "$@"', env, "--resume", paused, "--out", out, "--checkpoint-every", "1h")))
+    assert.matches("Resuming after step 4", succeed { "--resume", out })
+    assert.same(runs.metrics(whole), runs.metrics(out))
+  end)
+
   it("does not overwrite one whose checkpoints have been removed", function()
     copy_paused()
     for _, found in ipairs(checkpoint.list(out)) do os.remove(found.path) end

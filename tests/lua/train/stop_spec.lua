@@ -1,11 +1,13 @@
 -- A run that is told to stop saves where it could last be resumed from. The recipe stays for ever where the signal
 -- finds it, so these tests end only if that work is abandoned.
 local checkpoint = require "train.checkpoint"
+local json = require "sys.json"
 local lfs = require "lfs"
 local program = require "tests.support.program"
 local ranks = require "tests.support.ranks"
 local runs = require "tests.support.runs"
 local scratch = require "tests.support.scratch"
+local torch = require "torch"
 
 local RECIPE, PAUSED = "tests/lua/train/stalling.lua", 75
 local succeed, fail = runs.of(RECIPE)
@@ -59,6 +61,13 @@ describe("a run that is told to stop", function()
     assert.equal(2, saved_step(out))
   end)
 
+  it("by Ctrl-C under -i saves, and then gives the prompt", function()
+    local status, log = program.run { "-i", RECIPE, "--out", out, env = { STALL = "step 4", SIGNAL = "INT" },
+      input = "print('at step', run.step)\n" }
+    assert.same({ 1, 4 }, { status, saved_step(out) })
+    assert.matches("Paused by SIGINT.*at step\t4", log)
+  end)
+
   it("before training has begun says so in one line, and leaves nothing", function()
     for signal, number in pairs { INT = 2, TERM = 15 } do
       local status, _, errors = run({ STALL = "start 0", SIGNAL = signal }, "--out", out)
@@ -68,9 +77,30 @@ describe("a run that is told to stop", function()
   end)
 
   it("saves nothing if the recipe has changed its weights outside an update", function()
-    local status, _, errors = run({ STALL = "cheat 2", SIGNAL = "TERM" }, "--out", out, "--checkpoint-every", 1)
-    assert.same({ 1, 2 }, { status, saved_step(out) })
+    local status, _, errors = run({ STALL = "cheat 4", SIGNAL = "TERM" }, "--out", out, "--checkpoint-every", 3)
+    assert.same({ 1, 3 }, { status, saved_step(out) })
     assert.matches("cannot save: the recipe changed the part 'model' outside an update; the last good", errors)
+  end)
+end)
+
+describe("a prediction that is told to stop", function()
+  it("says so in one line, and leaves whole results", function()
+    local top = scratch.folder()
+    local script = scratch.write(top .. "/predict.lua", [[
+      local keys = { { "weights", "" } }
+      local run <close> = train.Run(train.options({ name = "p", summary = "", keys = keys, aliases = {} }, arg))
+      local function infer(_, paths)
+        if paths[1]:find "3.png" then io.popen("kill -INT $PPID"):close() repeat until false end
+        return { { seen = true } }
+      end
+      train.bulk.predict(run, train.bulk.inputs(run), { load = function() return torch.ones(1) end, infer = infer })]])
+    for number = 1, 4 do scratch.write(("%s/photos/%d.png"):format(top, number), "any") end
+    torch.save(top .. "/weights", { bias = torch.ones(1) })
+    local status, _, errors = program.run {
+      script, "--weights", top .. "/weights", "--predict", top .. "/photos", "--results", top .. "/found.json",
+    }
+    assert.same({ 130, "nnlua: stopped by SIGINT\n" }, { status, errors })
+    assert.equal(2, #json.decode(scratch.read(top .. "/found.json")))
   end)
 end)
 
