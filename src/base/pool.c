@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/cpu.h"
+#include "base/lending.h"
 #include "base/shares.h"
 #include <pthread.h>
 #include <sched.h>
@@ -20,19 +21,19 @@ typedef struct {
 
 static struct {
   pthread_mutex_t owner; /* held by the thread whose loop is running */
-  pthread_mutex_t lock;  /* guards `current`, and changes to `generation` and `helping` */
+  pthread_mutex_t lock;  /* guards `current`, and changes to `generation`, `helping` and `lent` */
   pthread_cond_t started, finished;
   loop *current;
   atomic_uint generation; /* counts loops */
   atomic_int helping;     /* workers inside the current loop */
-  atomic_int budget, named;
+  atomic_int budget, lent, named;
   int workers;
 } pool = {.owner = PTHREAD_MUTEX_INITIALIZER,
           .lock = PTHREAD_MUTEX_INITIALIZER,
           .started = PTHREAD_COND_INITIALIZER,
           .finished = PTHREAD_COND_INITIALIZER};
 
-static _Thread_local bool works_alone;
+static _Thread_local bool works_alone, is_lent;
 
 static void run_tasks(loop *work, int thread) {
   bool was_alone = works_alone;
@@ -44,11 +45,13 @@ static void run_tasks(loop *work, int thread) {
   works_alone = was_alone;
 }
 
+static bool is_within_budget(int thread) { return thread < pool.budget - pool.lent; }
+
 /* Waits for a loop later than `*seen`, and joins it if it is still running and has a place for `thread`. */
 static loop *join_next_loop(unsigned *seen, int thread) {
-  for (int i = 0; i < YIELDS_BEFORE_SLEEP && thread < pool.budget && pool.generation == *seen; i++) sched_yield();
+  for (int i = 0; i < YIELDS_BEFORE_SLEEP && is_within_budget(thread) && pool.generation == *seen; i++) sched_yield();
   pthread_mutex_lock(&pool.lock);
-  while (pool.generation == *seen) pthread_cond_wait(&pool.started, &pool.lock);
+  while (pool.generation == *seen || !is_within_budget(thread)) pthread_cond_wait(&pool.started, &pool.lock);
   *seen = pool.generation;
   loop *work = pool.current && thread < pool.current->shares.takers ? pool.current : NULL;
   if (work) pool.helping++;
@@ -80,6 +83,7 @@ static void forget_workers(void) {
   pool.workers = 0;
   pool.named = 0;
   pool.helping = 0;
+  pool.lent = is_lent;
 }
 
 __attribute__((constructor)) static void prepare_for_forks(void) { pthread_atfork(NULL, NULL, forget_workers); }
@@ -135,6 +139,15 @@ int nl_pool_threads(void) {
 
 void nl_pool_set_threads(int count) {
   if (!works_alone) pool.budget = (int)nl_max(1, nl_min(count, NL_MAX_THREADS));
+}
+
+void nl_pool_lend(bool is_at_work) {
+  if (is_at_work == is_lent) return;
+  is_lent = is_at_work;
+  pthread_mutex_lock(&pool.lock);
+  pool.lent += is_at_work ? 1 : -1;
+  if (!is_at_work && pool.current) pthread_cond_broadcast(&pool.started);
+  pthread_mutex_unlock(&pool.lock);
 }
 
 void nl_pool_work_alone(void) { works_alone = true; }

@@ -1,14 +1,17 @@
 #include "base/cgroup.h"
+#include "base/lending.h"
 #include "base/memory.h"
 #include "base/pool.h"
 #include "base/rng.h"
 #include "base/shares.h"
+#include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -89,6 +92,42 @@ static void each_task_runs_once_without_denormals(void **state) {
   assert_true(smallest_normal / 2 != 0);
 }
 
+static void count_slowly(void *context, int64_t index, int thread) {
+  sched_yield(); /* so that any thread that may join has time to */
+  count_run(context, index, thread);
+}
+
+static void a_lent_thread_leaves_the_loops_one_fewer(void **state) {
+  (void)state;
+  for (int threads = 1; threads <= 3; threads++) {
+    tally t = {.threads = threads > 1 ? threads - 1 : 1};
+    nl_pool_set_threads(threads);
+    nl_pool_lend(true);
+    for (int i = 0; i < 3; i++) nl_parallel_for(TASKS, count_slowly, &t);
+    nl_pool_lend(false);
+    for (int i = 0; i < TASKS; i++) assert_int_equal(t.runs[i], 3);
+    assert_int_equal(t.faults, 0);
+  }
+}
+
+/* The caller's task ends the loan, and then waits for the other task, which only a late helper can run. */
+static void meet_helper(void *context, int64_t index, int thread) {
+  (void)index;
+  atomic_bool *helped = context;
+  if (thread > 0) *helped = true;
+  nl_pool_lend(false);
+  for (time_t start = time(NULL); !*helped && time(NULL) < start + 30;) sched_yield();
+}
+
+static void a_thread_that_is_given_back_joins_a_running_loop(void **state) {
+  (void)state;
+  atomic_bool helped = false;
+  nl_pool_set_threads(2);
+  nl_pool_lend(true);
+  nl_parallel_for(2, meet_helper, &helped);
+  assert_true(helped);
+}
+
 static void takers_beyond_the_runs_share_them(void **state) {
   (void)state;
   enum { TAKERS = NL_MOST_RUNS + 36 };
@@ -144,6 +183,8 @@ int main(void) {
       cmocka_unit_test(varying_sizes_keep_the_arena_bounded),
       cmocka_unit_test(the_reclaimer_runs_before_the_arena_grows),
       cmocka_unit_test(each_task_runs_once_without_denormals),
+      cmocka_unit_test(a_lent_thread_leaves_the_loops_one_fewer),
+      cmocka_unit_test(a_thread_that_is_given_back_joins_a_running_loop),
       cmocka_unit_test(takers_beyond_the_runs_share_them),
       cmocka_unit_test(philox_gives_the_published_bits),
       cmocka_unit_test(the_tightest_quota_counts),

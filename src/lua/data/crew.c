@@ -1,5 +1,6 @@
 #include "lua/data/crew.h"
 
+#include "base/lending.h"
 #include "base/pool.h"
 #include "lua/data/support.h"
 #include "lua/state.h"
@@ -17,7 +18,8 @@ struct nlua_crew {
   nlua_orders orders;
   nlua_batch *queue; /* those with slots left to claim, oldest first */
   int threads;       /* still running */
-  bool owned;
+  int budget, busy;  /* threads that may compute, the caller included; workers that have a claim */
+  bool owned, awaited;
   atomic_bool stopping;
   nlua_failure failure; /* of a worker rather than of a sample */
 };
@@ -78,22 +80,28 @@ typedef struct {
   int64_t slot;
 } claim;
 
+/* A caller that is not waiting takes one thread of the budget. Even so, one worker always goes on. */
+static bool has_room(const nlua_crew *crew) { return crew->busy == 0 || crew->busy + !crew->awaited < crew->budget; }
+
 static claim claim_next(nlua_crew *crew) {
   claim next = {0};
   pthread_mutex_lock(&lock);
   while (!next.batch && !must_stop(crew)) {
     nlua_batch *batch = crew->queue;
-    if (!batch) {
+    if (!batch || !has_room(crew)) {
+      nl_pool_lend(false);
       pthread_cond_wait(&changed, &lock);
     } else if (batch->abandoned || batch->failure.happened) {
       drop_oldest(crew);
     } else {
+      crew->busy++;
       batch->references++;
       next = (claim){batch, batch->claimed++};
       if (batch->claimed == batch->size) drop_oldest(crew);
     }
   }
   pthread_mutex_unlock(&lock);
+  nl_pool_lend(next.batch != NULL);
   return next;
 }
 
@@ -122,6 +130,7 @@ static void finish(claim work, lua_State *L, bool failed) {
   if (failed && (!batch->failure.happened || work.slot < batch->failure.slot)) record(&batch->failure, L, work.slot);
   if (!failed && work.slot == 0) batch->shaped = true;
   batch->finished++;
+  own_crew->busy--;
   if (work.slot == 0 || is_settled(batch)) pthread_cond_broadcast(&changed);
   nlua_batch_release(batch);
   pthread_mutex_unlock(&lock);
@@ -253,6 +262,7 @@ nl_status nlua_crew_start(nlua_crew *crew, int threads, nl_error *err) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &callers);
   pthread_mutex_lock(&lock);
+  crew->budget = nl_pool_threads();
   int started = 0, refusal = 0;
   for (pthread_t thread; started < threads && !(refusal = pthread_create(&thread, NULL, run_worker, crew)); started++)
     pthread_detach(thread);
@@ -285,7 +295,10 @@ void nlua_crew_submit(nlua_crew *crew, nlua_batch *batch) {
 const nlua_failure *nlua_crew_wait(nlua_crew *crew, const nlua_batch *batch, int milliseconds) {
   struct timespec deadline = deadline_in(milliseconds);
   pthread_mutex_lock(&lock);
+  crew->awaited = !is_settled(batch);
+  if (crew->awaited) pthread_cond_broadcast(&changed);
   while (!is_settled(batch) && !crew->failure.happened && wait_until(&deadline)) continue;
+  crew->awaited = false;
   const nlua_failure *outcome = is_settled(batch) ? &batch->failure : crew->failure.happened ? &crew->failure : NULL;
   pthread_mutex_unlock(&lock);
   return outcome;

@@ -1,5 +1,5 @@
 /* crew.h: a loader's worker threads. Each has its own Lua state, and all work on the oldest unfinished batch, a sample
- * at a time, so that the memory in flight does not grow with their number. */
+ * at a time, so that the memory in flight does not grow with their number. They share the pool's budget. */
 #ifndef NLUA_CREW_H
 #define NLUA_CREW_H
 #include "lua/data/batch.h"

@@ -1,7 +1,10 @@
+local core = require "data.core"
 local data = require "data"
 local mistake = require "nnlua.mistake"
+local parcel = require "data.parcel"
 local program = require "tests.support.program"
 local scratch = require "tests.support.scratch"
+local sys = require "sys"
 local torch = require "torch"
 
 torch.setnumthreads(4) -- which caps the workers
@@ -128,6 +131,25 @@ for _, workers in ipairs { 0, 1, 3 } do
       end
     end)
 
+    it("puts a stand-in in a bad sample's place, with that place's randomness, or leaves it out", function()
+      local met, found = {}, {}
+      local function transform(n) return n % 4 == 2 and mistake.raise("bad %d", n) or n, math.random(1 << 40) end
+      local loader <close> = data.Loader {
+        samples = 10, sampler = data.SequentialSampler { batchSize = 3 }, workers = workers, transform = transform,
+        rescue = function(failure)
+          met[#met + 1] = table.concat(failure.tried, ">") .. " " .. tostring(failure.problem)
+          return failure.tried[1] == 2 and ({ 6, 9 })[#failure.tried] or nil
+        end,
+      }
+      local draws = take(in_order(0, 10, 10, function() return math.random(1 << 40) end))[1][1]
+      for numbers, drawn in loader:batches() do
+        assert.same(numbers:totable(), loader:numbers())
+        found[loader:position()] = { numbers:totable(), drawn[2] }
+      end
+      assert.same({ { { 1, 9, 3 }, draws[2] }, { { 4, 5 }, draws[5] }, { { 7, 8, 9 }, draws[8] } }, found)
+      assert.same({ "2 bad 2", "2>6 bad 6", "6 bad 6", "10 bad 10" }, met)
+    end)
+
     it("points at the line of any other error", function()
       local failure = failure_of(in_order(workers, 4, 4, function(n) return n + {} end))
       assert.matches("loader_spec.lua:%d+: attempt to perform arithmetic", failure)
@@ -191,6 +213,32 @@ describe("a loader", function()
     repeat until io.open(log .. 12)
     os.execute "sleep 0.05"
     assert.is_nil((io.open(log .. 13)))
+  end)
+end)
+
+describe("a loader's workers", function()
+  it("take the whole thread budget only while the caller waits", function()
+    local log = scratch.folder() .. "/"
+    local function exists(name) return sys.isFile(log .. name) end
+    local function await(name)
+      while not exists(name) do sys.sleep(0.005) end
+    end
+    local crew = core.Crew(8, parcel.pack {
+      { name = "the samples", value = 8 },
+      { name = "the transform", value = function(n) return io.open(log .. n, "w"):close() and await "end" or n end },
+    }, {}, package.path, package.cpath)
+    local batch <close> = core.Batch({ 1, 2, 3, 4, 5, 6, 7, 8 }, 1, 1, 1)
+    local function begun_after(number)
+      await(number)
+      sys.sleep(0.1)
+      return #sys.list(log)
+    end
+    crew:submit(batch)
+    assert.equal(3, begun_after(3))
+    repeat crew:take(batch) until exists(4)
+    assert.equal(4, begun_after(4))
+    scratch.write(log .. "end")
+    crew:close()
   end)
 end)
 
