@@ -1,40 +1,39 @@
--- A folder of src includes only folders above it, and only the bindings and the program know of Lua.
+-- Code uses only the layers beneath its own: in src by what it includes, and in lua by what it requires.
 local lfs = require "lfs"
 local program = require "tests.support.program"
 local scratch = require "tests.support.scratch"
 
-local layers = { "base", "tensor", "backend", "graph", "nn", "optim", "dist", "image", "vision", "lua", "embed", "cli" }
-local level = {}
-for i, folder in ipairs(layers) do level[folder] = i end
-local lua_headers = { ["lua.h"] = true, ["lauxlib.h"] = true, ["lualib.h"] = true, ["luaconf.h"] = true }
-
-local function may_include(folder, header)
-  if header:find("..", 1, true) then return false end -- would hide the folder
-  if lua_headers[header:match("[^/]*$")] then return level[folder] >= level.lua end
-  local other = header:match("^([^/]+)/")
-  return not level[other] or level[other] <= level[folder]
+-- From the bottom. Those that share a level do not use one another.
+local function levels(layers)
+  local level = {}
+  for i, names in ipairs(layers) do
+    for name in names:gmatch "%S+" do level[name] = i end
+  end
+  return level
 end
 
-local function c_files(folder, found)
+local function files_below(folder, ending, found)
   for name in lfs.dir(folder) do
     local path = folder .. "/" .. name
-    if name:match("%.[ch]$") then found[#found + 1] = path end
-    if name:match("^[^.]") and lfs.attributes(path, "mode") == "directory" then c_files(path, found) end
+    if name:match(ending) then found[#found + 1] = path end
+    if name:match("^[^.]") and lfs.attributes(path, "mode") == "directory" then files_below(path, ending, found) end
   end
   return found
 end
 
-local function breaches(src)
-  local found, files = {}, c_files(src, {})
-  assert(#files > 0, "no sources in " .. src)
+local function breaches(language, root)
+  local found, files = {}, files_below(root, language.ending, {})
+  assert(#files > 0, "no sources in " .. root)
   for _, path in ipairs(files) do
-    local file = path:sub(#src + 2)
-    local folder = file:match("^[^/]+")
-    if not level[folder] then
+    local file = path:sub(#root + 2)
+    local layer = language.layer_of(file)
+    if not language.level[layer] then
       found[#found + 1] = file .. " is in no layer"
     else
-      for header in scratch.read(path):gmatch('#%s*include%s*["<](.-)[">]') do
-        if not may_include(folder, header) then found[#found + 1] = file .. " includes " .. header end
+      for line in scratch.read(path):gmatch "[^\n]+" do
+        for name in line:gmatch(language.use) do
+          if not language:allows(layer, name, file, line) then found[#found + 1] = file .. " uses " .. name end
+        end
       end
     end
   end
@@ -43,8 +42,24 @@ local function breaches(src)
 end
 
 describe("the layers of src", function()
+  local lua_headers = { ["lua.h"] = true, ["lauxlib.h"] = true, ["lualib.h"] = true, ["luaconf.h"] = true }
+  local c = {
+    ending = "%.[ch]$",
+    use = '#%s*include%s*["<](.-)[">]',
+    level = levels {
+      "base", "tensor", "backend", "graph", "nn", "optim", "dist", "image", "vision", "lua", "embed", "cli",
+    },
+    layer_of = function(file) return file:match "^[^/]+" end,
+  }
+
+  function c:allows(layer, header)
+    if header:find("..", 1, true) then return false end -- would hide the folder
+    if lua_headers[header:match "[^/]*$"] then return self.level[layer] >= self.level.lua end
+    return (self.level[header:match "^([^/]+)/"] or 0) <= self.level[layer]
+  end
+
   it("hold", function()
-    assert.same({}, breaches(program.home .. "/src"))
+    assert.same({}, breaches(c, program.home .. "/src"))
   end)
 
   it("are checked for each kind of breach", function()
@@ -55,11 +70,60 @@ describe("the layers of src", function()
     scratch.write(src .. "/lua/fine.c", '#include <lua.h>\n#include "nn/module.h"')
     scratch.write(src .. "/misc/stray.c", "")
     assert.same({
-      "base/up.c includes tensor/tensor.h",
-      "graph/ops/raises.c includes lauxlib.h",
-      "image/hidden.h includes ../nn/module.h",
-      "image/hidden.h includes vision/ranking.h",
+      "base/up.c uses tensor/tensor.h",
+      "graph/ops/raises.c uses lauxlib.h",
+      "image/hidden.h uses ../nn/module.h",
+      "image/hidden.h uses vision/ranking.h",
       "misc/stray.c is in no layer",
-    }, breaches(src))
+    }, breaches(c, src))
+  end)
+end)
+
+describe("the layers of lua", function()
+  -- The ways to end a script lie beneath everything, though the rest of nnlua, the program, is on top.
+  local function library_of(name)
+    return name:match "^nnlua[./](mistake)" or name:match "^nnlua[./](interrupt)" or name:match "^[^./]+"
+  end
+  local lua = {
+    ending = "%.lua$",
+    use = "require[%s(]*[\"']([%w_.]+)",
+    level = levels {
+      "mistake runtime", "interrupt sys", "torch paths xlua", "profiler image matfile vision", "data", "nn", "dist",
+      "optim", "onnx report models nngraph cutorch cunn cudnn", "train", "classify reid edges pose", "nnlua",
+    },
+    layer_of = library_of,
+  }
+
+  -- Torch7's API puts saved modules and conv2 in torch. These may reach nn when they are called, but not to load.
+  local reaches_nn = { ["torch/files.lua"] = true, ["torch/torch7/read.lua"] = true, ["torch/extras.lua"] = true }
+
+  function lua:allows(layer, name, file, line)
+    local other = library_of(name)
+    if other == layer or line:find "^%s*%-%-" then return true end
+    if other == "nn" and reaches_nn[file] then return line:find "^%s" ~= nil end
+    return (self.level[other] or 0) < self.level[layer]
+  end
+
+  it("hold", function()
+    assert.same({}, breaches(lua, program.home .. "/lua"))
+  end)
+
+  it("keep the models clear of runs and tasks", function()
+    local models = setmetatable({ layer_of = function() return "models" end }, { __index = lua })
+    assert.same({}, breaches(models, program.home .. "/models"))
+  end)
+
+  it("are checked for each kind of breach", function()
+    local root = scratch.folder()
+    scratch.write(root .. "/sys/up.lua", 'require "lfs"\nrequire "nnlua.mistake"\n  return require("nnlua.show")')
+    scratch.write(root .. "/reid/across.lua", "-- require 'edges'\nrequire 'train'\nrequire 'pose.masks'")
+    scratch.write(root .. "/torch/files.lua", 'require "nn.views"\nfunction f()\n  require "nn.objects"\nend')
+    scratch.write(root .. "/stray.lua", "")
+    assert.same({
+      "reid/across.lua uses pose.masks",
+      "stray.lua is in no layer",
+      "sys/up.lua uses nnlua.show",
+      "torch/files.lua uses nn.views",
+    }, breaches(lua, root))
   end)
 end)
