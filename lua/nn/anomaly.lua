@@ -46,7 +46,7 @@ local function locate()
     line, gradient_line = position.of(module.updateOutput), position.of(module.updateGradInput)
   end
   line = line or position.current()
-  local pass = execute.isInBackward() and "backward" or module and "forward"
+  local pass = core.isInBackward() and "backward" or module and "forward"
   local known, key = numbers[module or anomaly] or {}, ("%s %s"):format(pass, line)
   if not known[key] then
     local place = { line = line, gradient_line = gradient_line, pass = pass }

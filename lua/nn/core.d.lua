@@ -16,6 +16,8 @@
 ---@field anomaly fun(): nn.Finding?
 ---@field recompute fun(count: integer, results: torch.Tensor[]?)
 ---@field isRecording fun(): boolean
+---@field isInBackward fun(): boolean
+---@field isIdle fun(): boolean
 ---@field forward fun(module: nn.Module, inputs: table, body: function, wants: boolean, training: boolean): any, any
 ---@field isCurrent fun(module: nn.Module): boolean
 ---@field backward fun(module: nn.Module, gradients: table, wants: boolean, scale: number?, ready: function?): table

@@ -24,16 +24,21 @@ local RECOMPUTES = {} -- the key, among a module's fields, of what Module:recomp
 local AUTOCAST = autocast.KEY
 local LATEST = {} -- the key, among a module's fields, of the arguments and result of its latest outermost forward
 
-local in_backward = false
-
----@return boolean
-function execute.isInBackward() return in_backward end
-
 ---@param depth integer
 local function unwind_to(depth)
   for i = #running, depth + 1, -1 do
     running[i] = nil
   end
+end
+
+---Drops what an interrupted pass has left behind.
+---@return integer depth of the modules that are running
+local function begin_pass()
+  if core.isIdle() then
+    unwind_to(0)
+    handwritten.calls = {}
+  end
+  return #running
 end
 
 ---This runs for every module of every forward, so its usual path makes few calls.
@@ -94,7 +99,7 @@ end
 function execute.forward(module, input, target)
   if core.isRecording() then return record(module, input, target, true) end
   local _ <close> = profiler.span "forward"
-  local fields, depth, result = core.fields(module), #running, nil
+  local fields, depth, result = core.fields(module), begin_pass(), nil
   local watcher = depth == 0 and execute.watcher
   local _ <close> = watcher and watcher.begin()
   fields[LATEST] = nil
@@ -160,12 +165,12 @@ function execute.backward(module, output_gradient, wants_input_gradient, scale)
   local gradients = nested.counterparts(latest.output, output_gradient)
   local parallel, when_ready = scale and module.parallel, nil
   if parallel then scale, when_ready = parallel:beginBackward(module, scale) end
-  local outer_scale, was_in_backward, depth = handwritten.scale, in_backward, #running
-  local watcher = depth == 0 and not in_backward and execute.watcher
+  local outer_scale, depth = handwritten.scale, begin_pass()
+  local watcher = core.isIdle() and execute.watcher
   local _ <close> = watcher and watcher.begin()
-  handwritten.scale, in_backward = scale, true
+  handwritten.scale = scale
   local ok, result = pcall(core.backward, module, gradients, wants_input_gradient, scale, when_ready)
-  handwritten.scale, in_backward = outer_scale, was_in_backward
+  handwritten.scale = outer_scale
   unwind_to(depth)
   if not ok then error(result, 0) end
   if watcher then

@@ -15,7 +15,7 @@ local GRADIENT_NAME = { weight = "gradWeight", bias = "gradBias" }
 local FREEZES_IN_TORCH7 = { accGradParameters = true, parameters = true, updateParameters = true }
 local NEVER_MEMBERS = { gradInput = true, gradWeight = true, gradBias = true }
 
----The modules that are running, outermost first. What they assign meanwhile is scratch, and no buffer.
+---The modules that are running, outermost first.
 ---@type nn.Module[]
 members.running = {}
 
@@ -99,7 +99,8 @@ function members.set(module, key, value)
 
   local names = fields[NAMES]
   if not names[key] then names[#names + 1], names[key] = key, true end
-  if #members.running == 0 then fields[BUFFERS][key] = torch.isTensor(value) and not key:find "^_" end
+  -- What a running module assigns is scratch, and no buffer.
+  if core.isIdle() then fields[BUFFERS][key] = torch.isTensor(value) and not key:find "^_" end
 end
 
 ---What a module is beside its fields.

@@ -16,6 +16,7 @@ typedef struct {
   nl_rng rng;
   nlua_pass *recording; /* the pass of the `forward` that is running, unless that is suspended */
   nlua_pass *innermost; /* the same, suspended or not */
+  int backwards;        /* how many are running */
   size_t uncharged;     /* bytes of new storage that the collector has not been told of */
   lua_State *main;
 } nlua_context;

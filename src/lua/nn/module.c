@@ -53,6 +53,18 @@ static int is_recording(lua_State *L) {
   return 1;
 }
 
+/* C keeps the next two, because an interrupt can cut any Lua short, even that which tidies up after an error. */
+static int is_in_backward(lua_State *L) {
+  lua_pushboolean(L, nlua_context_of(L)->backwards > 0);
+  return 1;
+}
+
+static int is_idle(lua_State *L) {
+  const nlua_context *context = nlua_context_of(L);
+  lua_pushboolean(L, !context->innermost && context->backwards == 0);
+  return 1;
+}
+
 static nlua_pass *push_latest_pass(lua_State *L) {
   nlua_check_object(L, 1, MODULE);
   lua_getiuservalue(L, 1, LATEST_PASS);
@@ -243,7 +255,11 @@ static int backward(lua_State *L) {
 
   nl_error err;
   if (!pass->core.record.running) pass->backward_caller = L;
-  nlua_check(L, nl_pass_backward(&pass->core, &request, &err), &err);
+  nlua_context *context = nlua_context_of(L);
+  context->backwards++;
+  nl_status status = nl_pass_backward(&pass->core, &request, &err);
+  context->backwards--;
+  nlua_check(L, status, &err);
   for (int i = 0; i < inputs; i++, lua_pop(L, 1)) {
     lua_rawgeti(L, -1, i + 1);
     ((nlua_tensor *)lua_touserdata(L, -1))->value = request.input_gradients[i];
@@ -261,6 +277,8 @@ const luaL_Reg nlua_module_functions[] = {{"newModule", new_module},
                                           {"recompute", recompute},
                                           {"autocast", autocast},
                                           {"isRecording", is_recording},
+                                          {"isInBackward", is_in_backward},
+                                          {"isIdle", is_idle},
                                           {"forward", forward},
                                           {"isCurrent", is_current},
                                           {"backward", backward},
