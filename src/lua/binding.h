@@ -9,6 +9,9 @@
 
 /* Raises err's text, with the position of the Lua caller, unless `status` is NL_OK. */
 void nlua_check(lua_State *L, nl_status status, const nl_error *err);
+/* Pushes nil and err's text, for input that a script may want to skip, and returns 2. It raises for want of memory,
+ * which says nothing of the input. */
+int nlua_push_failure(lua_State *L, nl_status status, const nl_error *err);
 
 /* Pushes a new uninitialised contiguous tensor, charged to the collector. The result lives as long as the userdata. */
 const nl_tensor *nlua_push_tensor(lua_State *L, nl_dtype dtype, nl_shape shape);

@@ -119,3 +119,10 @@ void nlua_raise(lua_State *L, const char *format, ...) {
 void nlua_check(lua_State *L, nl_status status, const nl_error *err) {
   if (status != NL_OK) nlua_raise(L, "%s", err->text);
 }
+
+int nlua_push_failure(lua_State *L, nl_status status, const nl_error *err) {
+  if (status == NL_NO_MEMORY) nlua_check(L, status, err);
+  luaL_pushfail(L);
+  lua_pushstring(L, err->text);
+  return 2;
+}

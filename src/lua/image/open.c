@@ -203,12 +203,6 @@ static nl_bytes check_file(lua_State *L, int index) {
   return (nl_bytes){(uint8_t *)lua_tostring(L, index), lua_rawlen(L, index)};
 }
 
-static int push_failure(lua_State *L, const nl_error *err) {
-  luaL_pushfail(L);
-  lua_pushstring(L, err->text);
-  return 2;
-}
-
 static int image_recognizes(lua_State *L) {
   const nl_codec *codec = NULL;
   nl_error err;
@@ -234,7 +228,8 @@ static nl_status describe(description *d, nl_bytes file, bool upright, nl_error 
 static int image_size(lua_State *L) {
   description d;
   nl_error err;
-  if (describe(&d, check_file(L, 1), lua_toboolean(L, 2), &err) != NL_OK) return push_failure(L, &err);
+  nl_status status = describe(&d, check_file(L, 1), lua_toboolean(L, 2), &err);
+  if (status != NL_OK) return nlua_push_failure(L, status, &err);
   lua_pushinteger(L, d.width);
   lua_pushinteger(L, d.height);
   return 2;
@@ -268,11 +263,13 @@ static int image_decode(lua_State *L) {
   nl_bytes file = check_file(L, CONTENT);
   description d;
   nl_error err;
-  if (describe(&d, file, lua_toboolean(L, UPRIGHT), &err) != NL_OK) return push_failure(L, &err);
+  nl_status status = describe(&d, file, lua_toboolean(L, UPRIGHT), &err);
+  if (status != NL_OK) return nlua_push_failure(L, status, &err);
   int64_t depth = lua_isnil(L, DEPTH) ? d.header.channels : check_between(L, DEPTH, 1, NL_MAX_CHANNELS);
   rectangle r = choose_crop(L, CROP, d.width, d.height);
   nl_image out = pixels_of(nlua_push_tensor(L, NL_U8, NL_SHAPE(depth, r.y2 - r.y1, r.x2 - r.x1)));
-  return nl_image_decode(&out, r.y1, r.x1, &d.header, file, &err) == NL_OK ? 1 : push_failure(L, &err);
+  status = nl_image_decode(&out, r.y1, r.x1, &d.header, file, &err);
+  return status == NL_OK ? 1 : nlua_push_failure(L, status, &err);
 }
 
 static int image_encode(lua_State *L) {
@@ -283,7 +280,8 @@ static int image_encode(lua_State *L) {
   nl_bytes file = {.size = nl_encoded_bound(&x)};
   file.data = lua_newuserdatauv(L, file.size, 0);
   nl_error err;
-  if (nl_image_encode(&file, codec, &x, quality, &err) != NL_OK) return push_failure(L, &err);
+  nl_status status = nl_image_encode(&file, codec, &x, quality, &err);
+  if (status != NL_OK) return nlua_push_failure(L, status, &err);
   lua_pushlstring(L, (const char *)file.data, file.size);
   return 1;
 }

@@ -46,16 +46,17 @@ static int count_boundaries(lua_State *L) {
   nl_boundary_counts *counts = nl_tensor_data(nlua_push_tensor(L, NL_I64, NL_SHAPE(thresholds, COLUMNS)));
   nl_boundary_image image = {size[0], size[1], size[2], nl_tensor_data(map), white, nl_tensor_data(truth)};
   nl_error err;
-  if (nl_count_boundaries(counts, thresholds, &image, max_distance, &err) == NL_OK) return 1;
-  luaL_pushfail(L);
-  lua_pushstring(L, err.text);
-  return 2;
+  nl_status status = nl_count_boundaries(counts, thresholds, &image, max_distance, &err);
+  return status == NL_OK ? 1 : nlua_push_failure(L, status, &err);
 }
 
 static int measure_boundaries(lua_State *L) {
   const nl_tensor *counts = check_array(L, 1, NL_I64, 3);
   luaL_argcheck(L, counts->shape.size[2] == COLUMNS, 1, "expected four counts for each threshold");
   int64_t images = counts->shape.size[0], thresholds = counts->shape.size[1];
+  const int64_t *each = nl_tensor_data(counts);
+  for (int64_t i = 0; i < images * thresholds * COLUMNS; i++)
+    luaL_argcheck(L, each[i] >= 0 && each[i] <= INT64_MAX / images, 1, "a count is negative or absurd");
   nl_boundary_point *curve = nl_tensor_data(nlua_push_tensor(L, NL_F64, NL_SHAPE(thresholds, COLUMNS)));
   nl_boundary_point *best = nl_tensor_data(nlua_push_tensor(L, NL_F64, NL_SHAPE(images, COLUMNS)));
   nl_boundary_scores scores = nl_measure_boundaries(curve, best, nl_tensor_data(counts), images, thresholds);

@@ -27,11 +27,8 @@ static int score_ranking(lua_State *L) {
 
   nl_ranking_scores scores;
   nl_error err;
-  if (nl_score_ranking(&scores, query, gallery, options, &err) != NL_OK) {
-    luaL_pushfail(L);
-    lua_pushstring(L, err.text);
-    return 2;
-  }
+  nl_status status = nl_score_ranking(&scores, query, gallery, options, &err);
+  if (status != NL_OK) return nlua_push_failure(L, status, &err);
   lua_pushnumber(L, scores.mean_average_precision);
   lua_createtable(L, ranks, 0);
   for (int k = 0; k < ranks; k++) {
