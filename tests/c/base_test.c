@@ -1,3 +1,4 @@
+#include "base/arith.h"
 #include "base/cgroup.h"
 #include "base/lending.h"
 #include "base/memory.h"
@@ -172,9 +173,17 @@ static void the_tightest_quota_counts(void **state) {
   write_file("cpu/cpu.cfs_period_us", "50000\n");
   assert_int_equal(nl_cgroup_cores("self", folder), 2);
 
-  const char *made[] = {"self", "cpu.max", "job/cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us",
-                        "job",  "cpu",     folder};
-  for (int i = 0; i < 8; i++) assert_int_equal(remove(made[i]), 0);
+  assert_int_equal(nl_cgroup_memory("self", folder), 0);
+  write_file("job/memory.max", "max\n");
+  write_file("memory.max", "8589934592\n");
+  assert_int_equal(nl_cgroup_memory("self", folder), (int64_t)8 << 30);
+  write_file("job/memory.limit_in_bytes", "1000000\n");
+  assert_int_equal(nl_cgroup_memory("self", folder), 1000000);
+
+  const char *made[] = {"memory.max",  "job/memory.max",       "job/memory.limit_in_bytes", "self", "cpu.max",
+                        "job/cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us",     "job",  "cpu",
+                        folder};
+  for (int i = 0; i < NL_COUNT_OF(made); i++) assert_int_equal(remove(made[i]), 0);
 }
 
 int main(void) {
