@@ -1,5 +1,5 @@
 -- Fuzzes parsers at length: build-asan/nnlua tests/fuzz/run.lua [TARGET...]. It works in rounds, each a process of its
--- own, so that a crash or a hang is one more finding and not the end. docs/development.md has more.
+-- own, so that a crash or a hang is one more finding and not the end. docs/testing.md has more.
 local Fuzzer = require "tests.fuzz.fuzzer"
 local program = require "tests.support.program"
 local scratch = require "tests.support.scratch"
