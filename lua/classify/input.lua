@@ -104,17 +104,32 @@ end
 ---@field root string? which holds val; without it, some of the training images are held out
 ---@field classes string[]? always, with a root
 
+---The classes that --classes names. A title above them would shift every label, and only its missing folder shows it.
+---@param run train.Run
+---@param folder string of the class folders to train on
+---@return string[]?
+local function named_classes(run, folder)
+  local file = run.options.config.classes
+  if file == "" then return nil end
+  local names = labels.readClasses(file)
+  names.titles = nil
+  if not sys.isFolder(folder .. "/" .. names[1]) then
+    run.log:notice("The first class in %s, %s, has no folder in %s; if it is a title, start it with #", file, names[1],
+      folder)
+  end
+  return names
+end
+
 ---@param run train.Run
 ---@return classify.Layout
 local function find_training(run)
   local cfg = run.options.config
   if run.options.demo then cfg.data = run:demoFolder(require("classify.demo").write) end
-  local root, named = dataset.find(cfg.data), cfg.classes ~= "" and labels.readClasses(cfg.classes) or nil
-  if named then named.titles = nil end
-  if not root then return { folder = paths.bare(cfg.data), classes = named } end
-  local folder = root .. "/train"
+  local root = dataset.find(cfg.data)
+  local folder = root and root .. "/train" or paths.bare(cfg.data)
   if not sys.isFolder(folder) then mistake.raise("there is no folder %s; --data must hold train and val", folder) end
-  if not sys.isFolder(root .. "/val") and cfg.val_labels == "" then return { folder = folder, classes = named } end
+  local named, has_val = named_classes(run, folder), root and (sys.isFolder(root .. "/val") or cfg.val_labels ~= "")
+  if not has_val then return { folder = folder, classes = named } end
   local classes = named or train.photos.folders(folder)
   if #classes == 0 then mistake.raise("%s has no class folders; it needs one for the images of each class", folder) end
   return { folder = folder, root = root, classes = classes }

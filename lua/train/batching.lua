@@ -8,6 +8,7 @@ local shares = require "data.shares"
 ---@class train.Batching
 ---@field size integer samples in an update, over all ranks
 ---@field division data.Division
+---@field listed integer? samples in the training data
 local Batching = {}
 Batching.__index = Batching
 

@@ -18,6 +18,7 @@ function resume.state(run)
       random = dist.world:allgather(torch.getRNGState()),
       ranks = dist.world:size(),
       global_batch = run.batching.size,
+      listed = run.batching.listed,
       scaler = run.guard.scaler and run.guard.scaler:state(),
       bad_files = run.bad_files:state(),
     },
@@ -37,6 +38,18 @@ local function restore_random(run, saved)
   end
 end
 
+---Images may have come or gone since the checkpoint, and then its epoch has another order and may be shorter.
+---@param run train.Run
+---@param before integer? samples
+---@param place data.LoaderState
+local function fit_to_data(run, before, place)
+  local loader, now = run.parts.loader, run.batching.listed
+  if not (before and now) or before == now then return end
+  run.log:notice("The data has %d samples in place of %d, so the run goes on in another order", now, before)
+  loader:loadState { epoch = place.epoch, position = 0 }
+  place.position = math.min(place.position, #loader)
+end
+
 ---@param run train.Run
 ---@param resumed train.Checkpoint
 function resume.restore(run, resumed)
@@ -49,6 +62,7 @@ function resume.restore(run, resumed)
     run.log:notice(change, saved.global_batch, run.batching.size)
   end
   place.position = place.position * run.batching.division.parts
+  fit_to_data(run, saved.listed, place)
   local names = { "model" } -- first, as a part that is new in this run may start from it
   for name in pairs(run.parts) do names[#names + 1] = name ~= "model" and name or nil end
   for _, name in ipairs(names) do
