@@ -96,6 +96,10 @@ function bulk.inputs(run, source, visit)
     folder = function(path, problem) table.insert(inputs.unreadable, { path = path, error = problem }) end,
   })
   others.report(run.log)
+  local out = run.options.flags.out
+  if out and sys.isSameFile(out, inputs.source) then
+    run.log:notice("--out is the images' own folder, so a later run there will take this one's pictures for images")
+  end
   if inputs.count == 0 and inputs.unreadable[1] then mistake.raise("%s", inputs.unreadable[1].error) end
   if inputs.count == 0 then images.refuseEmpty(inputs.source) end
   dist.world:agree("the images", { count = inputs.count })

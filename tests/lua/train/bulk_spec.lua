@@ -145,6 +145,16 @@ describe("--predict", function()
     assert.equal(136, select(2, text:gsub("\n", "")))
   end)
 
+  it("passes over earlier runs' pictures under --predict ., and warns if --out is that very folder", function()
+    local folder, picture = scratch.folder(), scratch.read(photos .. "/in/z.png")
+    for _, name in ipairs { "/a.png", "/in/b.png" } do scratch.write(folder .. name, picture) end
+    local function predict(out) return succeed { cwd = folder, "--weights", weights, "--predict", ".", "--out", out } end
+    assert.not_matches("own folder", predict "runs/first")
+    scratch.write(folder .. "/runs/first/drawn/a.png", picture)
+    assert.matches("--out is the images' own folder", predict(folder .. "/"), 1, true)
+    assert.equal(2, select(2, scratch.read(folder .. "/predictions.jsonl"):gsub("\n", "")))
+  end)
+
   it("refuses what would lose the results, and keeps earlier ones", function()
     local kept = scratch.write(top .. "/kept.csv", "earlier")
     for problem, given in pairs {
