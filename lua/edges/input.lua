@@ -14,6 +14,7 @@ local transforms = require "edges.transforms"
 local input = {}
 
 local ORIGINAL = { pairs = 49006, height = 321, width = 481, edges = 0.03, ignored = 0.05 } -- the shares are rough
+local MOST_HELD = 80 << 20 -- bytes of labels, which is enough for all of BSDS500
 
 ---@class edges.Scored
 ---@field split string
@@ -116,15 +117,15 @@ local function sampler(length, batch)
   return { plan = plan }
 end
 
----MAT-files are slow to read, so their consensus is kept in memory.
+---MAT-files are slow to read, so the consensus of the first is kept in memory.
 ---@param list edges.Pair[]
 ---@return table<string, torch.Tensor> # without the bad ones, which checking names
 local function hold_labels(list)
-  local held = {}
+  local held, bytes = {}, 0
   for _, pair in ipairs(list) do
-    if labels.isAnnotations(pair.label) and not held[pair.label] then
+    if bytes < MOST_HELD and labels.isAnnotations(pair.label) and not held[pair.label] then
       local read, result = mistake.catch(labels.grey, pair.label)
-      held[pair.label] = read and result or nil
+      if read then held[pair.label], bytes = result, bytes + result:nElement() end
     end
   end
   return held
