@@ -3,6 +3,7 @@ local data = require "data"
 local image = require "image"
 local images = require "train.images"
 local labels = require "classify.labels"
+local lists = require "train.lists"
 local mistake = require "nnlua.mistake"
 local paths = require "data.paths"
 local photos = require "train.photos"
@@ -92,11 +93,6 @@ function dataset.fromFolders(folder, classes, log, report)
   return #set.rows > 0 and set or images.refuseEmpty(folder)
 end
 
----A label that is a whole number, which pandas may write as a float.
----@param label string
----@return number?
-local function number_in(label) return tonumber(label:match("^(%d+)$") or label:match("^(%d+)%.0*$") or "") end
-
 ---@param lines table<integer, classify.LabelLine>
 ---@param outputs integer
 ---@return string[] classes for weights that name none: the labels' numbers, or their names in order
@@ -104,7 +100,7 @@ local function classes_in(lines, outputs)
   local seen, names, numbered = {}, {}, true
   for _, line in pairs(lines) do
     names[#names + 1], seen[line.label] = not seen[line.label] and line.label or nil, true
-    numbered = numbered and number_in(line.label) ~= nil
+    numbered = numbered and lists.count(line.label) ~= nil
   end
   table.sort(names)
   return numbered and dataset.numbered(outputs) or names
@@ -116,11 +112,11 @@ end
 ---@return fun(label: string): integer?
 local function label_reader(lines, classes)
   local by_name, numbered = samples.labelsByName(classes), false
-  for _, line in pairs(lines) do numbered = numbered or not by_name[line.label] and number_in(line.label) ~= nil end
+  for _, line in pairs(lines) do numbered = numbered or not by_name[line.label] and lists.count(line.label) ~= nil end
   return function(label)
-    local index = numbered and number_in(label)
+    local index = numbered and lists.count(label)
     if not index then return by_name[label] end
-    return index < #classes and math.tointeger(index + 1) or nil
+    return index < #classes and index + 1 or nil
   end
 end
 

@@ -7,25 +7,11 @@ local text = require "sys.text"
 
 local labels = {}
 
--- What a heading may call the two columns, by its letters alone and likeliest first.
-local IMAGE_HEADINGS = { "filename", "file", "path", "filepath", "image", "imagename", "imagepath", "imageid" }
-local LABEL_HEADINGS = { "label", "labels", "class", "classname", "category", "target" }
 local CLASS_HEADINGS = { "classes", "classnames", "name", "names", "label", "labels", "class", "classname" }
 
 ---@class classify.Classes
 ---@field [integer] string each label's name, which is also its folder's
 ---@field titles string[]? fuller names, to show
-
----@param heading string[]
----@param names string[]
----@return integer?
-local function find_column(heading, names)
-  for _, name in ipairs(names) do
-    for column, field in ipairs(heading) do
-      if field:lower():gsub("[ _]", "") == name then return column end
-    end
-  end
-end
 
 ---Reads one name from each line. Of ImageNet's "n01440764 tench, Tinca tinca", the first word is the name.
 ---@param path string
@@ -34,7 +20,7 @@ function labels.readClasses(path)
   local classes = { titles = {} }
   for line, number in text.lines(path) do
     local title = lists.single(line)
-    if #classes == 0 and not line:find('"') and find_column({ title }, CLASS_HEADINGS) then
+    if #classes == 0 and not line:find('"') and lists.column({ title }, CLASS_HEADINGS) then
       mistake.raise("%s:%d: is %s a heading or a class? Start a heading with #, or quote a class", path, number, title)
     end
     classes[#classes + 1], classes.titles[#classes + 1] = title:match("^(n%d%d%d%d%d%d%d%d)%s") or title, title
@@ -77,7 +63,7 @@ local function label_in(field) return field:match("^(n%d+) %d+ %d+ %d+ %d+") or 
 local function read_in_order(path, count, folder)
   local lines = {}
   for line, number in text.lines(path) do lines[#lines + 1] = { label = lists.single(line), number = number } end
-  if #lines == count + 1 and find_column({ lines[1].label }, LABEL_HEADINGS) then table.remove(lines, 1) end
+  if #lines == count + 1 and lists.column({ lines[1].label }, lists.HEADINGS.label) then table.remove(lines, 1) end
   if #lines == count then return lines end
   return mistake.raise("%s has %d labels without names, for the %d images in %s", path, #lines, count, folder)
 end
@@ -87,8 +73,8 @@ end
 ---@return integer image
 ---@return integer? label nil if the heading leaves it to a guess
 local function choose_columns(heading, first)
-  local label = find_column(heading, LABEL_HEADINGS)
-  local name = label and find_column(heading, IMAGE_HEADINGS)
+  local label = lists.column(heading, lists.HEADINGS.label)
+  local name = label and lists.column(heading, lists.HEADINGS.image)
   for column, field in ipairs(first) do name = name or image.isImageName(field) and column or nil end
   name = name or label == 1 and 2 or 1
   return name, label or #heading <= 2 and (name == #first and name - 1 or name + 1) or nil

@@ -8,6 +8,8 @@ local sys = require "sys"
 
 local listing = {}
 
+local LABEL_HEADINGS = { "label", "labels", "gt", "groundtruth", "edge", "edges", "mask", "target" }
+
 ---@class edges.Pair
 ---@field name string
 ---@field image string or for --score, its map
@@ -37,6 +39,16 @@ function listing.byStem(folder, endings)
   return found
 end
 
+---@param list string
+---@return fun(): string[]?, integer # as `lists.pairs` does, for one column
+local function singles(list)
+  local next_line = lists.lines(list)
+  return function()
+    local line, number = next_line()
+    return line and { lists.single(line) }, number
+  end
+end
+
 ---Calls `visit` with the paths on each line of a list, which start from its folder. A missing file stays in the list,
 ---so that the order of an epoch depends on the list alone.
 ---@param list string
@@ -45,8 +57,7 @@ end
 ---@param visit fun(image: string, label: string)
 local function read_list(list, count, report, visit)
   local folder, is_empty = sys.parent(list), true
-  for line, number in lists.lines(list) do
-    local row = count == 1 and { lists.single(line) } or lists.fields(line)
+  for row, number in count == 1 and singles(list) or lists.pairs(list, LABEL_HEADINGS) do
     for i, written in ipairs(#row == count and row or {}) do
       row[i] = paths.listed(folder, written)
       if not sys.isFile(row[i]) then

@@ -70,11 +70,11 @@ local function checker(set)
   local known, count, is_number = {}, 3 * #set.skeleton.keypoints, annotations.isNumber
   for _, id in ipairs(set.samples:column("id"):totable()) do known[id] = true end
   return function(result)
-    if type(result) ~= "table" or not is_number(result.image_id) then return "it has no `image_id`" end
+    if type(result) ~= "table" or not is_number(result.image_id) then return "`image_id` is not a number" end
     if not known[result.image_id] then
       return ("there is no image %.17g in %s"):format(result.image_id, set.annotations)
     end
-    if not is_number(result.category_id) then return "it has no `category_id`" end
+    if not is_number(result.category_id) then return "`category_id` is not a number" end
     if result.category_id ~= set.skeleton.category then return nil end
     if not is_number(result.score) then return "`score` is not a number" end
     if type(result.keypoints) ~= "table" or #result.keypoints ~= count then

@@ -9,6 +9,13 @@ local CHUNK = 1 << 16
 local MAX_ENTRY = 4 << 20 -- bytes
 local LONGEST_ESCAPE = #[[\ud83d\ude00]]
 
+-- What people and Python write in such files, by how it starts.
+local COMMENTS, WORDS = "JSON has no comments", "JSON's only words are true, false and null"
+local LOOKALIKES = {
+  ["^#"] = COMMENTS, ["^/[/*]"] = COMMENTS, ["^'"] = "JSON's text is in double quotes", ["^%-?%u"] = WORDS,
+  ["^yes"] = WORDS, ["^no"] = WORDS,
+}
+
 ---@class sys.RecordReader
 ---@field path string
 ---@field file file*? unless all of it is in memory
@@ -30,7 +37,12 @@ end
 
 ---@param reason string
 function Reader:refuse(reason)
-  mistake.raise("%s is not valid JSON at byte %d: %s", self.path, self.before + self.at, reason)
+  local rest, advice = self.text:sub(self.at, self.at + LONGEST_ESCAPE), ""
+  for start, cause in pairs(LOOKALIKES) do advice = rest:find(start) and "; " .. cause or advice end
+  if rest:find("^[]}]") and self.text:sub(1, self.at - 1):reverse():find("^%s*,") then
+    advice = "; JSON has no comma after the last item"
+  end
+  mistake.raise("%s is not valid JSON at byte %d: %s%s", self.path, self.before + self.at, reason, advice)
 end
 
 ---Moves to the next character that is not a space, and returns it, or "" at the end of the file.

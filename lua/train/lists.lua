@@ -4,6 +4,12 @@ local text = require "sys.text"
 
 local lists = {}
 
+---What a heading may call a column, by its letters alone and likeliest first.
+lists.HEADINGS = {
+  image = { "filename", "file", "path", "filepath", "image", "imagename", "imagepath", "imageid", "img" },
+  label = { "label", "labels", "class", "classname", "category", "target" },
+}
+
 local MOST_TITLES = 10 -- lines above the first entry
 local ANY_ENDING = "%.%a%w*%f[\0%s,;\"]"
 
@@ -57,7 +63,8 @@ end
 ---@param separator string
 ---@return string[]
 function lists.split(line, separator)
-  if separator == " " then return split_at_space(text.trim(line)) end
+  if separator ~= "\t" then line = text.trim(line) end
+  if separator == " " then return split_at_space(line) end
   local fields, at = {}, 1
   while at <= #line do
     local field, after = quoted_field(line, at)
@@ -113,6 +120,50 @@ function lists.fields(line)
   local fields, filled = lists.split(line, lists.separator(line)), {}
   for _, field in ipairs(fields) do filled[#filled + 1] = field ~= "" and field or nil end
   return filled
+end
+
+---The column that a heading calls by one of some names.
+---@param heading string[]
+---@param names string[]
+---@return integer?
+function lists.column(heading, names)
+  for _, name in ipairs(names) do
+    for column, field in ipairs(heading) do
+      if field:lower():gsub("[ _]", "") == name then return column end
+    end
+  end
+end
+
+---Iterates over a list of images with a value each: a line's fields, and its number. The image is first, also where a
+---heading puts it second or among other columns.
+---@param path string
+---@param names string[] what a heading may call the values
+---@return fun(): string[]?, integer
+function lists.pairs(path, names)
+  local next_line, heading = lists.lines(path)
+  local separator = lists.separator(heading or "")
+  local columns = lists.split(heading or "", separator)
+  local name, value = lists.column(columns, lists.HEADINGS.image), lists.column(columns, names)
+  local is_swapped = #columns == 2 and (name == 2 or value == 1)
+  return function()
+    local line, number = next_line()
+    if not line then return nil, number end
+    if #columns > 2 and name and value then
+      local fields = lists.split(line, separator)
+      if (fields[name] or "") == "" then return {}, number end
+      return { fields[name], fields[value] ~= "" and fields[value] or nil }, number
+    end
+    local fields = lists.fields(line)
+    return is_swapped and #fields == 2 and { fields[2], fields[1] } or fields, number
+  end
+end
+
+---A field that is a whole number, which pandas may write as 3.0 and numpy as 3.000e+00.
+---@param field string
+---@return integer?
+function lists.count(field)
+  local digits = field:match("^%d+%.?%d*[eE][+-]%d+$") or field:match("^(%d+)[.,]0*$") or field:match("^%d+$")
+  return digits and math.tointeger(tonumber(digits))
 end
 
 return lists

@@ -7,6 +7,7 @@ local paths = require "data.paths"
 local sys = require "sys"
 
 local JUNK = -1
+local ID_HEADINGS = { "pid", "personid", "identity", "label", "id" }
 
 ---@alias reid.Add fun(path: string, id: integer, camera: integer)
 
@@ -64,9 +65,8 @@ end
 ---@param report data.Report
 local function read_list(add, format, list, folder, report)
   local unparsed = ("expected an image and its id, as in '%s 0'"):format(format.example)
-  for line, number in lists.lines(list) do
-    local fields = lists.fields(line)
-    local path, id = paths.listed(folder, fields[1] or ""), #fields == 2 and integer(fields[2]:match("^%d+%.?0*$"))
+  for fields, number in lists.pairs(list, ID_HEADINGS) do
+    local path, id = paths.listed(folder, fields[1] or ""), #fields == 2 and lists.count(fields[2])
     local camera = integer(path:match("^.*/(.*)"):match("^[^_]*_[^_]*_(%d+)[_.]"))
     local fault = not (id and camera) and unparsed or fault_in(format, id, camera)
     if fault then

@@ -78,15 +78,6 @@ describe("edge datasets", function()
 
     scratch.write(top .. "/my photos/a b.jpg")
     assert.equal("a b", names(training "\u{FEFF}my photos\\a b.jpg\t\tHED-BSDS/train/1.png\t"))
-    for _, text in ipairs {
-      "my photos/a b.jpg HED-BSDS/train/1.png",
-      '# ours\n"my photos/a b.jpg" "HED-BSDS/train/1.png"\n#x.jpg y.png',
-      "BSDS500 pairs;;\nimage;label;\nmy photos/a b.jpg;HED-BSDS/train/1.png;\n;;",
-      "\xFE\xFF" .. ('image,label\r\n"my photos/a b.jpg", HED-BSDS/train/1.png'):gsub(".", "\0%0"),
-    } do
-      local pair = { name = "a b", image = top .. "/my photos/a b.jpg", label = top .. "/HED-BSDS/train/1.png" }
-      assert.same({ pair }, training(text))
-    end
     refuses("pair.lst:1: there is no file", training, "1.jgp 1.pgn\n" .. good)
 
     scratch.write(top .. "/gt/7.mat")

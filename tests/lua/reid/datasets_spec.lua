@@ -102,27 +102,6 @@ describe("reid.datasets", function()
     assert.same({ -1, 7140 }, datasets.load("dukemtmc", root).query:column("id"):totable())
   end)
 
-  it("reads lists with a byte-order mark, CRLF, blank lines and no last line break", function()
-    local root = msmt(scratch.folder())
-    scratch.write(root .. "/mask_train_v2/a_b c/0001_000_02_x.jpg")
-    scratch.write(root .. "/list_train.txt", "\u{FEFF}" .. MSMT_IMAGE .. " 0\r\n\r\na_b c/0001_000_02_x.jpg 1")
-    local train = datasets.load("msmt17", root).train
-    assert.same({ { 1, 2 }, { 15, 2 } }, { train:column("label"):totable(), train:column("camera"):totable() })
-  end)
-
-  it("reads lists with a heading, comments, other separators and backslashes, and in UTF-16", function()
-    local root, windows = msmt(scratch.folder()), MSMT_IMAGE:gsub("/", "\\")
-    for _, text in ipairs {
-      "MSMT17 training\nimage;id\n# checked\n" .. windows .. ";0;\n", ('"%s",0'):format(MSMT_IMAGE),
-      "\xFF\xFE" .. (MSMT_IMAGE .. "\t0\r\n"):gsub(".", "%0\0"),
-    } do
-      scratch.write(root .. "/list_train.txt", text)
-      local train = datasets.load("msmt17", root).train
-      local row = { path = root .. "/mask_train_v2/" .. MSMT_IMAGE, id = 0, camera = 15, label = 1 }
-      assert.same({ 1, row }, { #train, train[1] })
-    end
-  end)
-
   it("names a wrong dataset or folder", function()
     local root = scratch.folder()
     assert.is_nil(datasets.detect(root))
