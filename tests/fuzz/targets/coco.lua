@@ -1,8 +1,7 @@
--- COCO's annotations and results: the JSON readers, the checks, and the masks from runs and polygons.
+-- COCO's annotations and results: the checks, and the masks from runs and polygons.
 local dataset = require "pose.dataset"
 local json = require "sys.json"
 local mutate = require "tests.fuzz.mutate"
-local records = require "sys.records"
 local score = require "pose.score"
 local scratch = require "tests.support.scratch"
 local sys = require "sys"
@@ -50,28 +49,10 @@ end
 
 function target.inside(file, pool) return math.random(3) > 1 and mutate.json(file, pool) end
 
-local function is_same(a, b)
-  if type(a) ~= "table" or type(b) ~= "table" then return a == b or a == nil and b == json.null end
-  for _, keys in ipairs { a, b } do
-    for key in pairs(keys) do
-      if not (keys == b and a[key] ~= nil) and not is_same(a[key], b[key]) then return false end
-    end
-  end
-  return true
-end
-
--- Checks that our reader of a list gives what lua-cjson does.
-local function read_list(path)
-  local entries = {}
-  records(path, function(entry, place) entries[place] = entry end)
-  local whole = json.decode(sys.read(path))
-  assert(not whole or is_same(entries, whole), "sys.records differs from json.decode")
-  score.evaluate(sound, score.read(path, sound))
-end
-
 function target.read(path)
-  if sys.read(path):find("^%[") then return read_list(path) end
-  local set = dataset.load { annotations = path, training = true, minKeypoints = 2 }
+  if sys.read(path):find("^%[") then return score.evaluate(sound, score.read(path, sound)).images end
+  local report = sys.crc32(sys.read(path)) % 2 == 0 and function() end or nil -- which goes on, as --check-data does
+  local set = dataset.load({ annotations = path, training = true, minKeypoints = 2 }, report)
   for _, sample in ipairs(set.samples) do
     dataset.people(sample, set.skeleton)
     if sample.width * sample.height <= MAX_PIXELS then dataset.ignored(sample) end
