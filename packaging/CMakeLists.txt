@@ -54,7 +54,7 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${here}/shlibs ${here}/triggers)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 # dpkg-shlibdeps finds the C libraries. OpenBLAS's other builds are unsafe or stall inside nnlua's threads.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0-pthread, lua-argparse, lua-cjson, lua-filesystem, lua-yaml")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0-pthread, lua-argparse, lua-filesystem, lua-yaml")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "lua5.4, mpich")
 include(CPack)

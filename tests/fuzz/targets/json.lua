@@ -26,7 +26,7 @@ end
 -- JSON's grammar by rewriting: each string becomes s, and each other value v.
 local function is_json(text)
   if text:find("\0", 1, true) then return false end
-  text = text:gsub("^\u{FEFF}", ""):gsub('\\(.?)(%x?%x?%x?%x?)', function(letter, digits)
+  text = text:gsub("^\u{FEFF}", ""):gsub("\1", "?"):gsub('\\(.?)(%x?%x?%x?%x?)', function(letter, digits)
     return (letter == "u" and #digits == 4 or letter:find('^["\\/bfnrt]')) and "?" or "\0"
   end)
   text = text:gsub('"[^"\0]*"', "\1"):gsub("[%w.+-]+", function(word)
