@@ -6,7 +6,7 @@
 
 enum { NL_MAX_CHANNELS = 4, NL_SIGNATURE_BYTES = 16 };
 
-/* The limits on a file, beside NL_MAX_PIXELS. docs/images.md lists them. */
+/* The limits on a file, beside NL_MAX_PIXELS. docs/limits.md lists them. */
 enum {
   NL_MAX_SIDE = 1000000,
   NL_UNBACKED_PIXELS = 1 << 24, /* for more, a file must be long enough to hold them in its format */

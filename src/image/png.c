@@ -59,6 +59,7 @@ static nl_status read_guarded(png_structp png, png_infop info, nl_image_header *
   if (setjmp(png_jmpbuf(png))) return status_of(err, NL_BAD_FILE);
   /* Otherwise libpng allocates whatever length a chunk of text claims, and unpacks gigabytes of them. */
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+  png_set_chunk_malloc_max(png, 0); /* before 1.6.39, a chunk of over 8 MB is an error even if it is skipped */
   png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* so that ours speak, before a row is allocated */
   png_read_info(png, info);
   NL_TRY(nl_check_size(png_get_image_height(png, info), png_get_image_width(png, info), &nl_png, file, err));

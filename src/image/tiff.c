@@ -40,6 +40,13 @@ static bool needs_libtiffs_colours(const page *p) {
          short_tag(p, TIFFTAG_COMPRESSION) == COMPRESSION_OJPEG;
 }
 
+/* Some writers leave the tag out. Three samples are then RGB, as libtiff has it, and one is as in Pillow. */
+static int find_photometric(const page *p) {
+  uint16_t value = p->stored >= 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISWHITE;
+  TIFFGetField(p->source.tiff, TIFFTAG_PHOTOMETRIC, &value);
+  return value;
+}
+
 /* 0 if the colours cannot be read. */
 static int count_colours(page *p) {
   switch (p->photometric) {
@@ -84,9 +91,9 @@ static nl_status measure_blocks(page *p, nl_error *err) {
 static nl_status describe(page *p, nl_error *err) {
   p->height = long_tag(p, TIFFTAG_IMAGELENGTH);
   p->width = long_tag(p, TIFFTAG_IMAGEWIDTH);
-  p->photometric = short_tag(p, TIFFTAG_PHOTOMETRIC);
   p->bits = short_tag(p, TIFFTAG_BITSPERSAMPLE);
   p->stored = short_tag(p, TIFFTAG_SAMPLESPERPIXEL);
+  p->photometric = find_photometric(p);
   p->planar = short_tag(p, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
   int format = short_tag(p, TIFFTAG_SAMPLEFORMAT);
   bool is_unsigned = format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID;
