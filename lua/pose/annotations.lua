@@ -29,6 +29,7 @@ local PERSON = "Bdddddds4"
 local POINT = "I4dd"
 local POINT_BYTES = POINT:packsize()
 local MAX_SIDE = 0xFFFF
+local NO_SIDE = " is not a number of pixels from 1 to " .. MAX_SIDE
 local YOUNG_PERCENT = 1 -- of the heap: entries die young, and are best freed while they are in the cache
 local BLOCK_ROWS = 1024
 local NONE = {}
@@ -155,8 +156,8 @@ end
 local function image_from(fields)
   local id, width, height = whole(fields.id), whole(fields.width) or 0, whole(fields.height) or 0
   if not id then return nil, "`id` is no integer" end
-  if width < 1 or width > MAX_SIDE then return nil, "`width` is not a number of pixels" end
-  if height < 1 or height > MAX_SIDE then return nil, "`height` is not a number of pixels" end
+  if width < 1 or width > MAX_SIDE then return nil, "`width`" .. NO_SIDE end
+  if height < 1 or height > MAX_SIDE then return nil, "`height`" .. NO_SIDE end
   local name = type(fields.file_name) == "string" and fields.file_name or nil
   return { id = id, name = name, width = width, height = height, people = NONE, regions = NONE }
 end

@@ -1,4 +1,4 @@
--- The most that a file may ask for. docs/weights.md lists these; src/image/codec.h has the limits on an image's pixels.
+-- The most that a file may ask for. docs/limits.md lists these; src/image/codec.h has the limits on an image's pixels.
 local MB = 1 << 20
 
 local limits = {

@@ -25,10 +25,12 @@ local LOOKALIKES = {
 local Reader = {}
 Reader.__index = Reader
 
+---A long entry is parsed again after each refill, so they grow quickly, but stop just past the limit.
 ---@return boolean more false at the end of the file
 function Reader:refill()
   if not self.file then return false end
-  local chunk, reason = self.file:read(math.max(CHUNK, #self.text - self.at))
+  local unread = #self.text - self.at
+  local chunk, reason = self.file:read(math.max(CHUNK, math.min(4 * unread, MAX_ENTRY + CHUNK - unread)))
   if reason then mistake.raise("cannot read %s: %s", self.path, reason) end
   if not chunk then return false end
   self.text, self.before, self.at = self.text:sub(self.at) .. chunk, self.before + self.at - 1, 1

@@ -9,7 +9,7 @@ local torch = require "torch"
 local stored = {}
 
 local CHUNK, MAX_QUOTED = 1 << 16, 100
-local BYTES_PER_VALUE, USES_PER_VALUE = 64, 3
+local BYTES_PER_VALUE, USES_PER_VALUE = 16, 3
 
 stored.TOO_DEEP = ("it is nested deeper than the limit of %d"):format(limits.nesting)
 stored.TOO_MANY_DIMENSIONS = ("has more dimensions than the limit of %d"):format(limits.rank)

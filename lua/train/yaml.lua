@@ -88,8 +88,9 @@ function yaml.read(path, dialect)
   local function read_group(prefix)
     for key in next_event do
       if key.type == "MAPPING_END" then return end
-      if key.type ~= "SCALAR" or #prefix + #key.value > MAX_NAME then
-        mistake.raise("%s: expected KEY: VALUE", key.where)
+      if key.type ~= "SCALAR" then mistake.raise("%s: expected KEY: VALUE", key.where) end
+      if #prefix + #key.value > MAX_NAME then
+        mistake.raise("%s: a key is longer than the limit of %d bytes", key.where, MAX_NAME)
       end
       local name, event = prefix .. key.value, next_event()
       if lines[name] then mistake.raise("%s: %s was already given on line %d", key.where, name, lines[name]) end

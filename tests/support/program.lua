@@ -5,6 +5,7 @@ local scratch = require "tests.support.scratch"
 local program = {
   path = lfs.symlinkattributes("/proc/self/exe", "target"), -- the nnlua under test
   home = assert(package.searchpath("tests.support.program", package.path)):match("^(.*)/tests/support/"), -- its source
+  isSanitized = scratch.read("/proc/self/maps"):find("lib[at]san") ~= nil, -- and so needs terabytes of addresses
 }
 
 -- One word for the shell.

@@ -117,7 +117,7 @@ define("numpy.core.multiarray.scalar", function(converter, node, arguments)
   local code, big_endian = tensors.numpyType(arguments[1])
   local bytes = converter:value(arguments[2])
   if type(code) == "string" and code:find("^U") and type(bytes) == "string" then
-    converter.spend(1, #bytes)
+    converter.spend(#bytes // 4, #bytes) -- each character is converted alone
     return stored.text(bytes, big_endian)
   end
   local tensor = tensors.array(converter, arguments[2], arguments[1], { kind = "list" })

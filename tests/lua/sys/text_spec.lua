@@ -41,8 +41,7 @@ describe("under a memory limit of 1 GB", function()
     return errors
   end
   local LINES, RECORDS = "for _ in require 'sys.text'.lines %q do end", "require 'sys.records'(%q, function() end)"
-  local is_sanitized = scratch.read("/proc/self/maps"):find("lib[at]san") -- which reserves terabytes of addresses
-  local case = is_sanitized and pending or it
+  local case = program.isSanitized and pending or it
 
   case("a list past a limit is refused", function()
     assert.matches("/dev/zero is too large for a text file: the limit is 128 MB\n$", refusal(LINES, "/dev/zero"))

@@ -171,7 +171,7 @@ describe("a config file", function()
       [":2: a list may hold only plain values"] = table.concat(bomb),
       [":2: aliases repeat too much"] = "a: &a " .. ("x"):rep(500000) .. "\nb: [" .. ("*a,"):rep(9000) .. "]",
       ["over 20000 keys and values"] = "a: [" .. ("1,"):rep(500000) .. "]",
-      [":1: expected KEY: VALUE"] = "? " .. ("k"):rep(500000) .. "\n: {a: 1}",
+      [":1: a key is longer than the limit of 256 bytes"] = "? " .. ("k"):rep(500000) .. "\n: {a: 1}",
     } do
       local said = refusal(yaml.read, scratch.write(file, text), { unread = { skipped = true } })
       assert.matches(expected, said, 1, true)
