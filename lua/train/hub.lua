@@ -27,7 +27,7 @@ end
 ---@param remedy string
 local function download(url, path, remedy)
   local function fail(reason)
-    local without_password = url:gsub("//[^/]*@", "//")
+    local without_password = url:gsub("[^/]*@", "", 1)
     mistake.raise("cannot download %s (%s); set HF_ENDPOINT to a mirror, fill the cache %s with --download on a "
       .. "machine that has a network, or %s", without_password, reason, hub.cache(), remedy)
   end
