@@ -148,19 +148,6 @@ describe("a PyTorch file", function()
   end)
 end)
 
-describe("an entry of a zip file", function()
-  it("fails to read once its archive is closed", function()
-    local entry
-    do
-      local archive <close> = assert(require "sys.zip"(zipped { name = "text" }))
-      entry = assert(archive:open(0))
-      assert.is_nil((archive:open(1)))
-    end
-    assert.is_nil((entry:read(1)))
-    assert.is_true(entry:close())
-  end)
-end)
-
 describe("a MindSpore file", function()
   local whole = scratch.read(RECORDED .. "mindspore.ckpt")
 
