@@ -1,5 +1,6 @@
 -- Finds what there is to call: each library's functions and classes, and any object's methods and metamethods.
 local nested = require "nn.nested"
+local public = require "tests.fuzz.api.public"
 
 local catalogue = {}
 
@@ -7,13 +8,15 @@ local catalogue = {}
 local LIBRARIES = {
   torch = 6, nn = 5, optim = 2, image = 2, data = 1, dist = 1, sys = 1, onnx = 1, profiler = 1, ["nn.core"] = 4,
   ["optim.core"] = 1, ["image.core"] = 3, ["data.core"] = 1, ["dist.core"] = 1, ["sys.core"] = 2, ["vision.core"] = 3,
-  ["onnx.core"] = 1, ["profiler.core"] = 1,
+  ["onnx.core"] = 1, ["profiler.core"] = 1, train = 2, models = 1, nnlua = 1, paths = 1, xlua = 1,
 }
 
 -- With more arguments these would wait for a lock that the process itself holds.
 local MOST_ARGUMENTS = { ["sys.lock"] = 1, ["sys.core.tryLock"] = 1 }
 -- These act on the process, or choose by themselves where to write.
-local LEFT_OUT = { "[sS]ignal", "[iI]nterrupt", "[aA]bort", "[eE]xit", "[sS]leep", "[kK]ill", "[dD]ownload", "display" }
+local LEFT_OUT = {
+  "[sS]ignal", "[iI]nterrupt", "[aA]bort", "[eE]xit", "[sS]leep", "[kK]ill", "[dD]ownload", "display", "startMPI",
+}
 
 local function is_callable(value)
   local class = debug.getmetatable(value)
@@ -32,6 +35,7 @@ local function add_entries(list, prefix, holder, is_method)
     if is_callable(value) and not is_left_out(name) then
       local in_c = type(value) == "function" and debug.getinfo(value, "S").what == "C"
       list[#list + 1] = { name = name, fn = value, isMethod = is_method, inC = in_c, most = MOST_ARGUMENTS[name] }
+      list[#list].public = public.entryOf(list[#list])
     elseif not is_method and nested.isPlainTable(value) and not prefix:find "%..*%..*%." then
       add_entries(list, name .. ".", value)
     end
@@ -54,7 +58,8 @@ local by_class = setmetatable({}, { __mode = "k" })
 -- The entries of an object's class and of those that it inherits from.
 function catalogue.methodsOf(object)
   local class = debug.getmetatable(object)
-  if not class or io.type(object) then return {} end
+  if io.type(object) then return {} end
+  if not class then return type(object) == "table" and add_entries({}, "object:", object, true) or {} end
   if by_class[class] then return by_class[class] end
   local list, holder = {}, class
   while type(holder) == "table" do

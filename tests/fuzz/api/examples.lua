@@ -7,12 +7,14 @@ local map_settings = require "pose.map_settings"
 local nn = require "nn"
 local optim = require "optim"
 local torch = require "torch"
+local train = require "train"
 
 local examples = {}
 
 local function bytes(...) return torch.ByteTensor(...):random(0, 255) end
 local function bits(...) return torch.ByteTensor(...):random(0, 1) end
 local function maps() return torch.randn(2, 2, 5, 4) end
+local function square() return torch.randn(2, 2) end
 local function labels() return torch.LongTensor { 1, 2, 1, 2 } end
 local function window() return { kH = 3, kW = 2, dH = 2, dW = 1, padH = 1, padW = 1, dilationH = 1, groups = 1 } end
 local function share() return { first = 0, own = 2, held = 2, total = 2, communicator = dist.world } end
@@ -38,17 +40,46 @@ local function loading()
   return { samples = 4, transform = sample, sampler = sampler, workers = math.random(0, 1) }
 end
 
+local function any_optimizer() return (trained(optim[optim.names()[math.random(#optim.names())]])) end
+local function loader() return data.Loader(loading()) end
+
+local function options()
+  return train.options({ name = "fuzz", summary = "", keys = { { "batch_size", 2 } }, aliases = {} }, {})
+end
+
+local function run()
+  local new = train.Run(options())
+  new:divide()
+  return new
+end
+
+-- By the names that annotations give their types.
 examples.objects = {
-  network, nn.CrossEntropyCriterion, torch.Generator, torch.Timer,
-  function() return (trained(optim[optim.names()[math.random(#optim.names())]])) end,
-  function() return torch.FloatStorage(6) end,
-  function() return dist.world end,
-  function() return dist.world:iallreduce(torch.ones(2)) end,
-  function() return data.List { name = { "a", "b" }, label = { 1, 2 } } end,
-  function() return data_core.Batch({ 1, 2 }, 1, 1, 1) end,
-  function() return data.Loader(loading()) end,
-  function() return io.open("a.bin", "w+b") end,
-  function() return require("profiler.core").start() end,
+  ["nn.Module"] = network, ["optim.Parameters"] = network, ["nn.Criterion"] = nn.CrossEntropyCriterion,
+  ["torch.Generator"] = torch.Generator, ["torch.Timer"] = torch.Timer, ["torch.CmdLine"] = torch.CmdLine,
+  ["optim.Optimizer"] = any_optimizer, ["optim.Scaler"] = optim.Scaler, ["data.Source"] = loader,
+  ["train.Options"] = options, ["train.Run"] = run, ["train.Meter"] = train.Meter,
+  ["train.Meters"] = function() return train.Meters { "weight" } end,
+  ["torch.Storage"] = function() return torch.FloatStorage(6) end,
+  ["torch.Sizes"] = function() return maps():size() end,
+  ["optim.Closure"] = function() return function(x) return x:dot(x), x * 2 end end,
+  ["optim.Average"] = function() return optim.Average(network(), 0.9) end,
+  ["optim.ConfusionMatrix"] = function() return optim.ConfusionMatrix(2) end,
+  ["optim.Logger"] = function() return optim.Logger "a.log" end,
+  ["dist.Communicator"] = function() return dist.world end,
+  ["dist.Request"] = function() return dist.world:iallreduce(torch.ones(2)) end,
+  ["dist.Parallel"] = function() return dist.parallelize(network()) end,
+  ["data.List"] = function() return data.List { name = { "a", "b" }, label = { 1, 2 } } end,
+  ["data.Batch"] = function() return data_core.Batch({ 1, 2 }, 1, 1, 1) end,
+  ["data.Sampler"] = function() return loading().sampler end,
+  ["train.Log"] = function() return run().log end,
+  ["train.Folder"] = function() return run().folder end,
+  ["train.BadFiles"] = function() return run().bad_files end,
+  ["train.Batching"] = function() return run().batching end,
+  ["train.Schema"] = function() return options().schema end,
+  ["file*"] = function() return io.open("a.bin", "w+b") end,
+  ["profiler.Trace"] = function() return require("profiler.core").start() end,
+  ["profiler.Profile"] = function() return (require("profiler").run(maps)) end,
 }
 
 examples.calls = {
@@ -98,6 +129,16 @@ examples.calls = {
   end,
   ["sys.core.readTensor"] = function() return ("x"):rep(24), "F32", { 2, 3 }, 0, false end,
   ["sys.core.strided"] = function() return torch.ones(12), 1, { 2, 3 }, { 4, 1 } end,
+  ["torch.addmm"] = function() return square(), square(), square() end,
+  ["torch.bmm"] = function() return torch.randn(2, 3, 4), torch.randn(2, 4, 5) end,
+  ["torch.conv2"] = function() return torch.randn(5, 4), square(), "F" end,
+  ["torch.gather"] = function() return square(), 1, labels():view(2, 2) end,
+  ["torch.index"] = function() return maps(), 2, labels() end,
+  ["torch.indexAdd"] = function() return square(), 1, labels(), torch.randn(4, 2) end,
+  ["torch.mm"] = function() return torch.randn(3, 4), torch.randn(4, 5) end,
+  ["torch.mv"] = function() return torch.randn(3, 4), torch.randn(4) end,
+  ["torch.scatter"] = function() return square(), 1, labels():view(2, 2), square() end,
+  ["torch.topk"] = function() return maps(), 2, 3, true end,
   ["torch.save"] = function() return "a.bin", { maps(), network() } end,
   ["vision.core.countBoundaries"] = function() return torch.rand(6, 7), bits(2, 6, 7), 3, 0.2 end,
   ["vision.core.findPeople"] = function()

@@ -1,11 +1,12 @@
 -- Runs a session in a process and a folder of its own, with little memory, so that large requests fail and fail fast.
 local program = require "tests.support.program"
 local scratch = require "tests.support.scratch"
+local torch = require "torch"
 
 local SECONDS = 300
 local is_sanitized = scratch.read "/proc/self/maps":find "libasan" ~= nil
 
--- Returns the exit status, and the end of what it said.
+-- Returns the session's tally; or nil, and its status with the end of what it said.
 return function(first, last, trace)
   local folder = scratch.folder()
   local status, _, said = program.execute {
@@ -18,6 +19,7 @@ return function(first, last, trace)
       UBSAN_OPTIONS = "exitcode=99:print_stacktrace=1",
     },
   }
+  local tally = status == 0 and torch.load(folder .. "/tally.safetensors") or nil
   scratch.remove(folder)
-  return status, said:match ".*(round %d+\n.*)" or said
+  return tally, ("status %d in %s"):format(status, said:match ".*(round %d+\n.*)" or said)
 end

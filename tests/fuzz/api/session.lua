@@ -17,8 +17,10 @@ local INSTRUCTIONS = 300000 -- after which a call is interrupted, as a user woul
 local pick, exit = values.pick, os.exit
 
 os.exit = function() error "a script would end here" end -- luacheck: ignore 122
+package.loaded["sys.download"] = function() return nil, "the search stays off the network" end
 
-local calls, successes, comparisons, succeeded = 0, 0, 0, {}
+local calls, successes, comparisons = 0, 0, 0
+local reached = {} -- for each public name that was called, whether it has given a result
 local active = {} -- the arguments of the running calls
 local finalizing = false
 
@@ -45,7 +47,8 @@ local function invoke(entry, arguments)
   if not had_hook then debug.sethook() end
   for i = #active, depth + 1, -1 do active[i] = nil end
   calls = calls + 1
-  if results[1] then successes, succeeded[entry.name] = successes + 1, true end
+  successes = successes + (results[1] and 1 or 0)
+  if entry.public then reached[entry.public.name] = reached[entry.public.name] or results[1] end
   return results
 end
 
@@ -131,17 +134,28 @@ local function with_any(...)
   return arguments
 end
 
+-- Half the calls of a public function have arguments of the types that it asks for.
+local function call_with(entry, first)
+  if not entry.public or math.random(2) == 1 then return call(entry, with_any(first)) end
+  local arguments = entry.isMethod and table.pack(first) or table.pack()
+  for _, param in ipairs(entry.public.params) do
+    arguments.n = arguments.n + 1
+    arguments[arguments.n] = values.ofType(param.type, finalizing and {} or examples.objects)
+  end
+  return call(entry, arguments)
+end
+
 local function call_method(object)
   local methods = catalogue.methodsOf(object)
   if type(object) == "function" then methods = { { name = "a returned function", fn = object } } end
-  if #methods > 0 then return call(pick(methods), with_any(object)) end
+  if #methods > 0 then return call_with(pick(methods), object) end
 end
 
 local function call_function()
-  return call(pick(pick(catalogue.libraries)), with_any(math.random(2) == 1 and pick(values.tensors) or values.any()))
+  return call_with(pick(pick(catalogue.libraries)), math.random(2) == 1 and pick(values.tensors) or values.any())
 end
 
-local EXAMPLES = nested.keys(examples.calls)
+local EXAMPLES, OBJECTS = nested.keys(examples.calls), nested.keys(examples.objects)
 
 local function spoil_example()
   local name = pick(EXAMPLES)
@@ -203,7 +217,7 @@ local function train(module)
 end
 
 local function train_new_module()
-  local module = call(pick(catalogue.classes), with_any(pick { 2, 2, values.any() }))
+  local module = call_with(pick(catalogue.classes), pick { 2, 2, values.any() })
   for _ = 1, nn_core.isModule(module) and 3 or 0 do train(module) end
 end
 
@@ -224,7 +238,7 @@ end
 
 -- Its finalizer runs at some later allocation, and brings back an object that has been finalized too.
 local function leave_garbage()
-  setmetatable({ values.newTensor(), (select(2, pcall(pick(examples.objects)))) }, {
+  setmetatable({ values.newTensor(), (select(2, pcall(examples.objects[pick(OBJECTS)]))) }, {
     __gc = function(dead)
       finalizing = true
       for _, value in ipairs(dead) do values.keep(value) end
@@ -277,5 +291,4 @@ for round = FIRST, LAST do
   collectgarbage()
   check_that_it_computes()
 end
-io.stderr:write(("%d calls, %d successes, %d comparisons, %d functions\n"):format(calls, successes, comparisons,
-  #nested.keys(succeeded)))
+torch.save("tally.safetensors", { calls = calls, successes = successes, comparisons = comparisons, reached = reached })

@@ -89,6 +89,7 @@ local function several(make, count)
 end
 
 local function tensor() return pick(values.tensors) end
+local function word() return pick(WORDS) end
 
 local KINDS = {
   function() return several(tensor, math.random(2)) end,
@@ -97,8 +98,8 @@ local KINDS = {
   function() return { [pick(KEYS)] = values.number(), [pick(KEYS)] = values.any() } end,
   function() return pick(values.objects) end,
   function() return pick(values.objects) end,
-  function() return pick(WORDS) end,
-  function() return pick(WORDS) end,
+  word,
+  word,
   function() return math.random(2) == 1 end,
   function() return nil end,
   function() return callback end,
@@ -107,6 +108,27 @@ local KINDS = {
 for _ = 1, 10 do table.move({ tensor, values.number }, 1, 2, #KINDS + 1, KINDS) end
 
 function values.any() return pick(KINDS)() end
+
+local function small() return math.random(3) end
+
+local OF_TYPE = {
+  ["torch.Tensor"] = tensor, ["torch.Operand"] = tensor, integer = small, number = values.number, string = word,
+  boolean = function() return math.random(2) == 1 end, table = function() return {} end, ["nil"] = function() end,
+  ["function"] = function() return callback end, fun = function() return callback end,
+}
+
+-- A value of a type as an annotation writes it, with `objects` to make those of classes.
+function values.ofType(type, objects)
+  if type:find "%?$" and math.random(2) == 1 then return nil end
+  local alternatives = {}
+  for name in type:gsub("%b{}", "table"):gsub("%b<>", ""):gsub("fun%b().*", "fun"):gmatch "[^|?() ]+" do
+    alternatives[#alternatives + 1] = name
+  end
+  local name, brackets = pick(alternatives):match "^(.-)([][]*)$"
+  local make = OF_TYPE[name] or objects[name] or values.any
+  if brackets ~= "" then return several(make, 2) end
+  return name:match '^"(.*)"$' or make()
+end
 
 -- Something that might do in its place, or else anything.
 function values.like(value)
@@ -143,7 +165,7 @@ end
 
 function values.renew(objects)
   values.tensors = several(values.newTensor, POOL)
-  values.objects = several(function() return pick(objects)() end, POOL)
+  values.objects = several(function() return (select(2, pcall(objects[pick(nested.keys(objects))]))) end, POOL)
 end
 
 return values

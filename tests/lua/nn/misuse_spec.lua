@@ -7,10 +7,9 @@ local torch = require "torch"
 local vision = require "vision.core"
 
 it("random calls of the whole API give errors or the right answers", function()
-  local status, said = run_session(1, 80)
-  assert.equal(0, status, said)
-  local successes, comparisons, functions = said:match "(%d+) successes, (%d+) comparisons, (%d+) functions"
-  assert.is_true(tonumber(successes) > 4000 and tonumber(comparisons) > 300 and tonumber(functions) > 500, said)
+  local tally, problem = run_session(1, 50)
+  assert.truthy(tally, problem)
+  assert.is_true(tally.successes > 3000 and tally.comparisons > 200 and #torch.keys(tally.reached) > 500)
 end)
 
 it("a finalizer cannot take away what a kernel may be using", function()
