@@ -174,6 +174,7 @@ function anomaly.detect(given)
     report(found, pass, options)
   end
   local on = given ~= false
+  position.stopFollowing() -- an error in the hook itself, for want of memory, cuts short the pass's own attempt
   core.watch(on and locate or nil)
   execute.watcher = on and { begin = position.follow, check = check } or nil
   latest.wanted, latest.batch, latest.names = on, nil, nil

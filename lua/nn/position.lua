@@ -34,7 +34,11 @@ local function note(event, line)
   end
 end
 
-local following = setmetatable({}, { __close = function() if debug.gethook() == note then debug.sethook() end end })
+function position.stopFollowing()
+  if debug.gethook() == note then debug.sethook() end
+end
+
+local following = setmetatable({}, { __close = position.stopFollowing })
 
 ---Follows lines, which is slow, until the result is closed. It leaves a hook that is set already alone.
 ---@return table?
