@@ -52,3 +52,13 @@ foreach(spec ${lua_specs})
     set_tests_properties(${name} PROPERTIES LABELS isa)
   endif()
 endforeach()
+
+# nnlua with an allocator that fails on request. It is linked statically, for --wrap, and lies where the library does,
+# from which the Lua half is found.
+add_executable(allocation_test allocation/main.c allocation/failing.c $<TARGET_OBJECTS:nnlua_shared>)
+target_link_libraries(allocation_test PRIVATE -Wl,--whole-archive nnlua_lua nnlua_core -Wl,--no-whole-archive)
+target_link_options(allocation_test PRIVATE LINKER:--wrap=nl_alloc,--wrap=pthread_create,--wrap=luaL_newstate)
+set_target_properties(allocation_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+add_test(NAME allocation_test COMMAND allocation_test tests/allocation/trials.lua
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(allocation_test PROPERTIES ${test_properties})
