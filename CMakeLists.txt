@@ -25,6 +25,9 @@ if(NNLUA_SANITIZE)
   add_compile_options(-fsanitize=${NNLUA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${NNLUA_SANITIZE})
 endif()
+if(NNLUA_SANITIZE STREQUAL "thread")
+  add_compile_options(-O0) # its tests are small, so the build is most of their time
+endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -33,7 +33,8 @@ function(add_instruction_set name)
 endfunction()
 
 add_instruction_set(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND NOT NNLUA_SANITIZE STREQUAL "thread") # all share tasks alike
+  set_source_files_properties(choose.c TARGET_DIRECTORY nnlua_core PROPERTIES COMPILE_DEFINITIONS NL_WIDER_SETS)
   add_instruction_set(avx2 -mavx2 -mfma -mf16c)
   add_instruction_set(avx512 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma)
 endif()

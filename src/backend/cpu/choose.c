@@ -8,9 +8,9 @@ const nl_kernels *nl_cpu_table_avx512(void);
 
 const nl_kernels *nl_cpu_kernels(nl_isa isa) {
   if (!nl_cpu_has(isa)) return NULL;
-#ifdef __x86_64__
+#ifdef NL_WIDER_SETS
   if (isa == NL_ISA_AVX512) return nl_cpu_table_avx512();
   if (isa == NL_ISA_AVX2) return nl_cpu_table_avx2();
 #endif
-  return nl_cpu_table_baseline();
+  return isa == NL_ISA_BASELINE ? nl_cpu_table_baseline() : NULL;
 }
