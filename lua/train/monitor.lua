@@ -113,7 +113,8 @@ function Monitor:catchUp()
   local path = ("%s/events.out.tfevents.%04d"):format(folder.path, files + 1) -- they are read in order of name
   if files == 0 then self.events = Events(path, 0) end
   folder:readMetrics(function(line)
-    if type(line.step or line.after_step) ~= "number" then return end
+    local its_step = line.step or line.after_step
+    if type(its_step) ~= "number" or not math.tointeger(its_step) then return end
     self:add(line)
     last = line
   end)

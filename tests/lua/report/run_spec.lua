@@ -76,6 +76,16 @@ describe("a run", function()
     assert_like_whole(out .. "2")
   end)
 
+  it("passes over a line whose step is damaged", function()
+    succeed { "--out", out, "--max-steps", 4 }
+    local metrics = out .. "/metrics.jsonl"
+    scratch.write(metrics, (scratch.read(metrics):gsub('"step":2', '"step":2e99')))
+    succeed { "--resume", out, "--out", out .. "2", "--max-steps", 5 }
+    local steps = {}
+    for i, event in ipairs(read_events(out .. "2").scalars["train/loss"]) do steps[i] = event[1] end
+    assert.same({ 1, 3, 4, 5 }, steps)
+  end)
+
   it("says why it stopped", function()
     fail { "--out", out, "fail_at", 3 }
     assert.equal("Stopped", state_in(out))
