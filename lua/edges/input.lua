@@ -1,5 +1,6 @@
 -- A run's data: the pairs that it scores, and its training batches, real or random.
 local check = require "edges.check"
+local counted = require "sys.counted"
 local data = require "data"
 local dataset = require "edges.dataset"
 local labels = require "edges.labels"
@@ -165,8 +166,8 @@ local function real(run, set)
   end
   local variants = #cfg.scales * cfg.angles * (cfg.flip and 2 or 1)
   local length = cfg.epoch_size > 0 and cfg.epoch_size or #list * (next(held) and variants or 1)
-  run.log:info("Training on %d images (%s), in %d variant%s each; %d samples in an epoch", #list,
-    set.list or cfg.train_on, variants, variants == 1 and "" or "s", length)
+  run.log:info("Training on %d images (%s), in %s each; %d samples in an epoch", #list,
+    set.list or cfg.train_on, counted(variants, "variant"), length)
 
   local samples, files = check.samples(list)
   return train.batches.loader(run, {

@@ -1,4 +1,5 @@
 -- Lists the files of a dataset's splits: each image with its label.
+local counted = require "sys.counted"
 local data = require "data"
 local image = require "image"
 local lists = require "train.lists"
@@ -68,8 +69,8 @@ local function read_list(list, count, report, visit)
       is_empty = false
       visit(row[1], row[2])
     else
-      report(("%s:%d: expected an image's path and its label's, but the line has %d field%s")
-        :format(list, number, #row, #row == 1 and "" or "s"))
+      report(("%s:%d: expected an image's path and its label's, but the line has %s")
+        :format(list, number, counted(#row, "field")))
     end
   end
   if is_empty then mistake.raise("%s lists no images", list) end

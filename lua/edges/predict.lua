@@ -1,5 +1,6 @@
 -- --predict: each image's edges, as maps.
 local benchmark = require "edges.benchmark"
+local counted = require "sys.counted"
 local csv = require "sys.csv"
 local detect = require "edges.detect"
 local image = require "image"
@@ -43,6 +44,6 @@ return function(run, model)
     return { record }
   end
   local count = train.bulk.predict(run, inputs, { load = load, infer = infer, table = TABLE })
-  run.log:info("Wrote the edges of %d image%s to %s: soft, thin, and binary at %.3f", count, count == 1 and "" or "s",
-    folder, threshold)
+  run.log:info("Wrote the edges of %s to %s: soft, thin, and binary at %.3f", counted(count, "image"), folder,
+    threshold)
 end

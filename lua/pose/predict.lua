@@ -1,4 +1,5 @@
 -- --predict: the people in each image, as COCO's results and as drawings.
+local counted = require "sys.counted"
 local detect = require "pose.detect"
 local image = require "image"
 local input = require "pose.input"
@@ -72,6 +73,6 @@ return function(run, model)
 
   local job = { load = load, infer = infer, deliver = deliver, table = people_table(skeleton) }
   local count = train.bulk.predict(run, inputs, job)
-  run.log:info("Found %d people in %d image%s; wrote %s/results.json, and drawings beside it", people, count,
-    count == 1 and "" or "s", folder)
+  run.log:info("Found %d people in %s; wrote %s/results.json, and drawings beside it", people,
+    counted(count, "image"), folder)
 end

@@ -1,5 +1,6 @@
 -- The optimizer and its schedule. The original multiplies the loss by a scale and never divides it out, and its
 -- settings depend on that. They are converted here, so that true gradients give the same updates.
+local counted = require "sys.counted"
 local optim = require "optim"
 
 local solver = {}
@@ -52,8 +53,8 @@ function solver.describe(plan)
   local settings = converted(plan)
   local clip = settings.clipNorm and (", each tensor's norm clipped at %g"):format(settings.clipNorm)
     or settings.clipValue and (", each element clipped at %g"):format(settings.clipValue)
-  return ("The settings for %d device%s, with the loss scale of %g divided out: %s at rate %g%s%s"):format(
-    plan.devices, plan.devices == 1 and "" or "s", plan.loss_scale, plan.optimizer, settings.lr,
+  return ("The settings for %s, with the loss scale of %g divided out: %s at rate %g%s%s"):format(
+    counted(plan.devices, "device"), plan.loss_scale, plan.optimizer, settings.lr,
     settings.eps and (", epsilon %g"):format(settings.eps) or "", clip or "")
 end
 

@@ -1,5 +1,6 @@
 -- What a run does about the bad files in its data. It stops at the first, unless --check-data lists them all or
 -- --skip-bad-images carries on past them.
+local counted = require "sys.counted"
 local dist = require "dist"
 local mistake = require "nnlua.mistake"
 local stand_ins = require "train.stand_ins"
@@ -23,10 +24,6 @@ local SKIP_ADVICE = "--check-data lists all bad files, and --skip-bad-images car
 local BadFiles = {}
 BadFiles.__index = BadFiles
 
----@param count integer
----@param noun string
-local function counted(count, noun) return ("%d %s%s"):format(count, noun, count == 1 and "" or "s") end
-
 ---A checkpoint stays small however long the paths are.
 ---@param text string
 ---@return integer
@@ -40,15 +37,22 @@ function BadFiles:isChecking() return self.run.options.flags.check_data or false
 ---@return boolean
 function BadFiles:isLenient() return self:isChecking() or self.run.options.config.skip_bad_images end
 
+---@package
+---@param key integer
+---@return boolean is_new
+function BadFiles:remember(key)
+  if self.is_known[key] then return false end
+  self.keys[#self.keys + 1], self.is_known[key], self.saved = key, true, nil
+  return true
+end
+
 ---Counts and names a problem, unless it or another of the same file is known.
 ---@package
 ---@param problem string
 ---@param path string?
 ---@return boolean is_new
 function BadFiles:note(problem, path)
-  local key = key_of(path and sys.absolute(path) or problem)
-  if self.is_known[key] then return false end
-  self.keys[#self.keys + 1], self.is_known[key], self.saved = key, true, nil
+  if not self:remember(key_of(path and sys.absolute(path) or problem)) then return false end
   if self:isChecking() then self.run.log:problem(problem) else self.run.log:notice("Skipping: %s", problem) end
   return true
 end
@@ -169,9 +173,7 @@ end
 ---Adds those that a resumed run had met.
 ---@param state torch.Tensor?
 function BadFiles:loadState(state)
-  for _, key in ipairs(state and state:totable() or {}) do
-    if not self.is_known[key] then self.keys[#self.keys + 1], self.is_known[key], self.saved = key, true, nil end
-  end
+  for _, key in ipairs(state and state:totable() or {}) do self:remember(key) end
 end
 
 ---@param run train.Run

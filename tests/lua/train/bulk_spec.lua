@@ -148,7 +148,9 @@ describe("--predict", function()
   it("passes over earlier runs' pictures under --predict ., and warns if --out is that very folder", function()
     local folder, picture = scratch.folder(), scratch.read(photos .. "/in/z.png")
     for _, name in ipairs { "/a.png", "/in/b.png" } do scratch.write(folder .. name, picture) end
-    local function predict(out) return succeed { cwd = folder, "--weights", weights, "--predict", ".", "--out", out } end
+    local function predict(out)
+      return succeed { cwd = folder, "--weights", weights, "--predict", ".", "--out", out }
+    end
     assert.not_matches("own folder", predict "runs/first")
     scratch.write(folder .. "/runs/first/drawn/a.png", picture)
     assert.matches("--out is the images' own folder", predict(folder .. "/"), 1, true)
