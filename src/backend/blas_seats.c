@@ -19,6 +19,11 @@ int blas_thread_shutdown_(void) __attribute__((weak));
 void *blas_memory_alloc(int position) __attribute__((weak));
 void blas_memory_free(void *buffer) __attribute__((weak));
 
+/* A build on OpenMP ignores openblas_set_num_threads on other threads, and goes by each caller's own setting. */
+int omp_get_max_threads(void) __attribute__((weak));
+void omp_set_num_threads(int count) __attribute__((weak));
+static _Thread_local int callers_openmp_threads;
+
 static int seats;
 static sem_t vacancies;
 
@@ -50,11 +55,13 @@ static int map_buffers(int most) {
   return count;
 }
 
-/* The arena reserves up to half of a limited address space. The buffers may have a quarter. */
+/* The arena reserves up to half of a limited address space. The buffers may have a quarter. A sequential build may
+ * have no locks, and does not say whether it has. */
 static void count_seats(void) {
+  int most = openblas_get_parallel() == OPENBLAS_SEQUENTIAL ? 1 : MOST_SEATS;
   rlim_t space = limit_on(RLIMIT_AS), data = limit_on(RLIMIT_DATA), limit = space < data ? space : data;
-  int64_t affordable = nl_min(MOST_SEATS, (int64_t)(limit / 4 / BYTES_PER_SEAT));
-  seats = limit == RLIM_INFINITY ? MOST_SEATS : map_buffers((int)nl_min(affordable, nl_usable_cores()));
+  int64_t affordable = nl_min(most, (int64_t)(limit / 4 / BYTES_PER_SEAT));
+  seats = limit == RLIM_INFINITY ? most : map_buffers((int)nl_min(affordable, nl_usable_cores()));
   vacate_all();
 }
 
@@ -64,8 +71,16 @@ int nl_blas_seats(void) {
   return seats;
 }
 
+static bool uses_openmp(void) { return omp_set_num_threads && openblas_get_parallel() == OPENBLAS_OPENMP; }
+
 void nl_blas_take_seat(void) {
   while (sem_wait(&vacancies) != 0) continue; /* after a signal */
+  if (!uses_openmp()) return;
+  callers_openmp_threads = omp_get_max_threads();
+  omp_set_num_threads(1);
 }
 
-void nl_blas_leave_seat(void) { sem_post(&vacancies); }
+void nl_blas_leave_seat(void) {
+  if (uses_openmp()) omp_set_num_threads(callers_openmp_threads);
+  sem_post(&vacancies);
+}
