@@ -10,7 +10,6 @@ enum { MOST_EVENTS = 1 << 19 }; /* so that a trace left on cannot take the machi
 _Thread_local nl_trace *nl_current_trace;
 
 void nl_trace_free(nl_trace *trace) {
-  if (nl_current_trace == trace) nl_current_trace = NULL;
   free(trace->events);
   *trace = (nl_trace){0};
 }

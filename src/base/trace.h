@@ -20,7 +20,7 @@ typedef struct {
 /* Where this thread's events go; NULL turns tracing off. */
 extern _Thread_local nl_trace *nl_current_trace;
 
-void nl_trace_free(nl_trace *trace); /* and stops tracing into it */
+void nl_trace_free(nl_trace *trace);
 
 int64_t nl_trace_clock(void); /* nanoseconds */
 /* Call it before the work, and pass the result to nl_trace_end after. */

@@ -1,6 +1,6 @@
 #include "embed/entry.h"
 
-#include "base/memory.h"
+#include "lua/context.h"
 #include "lua/data/support.h"
 #include <locale.h>
 #include <stdio.h>
@@ -42,10 +42,9 @@ bool nlua_enter(lua_State *L, lua_CFunction body, void *context, bool may_exit, 
   lua_pushcfunction(L, describe_error);
   lua_pushcfunction(L, body);
   lua_pushlightuserdata(L, context);
-  /* A state's collector must run only on the thread that is in it, and the next call may come from another. */
-  nl_memory_set_reclaimer(NULL, NULL);
+  nlua_detach_thread();
   bool succeeded = lua_pcall(L, 1, 0, top + 1) == LUA_OK;
-  nl_memory_set_reclaimer(NULL, NULL);
+  nlua_detach_thread();
 
   if (!succeeded && lua_touserdata(L, -1) == &exit_with_success)
     succeeded = may_exit || nlua_report(err, "the script called os.exit");

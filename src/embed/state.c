@@ -1,12 +1,11 @@
 /* Lua states for a host program, and nnlua for a Lua that is already running. */
 #include "lua/state.h"
 
-#include "base/memory.h"
 #include "base/pool.h"
 #include "dist/job.h"
 #include "embed/entry.h"
 #include "embed/tensor.h"
-#include "lua/binding.h"
+#include "lua/context.h"
 #include "lua/data/support.h"
 #include <dlfcn.h>
 #include <langinfo.h>
@@ -83,7 +82,7 @@ lua_State *nnlua_new(nnlua_error *err) {
 
 void nnlua_close(lua_State *L) {
   if (L) lua_close(L);
-  nl_memory_set_reclaimer(NULL, NULL);
+  nlua_detach_thread();
 }
 
 /* What a call brings into Lua, and takes out. */

@@ -39,7 +39,15 @@ nlua_context *nlua_context_of(lua_State *L) {
   lua_pop(L, 1);
   if (!context) context = new_context(L);
   if (context->main) nl_memory_set_reclaimer(collect, context);
+  if (context->trace) nl_current_trace = context->trace;
+  if (context->watch) nl_current_watch = context->watch;
   return context;
+}
+
+void nlua_detach_thread(void) {
+  nl_memory_set_reclaimer(NULL, NULL);
+  nl_current_trace = NULL;
+  nl_current_watch = NULL;
 }
 
 nl_rng *nlua_rng(lua_State *L) { return &nlua_context_of(L)->rng; }

@@ -1,6 +1,8 @@
 /* context.h: what the bindings keep for each Lua state, and how they raise. */
 #ifndef NLUA_CONTEXT_H
 #define NLUA_CONTEXT_H
+#include "base/trace.h"
+#include "graph/anomaly.h"
 #include "lua/binding.h"
 #include "nn/pass.h"
 
@@ -18,11 +20,15 @@ typedef struct {
   nlua_pass *innermost; /* the same, suspended or not */
   int backwards;        /* how many are running */
   size_t uncharged;     /* bytes of new storage that the collector has not been told of */
+  nl_trace *trace;      /* the profiler's, while it runs */
+  nl_watch *watch;      /* while anomalies are looked for */
   lua_State *main;
 } nlua_context;
 
-/* Also makes this state's collector the one that runs before the arena grows for this thread. */
+/* Also gives this thread the state's trace and watch, and its collector to run before the arena grows. */
 nlua_context *nlua_context_of(lua_State *L);
+/* Takes those from this thread, because the state may next be used, or closed, on another. */
+void nlua_detach_thread(void);
 /* Tells the collector of memory that it cannot see. */
 void nlua_charge(lua_State *L, size_t bytes);
 

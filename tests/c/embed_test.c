@@ -165,6 +165,26 @@ static void a_state_moves_between_threads(void **unused) {
   assert_true(number("torch.ones(1 << 23):sum()") == 1 << 23);
 }
 
+static void *profile_and_close(void *rows) {
+  nnlua_get_number(L, "torch.ones(3):exp() and #require('profiler').stop():rows()", rows, &err);
+  nnlua_run(L, "nn.Log():forward(torch.zeros(1))", &err);
+  nnlua_close(L);
+  return NULL;
+}
+
+static void the_profiler_and_anomaly_detection_move_with_their_state(void **unused) {
+  (void)unused;
+  assert_ok(nnlua_run(L, "require('profiler').start() nn.detectAnomaly { path = false }", &err));
+  double rows = 0;
+  pthread_t thread;
+  assert_int_equal(pthread_create(&thread, NULL, profile_and_close, &rows), 0);
+  pthread_join(thread, NULL);
+  assert_true(rows > 0);
+  assert_non_null(strstr(err.text, "log gave infinity"));
+  L = nnlua_new(&err);
+  assert_true(number("nn.Log():forward(torch.zeros(1)):lt(0):sum()") == 1);
+}
+
 static void a_forked_child_computes(void **unused) {
   (void)unused;
   const char *expression = "torch.ones(1 << 20):add(1):sum()";
@@ -339,6 +359,7 @@ int main(void) {
       IN_A_STATE(changed_weights_are_packed_again),
       IN_A_STATE(c_functions_take_and_return_tensors),
       IN_A_STATE(a_state_moves_between_threads),
+      IN_A_STATE(the_profiler_and_anomaly_detection_move_with_their_state),
       IN_A_STATE(a_forked_child_computes),
       IN_A_STATE(threads_get_the_bits_that_one_does),
       IN_A_STATE(a_frame_is_released_at_once_even_if_refused),

@@ -6,23 +6,27 @@
 static const char WATCH[] = "nn.Watch";
 
 static int close_watch(lua_State *L) {
-  if (nl_current_watch == luaL_checkudata(L, 1, WATCH)) nl_current_watch = NULL;
+  nlua_context *context = nlua_context_of(L);
+  const nl_watch *closing = luaL_checkudata(L, 1, WATCH);
+  if (context->watch == closing) context->watch = NULL;
+  if (nl_current_watch == closing) nl_current_watch = NULL;
   return 0;
 }
 
-/* watch(locate): looks for anomalies on this thread, or without `locate` stops. Each op calls it for a positive number
+/* watch(locate): looks for anomalies in this state, or without `locate` stops. Each op calls it for a positive number
  * that stands for the place in the program. */
 static int watch(lua_State *L) {
   nlua_refuse_in_finalizer(L, "start or stop the search for anomalies");
   lua_settop(L, 1);
-  nl_current_watch = NULL;
+  nlua_context *context = nlua_context_of(L);
+  nl_current_watch = context->watch = NULL;
   if (!lua_isnil(L, 1)) {
     nl_watch *fresh = lua_newuserdatauv(L, sizeof *fresh, 0);
     *fresh = (nl_watch){0};
     nlua_push_metatable(L, WATCH, (luaL_Reg[]){{"__gc", close_watch}, {NULL, NULL}});
     lua_setmetatable(L, -2);
     lua_rawsetp(L, LUA_REGISTRYINDEX, WATCH);
-    nl_current_watch = fresh;
+    nl_current_watch = context->watch = fresh;
   }
   lua_setfield(L, LUA_REGISTRYINDEX, NLUA_LOCATE);
   return 0;
@@ -40,8 +44,9 @@ static void push_census(lua_State *L, const nl_census *census) {
 
 /* anomaly() -> what has reached a result of the latest pass, or nothing */
 static int anomaly(lua_State *L) {
-  if (!nl_current_watch || !nl_current_watch->found.op) return 0;
-  nl_anomaly found = nl_current_watch->found;
+  const nl_watch *own = nlua_context_of(L)->watch;
+  if (!own || !own->found.op) return 0;
+  nl_anomaly found = own->found;
   lua_newtable(L);
   nlua_set_text(L, "label", found.label);
   nlua_set_text(L, "op", found.op);

@@ -1,20 +1,30 @@
-/* The trace userdata, which collects this thread's kernel calls from `start` until it is closed. */
+/* The trace userdata, which collects this state's kernel calls from `start` until it is closed. */
 #include "base/trace.h"
-#include "lua/binding.h"
+#include "lua/context.h"
 #include "lua/fields.h"
 
 static const char TRACE[] = "profiler.Trace";
 
+static nl_trace *stop_tracing(lua_State *L) {
+  nl_trace *trace = luaL_checkudata(L, 1, TRACE);
+  nlua_context *context = nlua_context_of(L);
+  if (context->trace == trace) context->trace = NULL;
+  if (nl_current_trace == trace) nl_current_trace = NULL;
+  return trace;
+}
+
 static int close_trace(lua_State *L) {
-  nl_trace_free(luaL_checkudata(L, 1, TRACE));
+  nl_trace_free(stop_tracing(L));
   return 0;
 }
 
 static int start(lua_State *L) {
+  nlua_refuse_in_finalizer(L, "start the profiler"); /* what is made while a state closes is never finalized */
+  nlua_context *context = nlua_context_of(L);
   nl_trace *trace = lua_newuserdatauv(L, sizeof *trace, 0);
   *trace = (nl_trace){0};
   luaL_setmetatable(L, TRACE);
-  nl_current_trace = trace;
+  nl_current_trace = context->trace = trace;
   return 1;
 }
 
@@ -31,8 +41,7 @@ static void push_event(lua_State *L, nl_trace_event event) {
 
 /* (trace) -> its events, and the count of those that it had no room for */
 static int stop(lua_State *L) {
-  const nl_trace *trace = luaL_checkudata(L, 1, TRACE);
-  if (nl_current_trace == trace) nl_current_trace = NULL;
+  const nl_trace *trace = stop_tracing(L);
   lua_createtable(L, (int)trace->count, 0);
   for (int64_t i = 0; i < trace->count; i++) {
     push_event(L, trace->events[i]);

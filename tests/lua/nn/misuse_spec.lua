@@ -2,6 +2,7 @@
 local Lambda = require "tests.support.lambda"
 local nn = require "nn"
 local optim = require "optim"
+local profiler = require "profiler"
 local run_session = require "tests.fuzz.api.run"
 local torch = require "torch"
 local vision = require "vision.core"
@@ -21,10 +22,11 @@ it("a finalizer cannot take away what a kernel may be using", function()
       function() layer.gradWeight = torch.ones(1, 1) end,
       function() torch.setnumthreads(9) end,
       function() nn.detectAnomaly(false) end,
+      profiler.start,
     } do refusals[i] = select(2, pcall(attempt)) end
   end })
   collectgarbage()
-  for i = 1, 4 do assert.matches("a finalizer cannot", refusals[i]) end
+  for i = 1, 5 do assert.matches("a finalizer cannot", refusals[i]) end
 end)
 
 it("one handle can be two arguments", function()
