@@ -23,12 +23,8 @@ __attribute__((constructor)) static void stop_printing(void) { Mat_LogInitFunc("
 /* Pushes `bytes` of zeroed userdata, which `release` is given when the calling function returns or raises. */
 static void *push_owner(lua_State *L, size_t bytes, const char *kind, lua_CFunction release) {
   void *owner = memset(lua_newuserdatauv(L, bytes, 0), 0, bytes);
-  if (luaL_newmetatable(L, kind)) {
-    lua_pushcfunction(L, release);
-    lua_setfield(L, -2, "__close");
-    lua_pushcfunction(L, release);
-    lua_setfield(L, -2, "__gc"); /* for a coroutine that dies */
-  }
+  luaL_newmetatable(L, kind); /* filled each time, in case memory ran out the first time */
+  luaL_setfuncs(L, (luaL_Reg[]){{"__close", release}, {"__gc", release}, {NULL, NULL}}, 0);
   lua_setmetatable(L, -2);
   lua_toclose(L, -1);
   return owner;
