@@ -156,7 +156,8 @@ static nl_status advance_comm(nl_comm *comm, nl_error *err) {
   return NL_OK;
 }
 
-nl_status nl_advance(nl_error *err) {
+/* Moves every communicator's requests along, without waiting. Fails from the first failure on. */
+static nl_status advance_all(nl_error *err) {
   NL_TRY(nl_comm_check_thread(err));
   if (!nl_mpi) return NL_OK;
   /* Allocating can run the collector, and the collector can run any code. */
@@ -211,7 +212,7 @@ nl_status nl_request_start(nl_request **started, nl_comm *comm, nl_collective co
   request->collective = (nl_collective){collective.kind, .reduction = collective.reduction, .root = collective.root};
   describe(request, collective);
   nl_status status = collective.kind == NL_COMM_MEET ? NL_OK : hold_tensor(request, collective.tensor, err);
-  if (status == NL_OK) status = nl_advance(err);
+  if (status == NL_OK) status = advance_all(err);
   if (status != NL_OK) {
     free_request(request);
     return status;
@@ -225,7 +226,7 @@ nl_status nl_request_start(nl_request **started, nl_comm *comm, nl_collective co
 }
 
 nl_status nl_request_test(nl_request *request, bool *done, nl_error *err) {
-  nl_status status = nl_advance(err);
+  nl_status status = advance_all(err);
   *done = request->stage == NL_DONE;
   return status;
 }

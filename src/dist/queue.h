@@ -44,9 +44,7 @@ struct nl_request {
   nl_header header, headers[];
 };
 
-/* Moves every communicator's requests along, without waiting. Fails from the first failure on. */
-nl_status nl_advance(nl_error *err);
-/* Makes `err` that first failure, unless there has been one. */
+/* Makes `err` the failure of every request from now on, unless there has been one. */
 nl_status nl_break_off(nl_status status, const nl_error *err);
 
 /* Makes the world all of MPI's ranks. */

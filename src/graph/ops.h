@@ -13,7 +13,6 @@ nl_node *nl_permute(nl_record *r, nl_node *x, const int *order);
 nl_node *nl_transpose(nl_record *r, nl_node *x, int first, int second);
 nl_node *nl_expand(nl_record *r, nl_node *x, nl_shape shape);
 nl_node *nl_reshape(nl_record *r, nl_node *x, nl_shape shape);
-nl_node *nl_squeeze(nl_record *r, nl_node *x, int dim); /* which has size 1 */
 nl_node *nl_unsqueeze(nl_record *r, nl_node *x, int dim);
 /* What `view` shows of its storage, taken from `flat`, which stands for that whole storage. */
 nl_node *nl_strided(nl_record *r, nl_node *flat, const nl_tensor *view);

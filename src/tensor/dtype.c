@@ -27,7 +27,8 @@ float nl_widen(uint16_t bits, nl_dtype dtype) {
   return value;
 }
 
-uint16_t nl_narrow_to_16_bits(double value, nl_dtype dtype) {
+/* Rounds once, to the nearest and ties to even. */
+static uint16_t narrow_to_16_bits(double value, nl_dtype dtype) {
   uint64_t bits;
   memcpy(&bits, &value, sizeof bits);
   int kept = fraction_bits(dtype), bias = (1 << (14 - kept)) - 1, exponent = (int)(bits >> 52 & 0x7ff) - 1023 + bias;
@@ -43,7 +44,7 @@ uint16_t nl_narrow_to_16_bits(double value, nl_dtype dtype) {
 }
 
 double nl_as_stored(double value, nl_dtype dtype) {
-  if (nl_dtype_is_16_bit(dtype)) return nl_widen(nl_narrow_to_16_bits(value, dtype), dtype);
+  if (nl_dtype_is_16_bit(dtype)) return nl_widen(narrow_to_16_bits(value, dtype), dtype);
   return dtype == NL_F32 ? (float)value : value;
 }
 
@@ -112,7 +113,7 @@ void nl_write_doubles(void *to, nl_dtype dtype, int64_t stride, const double *fr
     break;
   case NL_F16:
   case NL_BF16:
-    for (int64_t i = 0; i < count; i++) ((uint16_t *)to)[i * stride] = nl_narrow_to_16_bits(from[i], dtype);
+    for (int64_t i = 0; i < count; i++) ((uint16_t *)to)[i * stride] = narrow_to_16_bits(from[i], dtype);
     break;
   case NL_F32:
     for (int64_t i = 0; i < count; i++) ((float *)to)[i * stride] = (float)from[i];
@@ -135,7 +136,7 @@ void nl_write_integers(void *to, nl_dtype dtype, int64_t stride, const int64_t *
     break;
   case NL_F16:
   case NL_BF16:
-    for (int64_t i = 0; i < count; i++) ((uint16_t *)to)[i * stride] = nl_narrow_to_16_bits((double)from[i], dtype);
+    for (int64_t i = 0; i < count; i++) ((uint16_t *)to)[i * stride] = narrow_to_16_bits((double)from[i], dtype);
     break;
   case NL_F32:
     for (int64_t i = 0; i < count; i++) ((float *)to)[i * stride] = (float)from[i];

@@ -21,9 +21,8 @@ static inline nl_dtype nl_dtype_promote(nl_dtype a, nl_dtype b) {
   return a > b ? a : b;
 }
 
-/* One element of a 16-bit type. Narrowing rounds once, to the nearest and ties to even. */
+/* One element of a 16-bit type. */
 float nl_widen(uint16_t bits, nl_dtype dtype);
-uint16_t nl_narrow_to_16_bits(double value, nl_dtype dtype);
 /* What `value` reads back as from an element of a floating type. */
 double nl_as_stored(double value, nl_dtype dtype);
 

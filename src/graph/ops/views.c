@@ -60,7 +60,11 @@ nl_node *nl_narrow(nl_record *r, nl_node *x, int dim, int64_t start, int64_t len
 }
 
 nl_node *nl_select(nl_record *r, nl_node *x, int dim, int64_t index) {
-  return nl_squeeze(r, nl_narrow(r, x, dim, index, 1), dim);
+  nl_node *slice = nl_narrow(r, x, dim, index, 1);
+  nl_shape shape = {0};
+  for (int d = 0; d < slice->shape.rank; d++)
+    if (d != dim) shape.size[shape.rank++] = slice->shape.size[d];
+  return nl_reshape(r, slice, shape);
 }
 
 static bool view_permute(nl_tensor *view, const nl_node *node, const nl_tensor *input) {
@@ -135,13 +139,6 @@ nl_node *nl_reshape(nl_record *r, nl_node *x, nl_shape shape) {
   if (!nl_shape_is_valid(shape) || nl_shape_count(shape) != nl_shape_count(x->shape))
     return nl_reject(r, "size %s cannot be viewed as %s", nl_shape_text(x->shape).text, nl_shape_text(shape).text);
   return add_view(r, &reshape_op, x, shape, NL_NO_ATTRIBUTES);
-}
-
-nl_node *nl_squeeze(nl_record *r, nl_node *x, int dim) {
-  nl_shape shape = {0};
-  for (int d = 0; d < x->shape.rank; d++)
-    if (d != dim) shape.size[shape.rank++] = x->shape.size[d];
-  return nl_reshape(r, x, shape);
 }
 
 nl_node *nl_unsqueeze(nl_record *r, nl_node *x, int dim) {
