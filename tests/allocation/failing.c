@@ -42,9 +42,9 @@ UNCHECKED static bool refuses(int kind) {
   return true;
 }
 
-UNCHECKED void *malloc(size_t bytes) { return refuses(FAIL_C) ? NULL : REAL(malloc)(bytes); }
-UNCHECKED void *calloc(size_t count, size_t bytes) { return refuses(FAIL_C) ? NULL : REAL(calloc)(count, bytes); }
-UNCHECKED void *realloc(void *block, size_t bytes) { return refuses(FAIL_C) ? NULL : REAL(realloc)(block, bytes); }
+UNCHECKED void *malloc(size_t size) { return refuses(FAIL_C) ? NULL : REAL(malloc)(size); }
+UNCHECKED void *calloc(size_t nmemb, size_t size) { return refuses(FAIL_C) ? NULL : REAL(calloc)(nmemb, size); }
+UNCHECKED void *realloc(void *ptr, size_t size) { return refuses(FAIL_C) ? NULL : REAL(realloc)(ptr, size); }
 
 /* The linker sends nnlua's calls of these three here. */
 

@@ -109,10 +109,10 @@ for _ = 1, 10 do table.move({ tensor, values.number }, 1, 2, #KINDS + 1, KINDS) 
 
 function values.any() return pick(KINDS)() end
 
-local function small() return math.random(3) end
+local function one_to_three() return math.random(3) end
 
 local OF_TYPE = {
-  ["torch.Tensor"] = tensor, ["torch.Operand"] = tensor, integer = small, number = values.number, string = word,
+  ["torch.Tensor"] = tensor, ["torch.Operand"] = tensor, integer = one_to_three, number = values.number, string = word,
   boolean = function() return math.random(2) == 1 end, table = function() return {} end, ["nil"] = function() end,
   ["function"] = function() return callback end, fun = function() return callback end,
 }
