@@ -118,20 +118,6 @@ local function sampler(length, batch)
   return { plan = plan }
 end
 
----MAT-files are slow to read, so the consensus of the first is kept in memory.
----@param list edges.Pair[]
----@return table<string, torch.Tensor> # without the bad ones, which checking names
-local function hold_labels(list)
-  local held, bytes = {}, 0
-  for _, pair in ipairs(list) do
-    if bytes < MOST_HELD and labels.isAnnotations(pair.label) and not held[pair.label] then
-      local read, result = mistake.catch(labels.grey, pair.label)
-      if read then held[pair.label], bytes = result, bytes + result:nElement() end
-    end
-  end
-  return held
-end
-
 ---Checked. Bad pairs stay in the list, where others take their place.
 ---@param run train.Run
 ---@param set edges.Dataset
@@ -141,7 +127,7 @@ local function list_training(run, set)
   local cfg = run.options.config
   if cfg.train_on == "auto" then cfg.train_on = usual_splits(cfg, set) end
   local list = listing.training(set, cfg.train_on == "trainval", run.bad_files.report)
-  local held = hold_labels(list)
+  local held = labels.hold(list, MOST_HELD)
   local good, share = check.pairs(run, list, held)
   if #good == 0 then
     mistake.raise("none of the %d images to train on can be read", #list)

@@ -27,6 +27,21 @@ function labels.grey(path, decoding)
   return boundaries:float():sum(1)[1]:mul(255 / boundaries:size(1)):round():byte()
 end
 
+---MAT-files are slow to read, so the grey maps of the first are kept in memory.
+---@param list edges.Pair[]
+---@param enough integer bytes, after which no more are kept
+---@return table<string, torch.Tensor> # by path, without the bad ones, which checking names
+function labels.hold(list, enough)
+  local held, bytes = {}, 0
+  for _, pair in ipairs(list) do
+    if bytes < enough and labels.isAnnotations(pair.label) and not held[pair.label] then
+      local read, result = mistake.catch(labels.grey, pair.label)
+      if read then held[pair.label], bytes = result, bytes + result:nElement() end
+    end
+  end
+  return held
+end
+
 ---A PNG is thinned, because the benchmark thins what it scores and could never match all of a thick line.
 ---@param path string
 ---@param decoding image.Decoding?

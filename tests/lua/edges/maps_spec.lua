@@ -5,6 +5,7 @@ local maps = require "edges.maps"
 local matfile = require "matfile"
 local scratch = require "tests.support.scratch"
 local torch = require "torch"
+local truth = require "edges.truth"
 
 describe("edge maps and labels in files", function()
   it("reads a contour map at rows and columns 3, 5, 7 and so on", function()
@@ -23,6 +24,18 @@ describe("edge maps and labels in files", function()
     assert.matches("thin already", maps.doubt(thin, true))
     assert.matches("mostly white", maps.doubt(soft * -1 + 1, true))
     assert.matches("near 255", maps.doubt(thin:ne(0), false))
+  end)
+
+  it("keeps the first good MAT-files' labels, and no more however many there are", function()
+    local folder, list = scratch.folder(), {}
+    for i = 1, 4 do
+      list[i] = { label = ("%s/%d.mat"):format(folder, i) }
+      truth.save(list[i].label, torch.ByteTensor(1, 1, 2):fill(1))
+    end
+    scratch.write(list[1].label)
+    local held = labels.hold(list, 4)
+    for path, grey in pairs(held) do held[path] = grey:totable() end
+    assert.same({ [list[2].label] = { { 255, 255 } }, [list[3].label] = { { 255, 255 } } }, held)
   end)
 
   it("takes a label of 0 and 1 as one of 0 and 255, and leaves other levels", function()
