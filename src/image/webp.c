@@ -6,6 +6,11 @@
 
 #define DAMAGED "the WebP data is damaged"
 
+/* The demuxer does not say why it fails, and the decoder blames the data for some failures to allocate. */
+static nl_status explain_failure(nl_error *err) {
+  return errno == ENOMEM ? nl_fail(err, NL_NO_MEMORY, "out of memory") : nl_fail(err, NL_BAD_FILE, DAMAGED);
+}
+
 static nl_image_header describe(const WebPDemuxer *chunks, bool has_alpha) {
   nl_image_header header = {&nl_webp, WebPDemuxGetI(chunks, WEBP_FF_CANVAS_HEIGHT),
                             WebPDemuxGetI(chunks, WEBP_FF_CANVAS_WIDTH), has_alpha ? 4 : 3, NL_UPRIGHT};
@@ -37,9 +42,8 @@ static nl_status decode_frame(uint8_t *pixels, const nl_image_header *header, co
   config.output.colorspace = header->channels == 4 ? MODE_RGBA : MODE_RGB;
   config.output.is_external_memory = true;
   config.output.u.RGBA = (WebPRGBABuffer){pixels + first, (int)stride, header->height * stride - first};
-  VP8StatusCode code = WebPDecode(frame->fragment.bytes, frame->fragment.size, &config);
-  if (code == VP8_STATUS_OUT_OF_MEMORY) return nl_fail(err, NL_NO_MEMORY, "out of memory");
-  if (code != VP8_STATUS_OK) return nl_fail(err, NL_BAD_FILE, DAMAGED);
+  errno = 0;
+  if (WebPDecode(frame->fragment.bytes, frame->fragment.size, &config) != VP8_STATUS_OK) return explain_failure(err);
   clear_around(pixels, header, frame);
   return NL_OK;
 }
@@ -57,10 +61,9 @@ static nl_status read_file(nl_image_header *header, const nl_canvas *canvas, nl_
   if (nl_read_number(file.data + 4, 4, false) > file.size - RIFF_HEADER) return nl_fail(err, NL_BAD_FILE, NL_TRUNCATED);
   WebPBitstreamFeatures features;
   if (WebPGetFeatures(file.data, file.size, &features) != VP8_STATUS_OK) return nl_fail(err, NL_BAD_FILE, DAMAGED);
-  errno = 0; /* the demuxer does not say why it fails */
+  errno = 0;
   WebPDemuxer *chunks = WebPDemux(&(WebPData){file.data, file.size});
-  if (!chunks)
-    return errno == ENOMEM ? nl_fail(err, NL_NO_MEMORY, "out of memory") : nl_fail(err, NL_BAD_FILE, DAMAGED);
+  if (!chunks) return explain_failure(err);
   nl_image_header found = describe(chunks, features.has_alpha);
   nl_status status = canvas ? read_pixels(canvas->pixels, &found, chunks, err) : NL_OK;
   if (header) *header = found;

@@ -5,11 +5,16 @@ local dist = require "dist"
 local failing = require "failing"
 local image = require "image"
 local image_core = require "image.core"
+local json = require "sys.json"
 local map_settings = require "pose.map_settings"
+local matfile = require "matfile"
 local nn = require "nn"
+local onnx = require "onnx"
 local optim = require "optim"
 local profiler = require "profiler"
+local recorded_images = require("tests.fuzz.images").recorded
 local scratch = require "tests.support.scratch"
+local sys = require "sys"
 local torch = require "torch"
 local vision = require "vision.core"
 
@@ -127,6 +132,32 @@ function scenarios.images()
       results[format] = assert(image_core.decode(assert(image_core.encode(picture, format, 90)), 3, true))
     end
     return results
+  end
+end
+
+for _, format in ipairs { "TIFF", "WebP" } do
+  scenarios["decoding " .. format] = function()
+    local file = recorded_images(format)[1]
+    return function() return (assert(image_core.decode(file, 3, true))) end
+  end
+end
+
+scenarios["a PyTorch file"] = function()
+  return function() return torch.load "tests/oracle/weights/tensors.pth" end
+end
+
+scenarios["a MAT-file"] = function()
+  local path, cells = scratch.folder() .. "/result.mat", scratch.folder() .. "/cells.mat"
+  matfile.save(path, "result", torch.rand(2, 3))
+  matfile.save(cells, "groundTruth", { { Boundaries = torch.rand(2, 3), more = { torch.rand(1, 2) } } })
+  return function() return { matfile.load(path, "result"), matfile.variable(cells, "groundTruth") } end
+end
+
+scenarios["JSON and ONNX"] = function()
+  local path, model, input = scratch.folder() .. "/model.onnx", nn.Linear(2, 2):evaluate(), torch.ones(1, 2)
+  return function()
+    onnx.export(path, model, input)
+    return { sys.read(path), json.decode '{"a": [1, "\\u00e9", {}]}' }
   end
 end
 

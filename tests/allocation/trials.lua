@@ -19,7 +19,8 @@ local function is_about_memory(problem)
   local text = tostring(problem)
   if text:find "is broken" then return false end
   return text:find "memory" or text:find "cannot start a loader worker"
-    or text:find "module '[%w.]+' not found" -- Lua's `require` does not ask why it could not open a file
+    -- Lua's search for a module does not ask why it could not open a file.
+    or text:find "module '[%w.]+' not found" or text:find "cannot copy or share field .* of upvalue 'torch'"
 end
 
 local function in_use()

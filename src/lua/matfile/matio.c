@@ -149,9 +149,13 @@ static int decode(lua_State *L) {
   const char *bytes = luaL_checklstring(L, 1, &length);
   matvar_t **variable = push_owner(L, sizeof(matvar_t *), "matfile.Variable", release_variable);
   *complaint = '\0';
+  errno = 0;
   *variable = read_first(bytes, length);
-  if (*complaint) return fail(L, complaint);
-  return push_array(L, *variable) ? 1 : fail(L, "a part of it cannot be decoded");
+  const char *lack = errno == ENOMEM ? "out of memory" : NULL; /* which matio may report as damage */
+  if (*complaint) return fail(L, lack ? lack : complaint);
+  /* If matio cannot allocate the name, it says nothing, and takes the name's bytes for the start of the numbers. */
+  if (*variable && !(*variable)->name) return fail(L, "out of memory");
+  return push_array(L, *variable) ? 1 : fail(L, lack ? lack : "a part of it cannot be decoded");
 }
 
 int luaopen_matfile_matio(lua_State *L) {

@@ -14,7 +14,9 @@ typedef struct {
   char buffer[BUFFER_BYTES];
 } entry_file;
 
+/* It raises for want of memory, which libzip may report as damage. The caller has cleared errno. */
 static int push_failure(lua_State *L, const char *reason) {
+  if (errno == ENOMEM) return luaL_error(L, "out of memory");
   luaL_pushfail(L);
   lua_pushstring(L, reason);
   return 2;
@@ -38,6 +40,7 @@ static int archive_entries(lua_State *L) {
     lua_createtable(L, 0, 5);
     zip_stat_t facts;
     zip_t *archive = check_archive(L); /* again, because allocating can run a finalizer that closes it */
+    errno = 0;
     if (zip_stat_index(archive, (zip_uint64_t)i, ZIP_FL_ENC_RAW, &facts) != 0)
       return push_failure(L, zip_strerror(archive));
     lua_pushstring(L, facts.name);
@@ -77,6 +80,7 @@ static int archive_open(lua_State *L) {
 
   zip_t *archive = check_archive(L);
   zip_stat_t facts;
+  errno = 0;
   if (zip_stat_index(archive, index, 0, &facts) != 0) return push_failure(L, zip_strerror(archive));
   /* Taking stored bytes as they are spares libzip a checksum, which the caller computes anyway. */
   zip_file_t *entry = zip_fopen_index(archive, index, facts.comp_method == ZIP_CM_STORE ? ZIP_FL_COMPRESSED : 0);
@@ -84,7 +88,7 @@ static int archive_open(lua_State *L) {
   file->stream.f = fopencookie(entry, "r", (cookie_io_functions_t){.read = read_entry, .close = close_entry});
   if (!file->stream.f) {
     zip_fclose(entry);
-    return push_failure(L, "out of memory");
+    return luaL_error(L, "out of memory");
   }
   file->stream.closef = close_stream;
   setvbuf(file->stream.f, file->buffer, _IOFBF, sizeof file->buffer);
@@ -105,6 +109,7 @@ static int open_archive(lua_State *L) {
   *archive = NULL;
   luaL_setmetatable(L, ARCHIVE);
   int code;
+  errno = 0;
   *archive = zip_open(path, ZIP_RDONLY, &code);
   if (*archive) return 1;
 
