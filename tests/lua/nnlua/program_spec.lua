@@ -63,6 +63,13 @@ describe("nnlua", function()
     assert.matches("^version +%d.*\nkernels +baseline\nthreads +3\nblas +%S", info)
   end)
 
+  it("says how to get wider BLAS kernels if OpenBLAS has chosen narrow ones", function()
+    if not output { "--info", env = { NNLUA_ISA = "" } }:find "kernels +avx" then return end
+    local remedy = output { "--info", env = { OPENBLAS_CORETYPE = "Prescott" } }:match
+      "Prescott kernels %(this processor can run wider ones: set OPENBLAS_CORETYPE=(%a+)%)"
+    assert.matches(assert(remedy) .. " kernels\n", output { "--info", env = { OPENBLAS_CORETYPE = remedy } })
+  end)
+
   it("reports a mistake in one line", function()
     local folder = scratch.folder()
     assert_mistake({ "--frobnicate" }, "'--frobnicate'")
