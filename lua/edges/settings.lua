@@ -18,9 +18,6 @@ local function translate(flags, given)
   if flags.no_share_dsn4 then given.share_dsn4 = false end
   if given.threshold == 0 then given.threshold = nil end -- "none yet" in a config.yml must not hide the weights' own
   if flags.no_nms then given.nms = false end
-  if flags.score and (flags.weights or flags.resume or flags.evaluate or flags.predict or flags.export) then
-    mistake.raise("--score takes maps and no weights; --evaluate scores weights")
-  end
 end
 
 ---The original's files do not say that their fifth score layer was never trained.
@@ -54,7 +51,6 @@ end
 ---@param options train.Options
 local function check(options)
   local cfg = options.config
-  if options.flags.score then options.training = false end
   idle.notice(options)
   if options.training and (cfg.split == "train" or cfg.split == "val" and cfg.train_on == "trainval") then
     options:notice("The %s split is both trained on and scored, so its scores will flatter", cfg.split)

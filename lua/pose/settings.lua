@@ -62,9 +62,6 @@ local function translate(flags, given, typed)
   if (typed.file_format or "ONNX") ~= "ONNX" then
     mistake.raise("file_format %s cannot be written; ONNX can", typed.file_format)
   end
-  if flags.score and (flags.weights or flags.resume or flags.evaluate or flags.predict or flags.export) then
-    mistake.raise("--score takes results and no weights; --evaluate scores weights")
-  end
   if flags.no_augment then given.augment = false end
   if (given.amp or "off") == "off" then -- then --loss_scale is the original's flag
     given.loss_scale = typed.loss_scale or tonumber(flags.loss_scale or "") or given.loss_scale
@@ -81,7 +78,6 @@ end
 ---@param options train.Options
 local function check(options)
   local cfg, given = options.config, options.given
-  if options.flags.score then options.training = false end
   idle.notice(options)
   local is_resized = given.insize and not (given.inference_img_size or options.checkpoint)
   if is_resized or options.training and not cfg.augment then cfg.inference_img_size = cfg.insize end

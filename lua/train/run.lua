@@ -9,6 +9,7 @@ local Meter = require "train.meter"
 local Monitor = require "train.monitor"
 local Progress = require "train.progress"
 local Saver = require "train.saver"
+local announce = require "train.announce"
 local checkpoint = require "train.checkpoint"
 local detect_anomaly = require "train.anomaly"
 local dist = require "dist"
@@ -19,7 +20,6 @@ local interrupt = require "nnlua.interrupt"
 local mistake = require "nnlua.mistake"
 local nested = require "nn.nested"
 local preview = require "train.preview"
-local report = require "train.report"
 local resume = require "train.resume"
 local times = require "train.times"
 local torch = require "torch"
@@ -87,7 +87,7 @@ Run.preview = preview
 function Run:open()
   self.path = dist.world:onFirst(function()
     self.folder:saveConfig()
-    if self.options.training then report.settings(self.log, self.options) end
+    if self.options.training then announce.settings(self.log, self.options) end
     return self.folder.path
   end)
   return self.path
@@ -217,7 +217,7 @@ function Run:pause(cause)
   local _ <close> = self
   self.paused = true
   self.saver:saveMark(cause)
-  report.ending(self, cause)
+  announce.ending(self, cause)
   self.monitor:close()
 end
 
@@ -227,7 +227,7 @@ function Run:finish()
   if self.parts then
     if not self.profiled then self:checkpoint() end
     self.parts.loader:close()
-    if not self.profiled then report.ending(self) end
+    if not self.profiled then announce.ending(self) end
   end
   self.bad_files:conclude()
   if self.monitor then self.monitor:close() end
@@ -260,6 +260,6 @@ return function(options)
   self.waits, self.monitor = Meter(), is_first and Monitor(self) or nil
   self.bad_files = BadFiles(self)
   detect_anomaly(self)
-  report.opening(log, options)
+  announce.opening(log, options)
   return self
 end

@@ -5,11 +5,11 @@ local sys = require "sys"
 local torch = require "torch"
 local yaml = require "train.yaml"
 
-local report = {}
+local announce = {}
 
 ---@param log train.Log
 ---@param options train.Options
-function report.opening(log, options)
+function announce.opening(log, options)
   local info = torch.info()
   log:info("nnlua %s, %s kernels, %s", info.version, info.kernels, dist.layout())
   log:info("Arguments: %s", options.words[1] and launch.line(options.words) or "none")
@@ -22,11 +22,13 @@ end
 
 ---@param log train.Log
 ---@param options train.Options
-function report.settings(log, options) log:info("Running with config:\n%s", yaml.format(options.config):sub(1, -2)) end
+function announce.settings(log, options)
+  log:info("Running with config:\n%s", yaml.format(options.config):sub(1, -2))
+end
 
 ---@param run train.Run
 ---@param cause string? of a pause that was asked for from outside
-function report.ending(run, cause)
+function announce.ending(run, cause)
   local program = launch.command(run.options, 1)
   local folder, weights = sys.quote(run.path), sys.quote(run.path .. "/model.safetensors")
 
@@ -37,4 +39,4 @@ function report.ending(run, cause)
   run.log:print(("To export:  %s --weights %s --export exported.safetensors"):format(program, weights))
 end
 
-return report
+return announce
