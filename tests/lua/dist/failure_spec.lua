@@ -50,6 +50,11 @@ describe("an error", function()
     assert.matches("nnlua: rank 0: [^\n]*broken\nstack traceback:.*'deep'", err)
   end)
 
+  it("inside MPI is told in its words", function()
+    assert.matches("^nnlua: rank %d: MPI failed: .*Too many communicators",
+      (failure(2, "for _ = 1, 5000 do world:duplicate() end print 'went on'")))
+  end)
+
   it("of agreement is one line", function()
     assert.equal("nnlua: the ranks disagree on the options: lr is 0 on rank 0 but 1 on rank 2\n",
       (failure(4, "world:agree('the options', { lr = rank // 2 })")))

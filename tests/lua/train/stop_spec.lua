@@ -3,6 +3,7 @@
 local checkpoint = require "train.checkpoint"
 local json = require "sys.json"
 local lfs = require "lfs"
+local presets = require "tests.support.presets"
 local program = require "tests.support.program"
 local ranks = require "tests.support.ranks"
 local runs = require "tests.support.runs"
@@ -81,6 +82,37 @@ describe("a run that is told to stop", function()
     assert.same({ 1, 3 }, { status, saved_step(out) })
     assert.matches("cannot save: the recipe changed the part 'model' outside an update; the last good", errors)
   end)
+end)
+
+describe("a recipe that is told to stop", function()
+  -- Runs before the recipe, which then stays for ever in a method of its run, from the second epoch on.
+  local STALL = [[require "train.run"
+    local Run, name = require "train.loop", %q
+    local method = Run[name]
+    Run[name] = function(run, ...)
+      if run.epoch > 1 then io.popen("kill -TERM $PPID"):close() repeat until false end
+      return method(run, ...)
+    end]]
+
+  for _, name in ipairs(presets.NAMES) do
+    it(("in a step and in an evaluation resumes to the same bits: %s"):format(name), function()
+      local top = scratch.folder()
+      local function train(stall, folder)
+        local words = runs.with(presets.command(name, 2, 1), "--out", top .. folder, "--resume", "auto")
+        local status, _, errors = program.execute { "timeout", "--signal=KILL", 120, program.path, "--threads", 1,
+          "-e", stall and STALL:format(stall) or "", table.unpack(words) }
+        assert.same({ stall and PAUSED or 0, "" }, { status, errors })
+      end
+      train(nil, "/whole")
+      local last = saved_step(top .. "/whole")
+      for _, stop in ipairs { { "measure", last // 2 }, { "recordScores", last } } do
+        train(stop[1], "/run")
+        assert.equal(stop[2], saved_step(top .. "/run"))
+      end
+      train(nil, "/run")
+      runs.assertSame(top .. "/whole", top .. "/run")
+    end)
+  end
 end)
 
 describe("a prediction that is told to stop", function()
