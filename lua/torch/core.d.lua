@@ -23,8 +23,8 @@
 ---  its own for each three integers. Without a seed, it draws one.
 ---@field info fun(): {version: string, kernels: string, threads: integer, blas: string} # The version, kernels,
 ---  threads and BLAS in use.
----@field memory fun(reset_peak: boolean?): {used: integer, peak: integer, mapped: integer} # The bytes of tensors
----  in use, their peak, and the bytes mapped.
+---@field memory fun(reset_peak: boolean?): {used: integer, peak: integer, mapped: integer, limit: integer} # The
+---  bytes of tensors in use, their peak, the bytes mapped, and the most that can be.
 ---@field getnumthreads fun(): integer # How many threads compute.
 ---@field setnumthreads fun(count: integer) # Sets how many threads compute.
 ---@field fail fun(format: any, ...: any) # Raises a formatted error at the nearest line outside nnlua's libraries.

@@ -19,6 +19,7 @@
 enum {
   HUGE_PAGE = 2 << 20,
   SMALLEST_IN_ARENA = 64 << 10, /* smaller blocks would only fragment it, and malloc serves them well */
+  OUTSIDE_ARENA = 64 << 20,     /* left for code, stacks and Lua in a container, which kills at its limit */
 };
 
 /* Sits in the NL_ALIGNMENT bytes before every block. */
@@ -49,6 +50,7 @@ static size_t bytes_to_reserve(void) {
   struct sysinfo machine;
   if (sysinfo(&machine) != 0) machine = (struct sysinfo){.totalram = (size_t)1 << 36, .mem_unit = 1};
   size_t memory = machine.totalram * machine.mem_unit, allowed = (size_t)nl_cgroup_memory(NL_OWN_CGROUP);
+  allowed -= allowed / 2 < OUTSIDE_ARENA ? allowed / 2 : OUTSIDE_ARENA;
   size_t bytes = (allowed > 0 && allowed < memory ? allowed : memory) + machine.totalswap * machine.mem_unit;
   struct rlimit limit; /* under an address-space limit, leave room for stacks, Lua and BLAS */
   if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur / 2 < bytes) bytes = limit.rlim_cur / 2;
@@ -185,6 +187,14 @@ nl_memory_usage nl_memory_used(void) {
   nl_memory_usage usage = arena.usage;
   pthread_mutex_unlock(&arena.lock);
   return usage;
+}
+
+size_t nl_memory_limit(void) {
+  pthread_mutex_lock(&arena.lock);
+  if (!arena.base) reserve_addresses();
+  size_t limit = arena.reserved;
+  pthread_mutex_unlock(&arena.lock);
+  return limit;
 }
 
 void nl_memory_reset_peak(void) {

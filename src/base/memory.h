@@ -21,6 +21,7 @@ typedef struct {
 } nl_memory_usage;
 
 nl_memory_usage nl_memory_used(void);
+size_t nl_memory_limit(void); /* the most that the arena can grow to */
 void nl_memory_reset_peak(void);
 
 #endif

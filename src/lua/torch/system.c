@@ -22,6 +22,7 @@ static int memory(lua_State *L) {
   nlua_set_integer(L, "used", (lua_Integer)usage.in_use);
   nlua_set_integer(L, "peak", (lua_Integer)usage.peak);
   nlua_set_integer(L, "mapped", (lua_Integer)usage.mapped);
+  nlua_set_integer(L, "limit", (lua_Integer)nl_memory_limit());
   return 1;
 }
 

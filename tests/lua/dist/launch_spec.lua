@@ -1,4 +1,5 @@
 -- Starting: which launchers work, and what a rank is given.
+local mounts = require "tests.support.mounts"
 local program = require "tests.support.program"
 local ranks = require "tests.support.ranks"
 local scratch = require "tests.support.scratch"
@@ -17,19 +18,9 @@ local function two_cores()
   if dash ~= "" and require("torch").getnumthreads() > 1 then return first, dash == "-" and first + 1 or second end
 end
 
--- A test that runs `count` ranks where `setup`, a shell command, has changed what is mounted.
-local function it_with_mounts(name, test)
-  local unshare = { "unshare", "--map-root-user", "--mount", "sh", "-c" }
-  local function run(setup, count, code)
-    local command = { table.unpack(unshare) }
-    table.move({ setup .. ' && exec mpiexec.mpich -n "$@"', "sh", count, program.path, "-e", code }, 1, 6, #command + 1,
-      command)
-    return program.execute(command)
-  end
-  if program.execute { "unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "none", "/dev/shm" } ~= 0 then
-    return pending(name .. " (this system allows no mount namespace)")
-  end
-  it(name, function() test(run) end)
+-- Runs `count` ranks where `setup`, a shell command, has changed what is mounted.
+local function run_after(setup, count, code)
+  return mounts.execute(setup, { "mpiexec.mpich", "-n", count, program.path, "-e", code })
 end
 
 describe("without a launcher", function()
@@ -80,12 +71,12 @@ describe("mpiexec", function()
     assert.matches("^nnlua: unknown option[^\n]*\n$", err)
   end)
 
-  it_with_mounts("is refused with too little shared memory, and works with just enough", function(run)
+  mounts.it("is refused with too little shared memory, and works with just enough", function()
     local code = "dist.world:allreduce(torch.ones(1000000))"
-    local status, _, err = run("mount -t tmpfs -o size=8m none /dev/shm", 2, code)
+    local status, _, err = run_after("mount -t tmpfs -o size=8m none /dev/shm", 2, code)
     assert.not_equal(0, status)
     assert.matches("MPI needs 12 MB of shared memory on this host, but /dev/shm has 8 MB free.*%-%-shm%-size", err)
-    output(run("mount -t tmpfs -o size=12m none /dev/shm", 2, code))
+    output(run_after("mount -t tmpfs -o size=12m none /dev/shm", 2, code))
   end)
 end)
 
@@ -123,10 +114,10 @@ describe("threads", function()
     assert.equal("1 1 1\n", threads_on(a, b, both))
   end)
 
-  it_with_mounts("stay within the cgroup's quota", function(run)
+  mounts.it("stay within the cgroup's quota", function()
     local quota = "mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && echo 100000 100000 > cpu.max && "
       .. "mkdir cpu && echo 100000 | tee cpu/cpu.cfs_quota_us > cpu/cpu.cfs_period_us"
-    assert.equal("1 rank on 1 host, 1 thread\n", output(run(quota, 1, LAYOUT)))
+    assert.equal("1 rank on 1 host, 1 thread\n", output(run_after(quota, 1, LAYOUT)))
   end)
 end)
 

@@ -2,6 +2,7 @@
 local checkpoint = require "train.checkpoint"
 local kills = require "tests.support.kills"
 local lfs = require "lfs"
+local mounts = require "tests.support.mounts"
 local program = require "tests.support.program"
 local runs = require "tests.support.runs"
 local scratch = require "tests.support.scratch"
@@ -112,12 +113,32 @@ describe("a run", function()
     assert_goes_on()
   end)
 
-  it("says that the disk is full", function()
+  it("says that the disk is full when it adds to a file", function()
     copy_paused()
     assert(os.remove(out .. "/log.txt") and lfs.link("/dev/full", out .. "/log.txt", true))
     assert.matches("cannot write .*log.txt: No space left on device", fail { "--resume", out })
     os.remove(out .. "/log.txt")
     assert_goes_on()
+  end)
+
+  mounts.it("says that the disk is full whichever file it was writing, and goes on when there is room", function()
+    local script = [[cp -r "$FROM" "$DISK/run" && head -c $((PAGES * $(getconf PAGESIZE))) /dev/zero >"$DISK/room"
+      cat /dev/zero >"$DISK/filler" 2>/dev/null; rm "$DISK/room"
+      "$@" --resume "$DISK/run"; status=$?; cp -r "$DISK/run" "$OUT"; exit $status]]
+    local unwritten = {}
+    for pages = 0, 2 do
+      out = scratch.folder() .. "/run"
+      local env = { FROM = paused, DISK = scratch.folder(), PAGES = pages, OUT = out }
+      local status, _, errors = mounts.execute('mount -t tmpfs -o size=4m none "$DISK"',
+        { env = env, "sh", "-c", script, "sh", program.path, "--threads", 1, RECIPE })
+      local name = errors:match "^nnlua: cannot write [^\n]*/run/(%a+)[^\n]*: No space left on device\n$"
+      assert.is_true(name and status == 1 or status == 0, errors)
+      unwritten[name or "nothing"] = true
+      assert.equal(checkpoints(paused)[4], checkpoints(out)[4])
+      assert.not_matches("Falling back", succeed { "--resume", out })
+      runs.assertSame(whole, out)
+    end
+    assert.is_true(unwritten.config and unwritten.checkpoint)
   end)
 
   it("says that its folder is read-only", function()
@@ -140,14 +161,26 @@ describe("a run", function()
     assert_goes_on()
   end)
 
-  local is_sanitized = scratch.read("/proc/self/maps"):find "lib[at]san" -- these need all the address space
-  local unless_sanitized = is_sanitized and pending or it
-  unless_sanitized("says that it has reached its memory limit, and what to do", function()
-    copy_paused()
-    local status, _, errors = run_under('ulimit -v 500000; exec "$@"', { STALL = "memory 4" }, "--resume", out)
+  local function assert_lacks_memory(megabytes, status, _, errors)
     assert.equal(1, status)
-    assert.matches("^nnlua: out of memory for a float tensor [^\n]* a limit of 512 MB [^\n]*%-%-batch%-size[^\n]*"
-      .. "the last good checkpoint is [^\n]*00004.safetensors\n$", errors)
+    assert.matches(("^nnlua: out of memory for a float tensor [^\n]* may take %d MB here[^\n]*%%-%%-batch%%-size[^\n]*"
+      .. "the last good checkpoint is [^\n]*00004.safetensors\n$"):format(megabytes), errors)
     assert_goes_on()
+  end
+
+  local unless_sanitized = program.isSanitized and pending or it
+  unless_sanitized("says that it has reached its limit on addresses, and what to do", function()
+    copy_paused()
+    assert_lacks_memory(253, run_under('ulimit -v 500000; exec "$@"', { STALL = "memory 4" }, "--resume", out))
+  end)
+
+  local has_swap = not scratch.read("/proc/meminfo"):find "SwapTotal: +0 " -- which a container may also use
+  local unless_swapping = has_swap and pending or mounts.it
+  unless_swapping("says so too before it reaches its container's limit", function()
+    copy_paused()
+    local container = "mount -t tmpfs none /sys/fs/cgroup && mkdir /sys/fs/cgroup/memory && "
+      .. "echo 200000000 | tee /sys/fs/cgroup/memory.max >/sys/fs/cgroup/memory/memory.limit_in_bytes"
+    local command = { env = { STALL = "memory 4" }, program.path, "--threads", 1, RECIPE, "--resume", out }
+    assert_lacks_memory(130, mounts.execute(container, command))
   end)
 end)
