@@ -29,6 +29,16 @@ it("a finalizer cannot take away what a kernel may be using", function()
   for i = 1, 5 do assert.matches("a finalizer cannot", refusals[i]) end
 end)
 
+it("passes nested without end overflow no stack", function()
+  local function nest()
+    local model, x = nn.Sequential():add(nn.Identity()), torch.ones(1)
+    model:get(1):addBackwardHook(nest)
+    model:backward(x, model:forward(x))
+  end
+  assert.error_matches(nest, "a hand%-written backward failed")
+  assert.truthy(nn.BatchNormalization(1):state().running_mean, "a new module has no buffers")
+end)
+
 it("one handle can be two arguments", function()
   local features, score = torch.eye(2), nil
   Lambda(function(pairs)

@@ -39,3 +39,18 @@ it("training from a loader gives the same bits on one thread and on four", funct
   finally(function() torch.setnumthreads(threads) end)
   assert.is_true(nested.equal(train(1), train(4)))
 end)
+
+it("denormals are flushed by kernels and BLAS, in a worker too, and not in Lua's own arithmetic", function()
+  local function quarters()
+    local x, layer = torch.Tensor(2, 1):fill(1.2e-38), convolution(1, 1, 1)
+    layer:loadState { weight = torch.Tensor(1, 1, 1, 1):fill(0.25), bias = torch.zeros(1) }
+    local results = { x * 0.25, x * torch.Tensor { { 0.25 } }, layer:forward(x:view(2, 1, 1, 1)) }
+    for i, result in ipairs(results) do results[i] = result:view(2)[1] end
+    return torch.DoubleTensor(results)
+  end
+  local loader <close> = data.Loader {
+    samples = 1, sampler = data.SequentialSampler { batchSize = 1 }, workers = 1, transform = quarters,
+  }
+  assert.same({ { 0, 0, 0 }, { 0, 0, 0 } }, { quarters():totable(), loader:batches()()[1]:totable() })
+  assert.equal("0x0.4p-1022", ("%a"):format(tonumber "0x1p-1022" / 4))
+end)

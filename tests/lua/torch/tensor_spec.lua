@@ -1,3 +1,4 @@
+local data = require "data"
 local torch = require "torch"
 
 local function grid() return torch.range(1, 6):view(2, 3) end
@@ -204,6 +205,20 @@ describe("memory", function()
     local x = torch.ones(1 << 20)
     local before = torch.memory(true).used
     for _ = 1, 300 do x = x + 1 end
+    assert.is_true(torch.memory().peak - before < 100e6)
+  end)
+
+  it("stays so in a loader's worker", function()
+    local loader <close> = data.Loader {
+      samples = 1, sampler = data.SequentialSampler { batchSize = 1 }, workers = 1,
+      transform = function()
+        local x = torch.ones(1 << 20)
+        for _ = 1, 100 do x = x + 1 end
+        return x[1]
+      end,
+    }
+    local before = torch.memory(true).used
+    assert.equal(101, loader:batches()():item())
     assert.is_true(torch.memory().peak - before < 100e6)
   end)
 
