@@ -21,8 +21,10 @@ void *REAL(realloc)(void *block, size_t bytes);
 
 static atomic_int failing_kinds;
 static atomic_int_fast64_t requests, first_refused, last_refused;
+static _Thread_local bool may_fail; /* not while a sanitizer sets the thread up */
 
 void failing_start(int kinds, int64_t first, int64_t last) {
+  may_fail = true;
   requests = 0;
   first_refused = first;
   last_refused = last;
@@ -35,7 +37,7 @@ int64_t failing_stop(void) {
 }
 
 UNCHECKED static bool refuses(int kind) {
-  if (!(failing_kinds & kind)) return false;
+  if (!(failing_kinds & kind) || !may_fail) return false;
   int64_t request = ++requests;
   if (request < first_refused || request > last_refused) return false;
   errno = ENOMEM;
@@ -51,9 +53,26 @@ UNCHECKED void *realloc(void *ptr, size_t size) { return refuses(FAIL_C) ? NULL 
 void *__real_nl_alloc(size_t bytes);
 void *__wrap_nl_alloc(size_t bytes) { return refuses(FAIL_C) ? NULL : __real_nl_alloc(bytes); }
 
+typedef struct {
+  void *(*run)(void *);
+  void *context;
+} thread_start;
+
+static void *begin_thread(void *given) {
+  thread_start start = *(thread_start *)given;
+  free(given);
+  may_fail = true;
+  return start.run(start.context);
+}
+
 int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *context);
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *context) {
-  return refuses(FAIL_THREAD) ? EAGAIN : __real_pthread_create(thread, attributes, run, context);
+  thread_start *start = refuses(FAIL_THREAD) ? NULL : REAL(malloc)(sizeof *start);
+  if (!start) return EAGAIN;
+  *start = (thread_start){run, context};
+  int refusal = __real_pthread_create(thread, attributes, begin_thread, start);
+  if (refusal) free(start);
+  return refusal;
 }
 
 static void *allocate_for_lua(void *unused, void *block, size_t old_bytes, size_t bytes) {

@@ -32,6 +32,7 @@ local function try_way(name, way, compute, tidy, expected)
   local requests = failing.call(way.kinds, 0, 0, compute)
   local trials, refused = math.min(requests, MOST * 1.0 * way.share) // 1, 0
   for trial = 0, trials - 1 do
+    if trial % 10 == 9 then collectgarbage() end -- Lua's collections in an emergency put off the finalizers
     tidy()
     local n = math.tointeger(1 + trial * requests // trials)
     local _, ok, result = failing.call(way.kinds, n, n + way.further, compute)
