@@ -134,9 +134,13 @@ describe("after random edits in place", function()
       local twin = ok and expected_gradients(seed)
       for name, gradient in pairs(ok and actual or {}) do
         local expected = twin[name]
-        local resized_since = is_edited_by_hook(seed) and not gradient:isSameSizeAs(expected) -- it then has none
-        assert(resized_since or gradient:double():dist(expected) <= 1e-6 * (1 + expected:norm()),
-          ("graph %d: gradient %s is wrong"):format(seed, name))
+        local is_right
+        if gradient:isSameSizeAs(expected) then
+          is_right = gradient:double():dist(expected) <= 1e-6 * (1 + expected:norm())
+        else -- a parameter was resized after it got its gradient, or is one that no output depends on
+          is_right = gradient:norm() == 0 and (is_edited_by_hook(seed) or expected:norm() == 0)
+        end
+        assert(is_right, ("graph %d: gradient %s is wrong"):format(seed, name))
       end
     end
     assert.is_true(refused > TRIALS / 5 and refused < TRIALS * 4 / 5, refused .. " were refused")
