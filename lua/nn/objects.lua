@@ -33,9 +33,15 @@ local function keys_of(value)
   return type(value) == "table" and is_known and torch.keys(value) or nil
 end
 
----A scratch value of an old forward may be beyond computing again, and nothing needs it.
+---A scratch value of an old forward may be beyond computing again, and nothing needs it. A failure that says
+---nothing of the tensor must not empty it.
 ---@param tensor torch.Tensor
-local function readable(tensor) return pcall(tensor.detach, tensor) and tensor or torch.empty(tensor:dtype(), 0) end
+local function readable(tensor)
+  local is_readable, problem = pcall(tensor.detach, tensor)
+  if is_readable then return tensor end
+  if type(problem) ~= "string" or problem:find "memory" or problem:find "interrupt" then error(problem, 0) end
+  return torch.empty(tensor:dtype(), 0)
+end
 
 ---@param root any
 ---@param take_opaque fun(value: any, key: any, owner: string) may refuse it

@@ -39,6 +39,16 @@ it("passes nested without end overflow no stack", function()
   assert.truthy(nn.BatchNormalization(1):state().running_mean, "a new module has no buffers")
 end)
 
+it("a lack of memory or an interrupt while a tensor is read does not leave it empty in a copy", function()
+  local methods = require("torch.core").methods
+  local layer, detach = nn.Linear(2, 2), methods.detach
+  finally(function() methods.detach = detach end)
+  for _, problem in ipairs { "not enough memory", "interrupted!" } do
+    methods.detach = function() error(problem, 0) end
+    assert.error_matches(function() layer:clone() end, problem)
+  end
+end)
+
 it("one handle can be two arguments", function()
   local features, score = torch.eye(2), nil
   Lambda(function(pairs)
