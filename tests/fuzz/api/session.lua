@@ -287,6 +287,7 @@ for round = FIRST, LAST do
   depth = 0
   values.renew(examples.objects)
   for _ = 1, 100 do act() end
+  nn_core.watch() -- or each op would call what the round has given it
   values.tensors, values.objects = { torch.ones(1) }, { {} }
   collectgarbage()
   check_that_it_computes()
