@@ -1,5 +1,7 @@
 -- A user's own photos in bare class folders: holding some out to validate on, and evening out the classes.
+local key_of = require "train.key_of"
 local mistake = require "nnlua.mistake"
+local nested = require "nn.nested"
 local round = require "data.round"
 local samples = require "classify.samples"
 local sys = require "sys"
@@ -82,13 +84,40 @@ function own.whole(run, folder, named)
   return as_samples(list, (train.photos.groups(list)))
 end
 
+---@param folder string
+---@param photo train.Photo
+---@return integer # which does not change when the folder is moved
+local function key_in(folder, photo) return key_of(photo.path:sub(#folder + 2)) end
+
+---What a resumed run held out, unless the data has none of it. Once a photo has come or gone, or under another seed, a
+---new draw would hold out some that have been trained on.
+---@param run train.Run
+---@param folder string
+---@param list train.Photo[]
+---@return table<integer, true>? by key
+local function held_before(run, folder, list)
+  local resumed, is_held = run.options.checkpoint, {}
+  local keys = resumed and resumed.state.run.held_out
+  if not keys then return nil end
+  for _, key in ipairs(keys:totable()) do is_held[key] = true end
+  for _, photo in ipairs(list) do
+    if is_held[key_in(folder, photo)] then return is_held end
+  end
+  run.log:notice("None of the images that the run held out is in %s, so others are drawn", folder)
+end
+
 ---Each class gives its share, but at least one image and never its last. Its draw does not depend on other classes.
----@param members train.Photo[] of one class, which are shuffled
 ---@param cfg table
----@return integer count of the first, which are held out
-local function draw(members, cfg)
-  torch.Generator(cfg.seed, sys.crc32(members[1].group)):shuffle(members)
-  return math.min(#members - 1, math.max(1, round(cfg.val_share * #members)))
+---@param folder string
+---@param members table<string, train.Photo[]> shuffled
+---@return table<integer, true> by key
+local function draw(cfg, folder, members)
+  local is_held = {}
+  for _, photos in pairs(members) do
+    local count = math.min(#photos - 1, math.max(1, round(cfg.val_share * #photos)))
+    for i = 1, count do is_held[key_in(folder, photos[i])] = true end
+  end
+  return is_held
 end
 
 ---@param run train.Run
@@ -105,16 +134,25 @@ function own.split(run, folder, named)
   end
 
   local names, members = train.photos.groups(list)
+  for name, photos in pairs(members) do torch.Generator(cfg.seed, sys.crc32(name)):shuffle(photos) end
+  local before = held_before(run, folder, list)
+  local is_held = before or draw(cfg, folder, members)
+  run.held_out = torch.tensor(nested.keys(is_held), "long")
+
   local kept, held, lines = {}, {}, {}
   for place, name in ipairs(names) do
-    local count = draw(members[name], cfg)
-    for i, photo in ipairs(members[name]) do table.insert(i <= count and held or kept, photo) end
-    if count == 0 then log:notice("%s/%s has one image, so that class is trained but not validated", folder, name) end
+    local earlier = #held
+    for _, photo in ipairs(members[name]) do table.insert(is_held[key_in(folder, photo)] and held or kept, photo) end
+    local count = #held - earlier
+    if count == 0 then
+      log:notice("%s/%s has %s, so that class is trained but not validated", folder, name,
+        #members[name] == 1 and "one image" or "no image that was held out")
+    end
     lines[#lines + 1] = place <= LISTED and ("%8d %9d  %s"):format(#members[name] - count, count, name) or nil
   end
   if #names > LISTED then lines[#lines + 1] = ("%20sand %d more"):format("", #names - LISTED) end
-  log:info("%d images of %d classes to train on in %s, and %d held out by seed %d to validate on", #kept, #names,
-    folder, #held, cfg.seed)
+  log:info("%d images of %d classes to train on in %s, and %d held out %s to validate on", #kept, #names,
+    folder, #held, before and "as before" or "by seed " .. cfg.seed)
   log:print("   train  validate  class\n" .. table.concat(lines, "\n"))
   train.photos.recordHeldOut(run, held, "class")
   return as_samples(kept, named or names), named or names, as_samples(held, named or names)

@@ -39,7 +39,7 @@ local keys = {
   { "INPUT.PIXEL_STD", { 0.229, 0.224, 0.225 }, count = 3, min = 1e-6, carried = true },
 
   { "DATASETS.NAMES", "market1501", choices = { "people", table.unpack(datasets.names) } },
-  { "DATASETS.HOLD_OUT", 0.3, above = 0, max = 1 },
+  { "DATASETS.HOLD_OUT", 0.3, above = 0, max = 1, fixed = true },
   { "DATASETS.ROOT_DIR", "./data", path = true, reread = true },
 
   { "DATALOADER.SAMPLER", "softmax", choices = { "softmax", "triplet", "softmax_triplet" }, fixed = true },

@@ -115,6 +115,21 @@ local function draw(cfg, candidates, count)
   return held
 end
 
+---Everyone that a resumed run was not trained on. Once an image has come or gone, a new draw could give others.
+---@param resumed train.Checkpoint
+---@param folder string
+---@param names string[]
+---@return string[]
+local function held_before(resumed, folder, names)
+  local trained = resumed.about.classes or {}
+  local missing = without(trained, names)[1]
+  if missing then
+    mistake.raise("%s has no images of %s, whom %s was trained on; to fine-tune it, give --weights", folder, missing,
+      resumed.path)
+  end
+  return without(names, trained)
+end
+
 ---@param run train.Run
 ---@return train.Photo[]
 ---@return string folder
@@ -152,7 +167,9 @@ function people.load(run)
     end
     log:notice("Hardly anyone is seen by two cameras, so the folders inside each person's are not taken for cameras")
   end
-  local scored = is_training and draw(cfg, findable(names, members, cameras), #names) or open
+  local resumed = run.options.checkpoint
+  local scored = resumed and held_before(resumed, folder, names)
+    or is_training and draw(cfg, findable(names, members, cameras), #names) or open
   local classes = is_training and without(names, scored) or {}
   local trained, held_list, held = list_of(classes, members, cameras, true), list_of(scored, members, cameras)
   if is_training then
@@ -160,7 +177,7 @@ function people.load(run)
     train.photos.recordHeldOut(run, held, "person")
   end
   log:info("%d images of %d people%s to score: each is a query among the others", #held, #scored,
-    is_training and (", held out by seed %d,"):format(cfg.seed) or "")
+    resumed and ", held out as before," or is_training and (", held out by seed %d,"):format(cfg.seed) or "")
   return {
     name = people.NAME, folder = folder, classes = classes, train = trained, query = held_list, gallery = held_list,
   }

@@ -2,6 +2,7 @@
 -- --skip-bad-images carries on past them.
 local counted = require "sys.counted"
 local dist = require "dist"
+local key_of = require "train.key_of"
 local mistake = require "nnlua.mistake"
 local stand_ins = require "train.stand_ins"
 local sys = require "sys"
@@ -23,11 +24,6 @@ local SKIP_ADVICE = "--check-data lists all bad files, and --skip-bad-images car
 ---@field package saved torch.Tensor? the keys
 local BadFiles = {}
 BadFiles.__index = BadFiles
-
----A checkpoint stays small however long the paths are.
----@param text string
----@return integer
-local function key_of(text) return sys.crc32(text) << 32 | sys.crc32(text:reverse()) end
 
 ---Whether --check-data was given.
 ---@return boolean

@@ -21,6 +21,7 @@ function resume.state(run)
       listed = run.batching.listed,
       scaler = run.guard.scaler and run.guard.scaler:state(),
       bad_files = run.bad_files:state(),
+      held_out = run.held_out,
     },
   }
   for name, part in pairs(run.parts) do state[name] = part:state() end

@@ -41,6 +41,7 @@ local WARM_STEPS = 5 -- before the one that is profiled
 ---@field parts train.Parts
 ---@field classes string[]?
 ---@field best number? the best score so far
+---@field held_out torch.Tensor? stands for the photos that were set aside to validate on, for checkpoints to keep
 ---@field saved string? the latest checkpoint
 ---@field failure string? what `finish` raises, if some of the work could not be done
 ---@field bad_files train.BadFiles

@@ -5,6 +5,7 @@ local models = require "models"
 local runs = require "tests.support.runs"
 local scratch = require "tests.support.scratch"
 local sys = require "sys"
+local tiny = require "tests.support.manual.tiny"
 local torch = require "torch"
 
 local succeed, fail = runs.of("recipes/classify.lua")
@@ -83,6 +84,28 @@ describe("fine-tuning on bare class folders", function()
     succeed { "--resume", top .. "/paused", "--max-steps", 6, cwd = "/" }
     assert.equal(held_out(whole), held_out(top .. "/paused"))
     assert.equal(json.encode(runs.metrics(whole, "loss")[6]), json.encode(runs.metrics(top .. "/paused", "loss")[6]))
+  end)
+
+  it("holds out the same photos on resuming, whichever have come or gone and whatever the seed", function()
+    local out, moved = top .. "/changed", top .. "/moved"
+    local function held_out()
+      local names = {}
+      for name in scratch.read(out .. "/held-out.csv"):gmatch '/(%a+/[^/"]*)",' do names[#names + 1] = name end
+      table.sort(names)
+      return names
+    end
+    succeed(tuned(out, "--max-steps", 0))
+    local before = held_out()
+    tiny.copy(data, moved)
+    assert(os.remove(moved .. "/" .. table.remove(before, 1)))
+    for i = 1, 3 do photo(("%s/car/0%d.jpg"):format(moved, i), 1) end
+    for _, seed in ipairs { 1, 2 } do
+      local printed = succeed { "--resume", out, "--data", moved, "--max-steps", 0, "--seed", seed }
+      assert.matches("4 held out as before", printed)
+      assert.same(before, held_out())
+    end
+    for _, name in ipairs(before) do assert(os.remove(moved .. "/" .. name)) end
+    assert.matches("None of the images that the run held out", succeed { "--resume", out, "--max-steps", 0 })
   end)
 
   it("picks published weights for the architecture", function()
