@@ -39,14 +39,22 @@ local function restore_random(run, saved)
   end
 end
 
----Images may have come or gone since the checkpoint, and then its epoch has another order and may be shorter.
+---With another batch size or other images, the checkpoint's epoch may be shorter than the part of it that is done.
 ---@param run train.Run
----@param before integer? samples
+---@param saved table the `run` of a checkpoint
 ---@param place data.LoaderState
-local function fit_to_data(run, before, place)
-  local loader, now = run.parts.loader, run.batching.listed
-  if not (before and now) or before == now then return end
-  run.log:notice("The data has %d samples in place of %d, so the run goes on in another order", now, before)
+local function fit_to_epoch(run, saved, place)
+  local loader, size, listed = run.parts.loader, run.batching.size, run.batching.listed
+  local has_other_data = saved.listed and listed and saved.listed ~= listed
+  if saved.global_batch ~= size then
+    local change = "The global batch changes from %d to %d. The epoch keeps its count of updates, not of samples"
+    run.log:notice(change, saved.global_batch, size)
+  elseif not has_other_data then
+    return
+  end
+  if has_other_data then
+    run.log:notice("The data has %d samples in place of %d, so the run goes on in another order", listed, saved.listed)
+  end
   loader:loadState { epoch = place.epoch, position = 0 }
   place.position = math.min(place.position, #loader)
 end
@@ -58,12 +66,8 @@ function resume.restore(run, resumed)
     mistake.raise("the data's classes are not those of %s; to fine-tune it, give --weights", resumed.path)
   end
   local saved, place = resumed.state.run, resumed.state.loader
-  if saved.global_batch ~= run.batching.size then
-    local change = "The global batch changes from %d to %d. The epoch keeps its count of updates, not of samples"
-    run.log:notice(change, saved.global_batch, run.batching.size)
-  end
   place.position = place.position * run.batching.division.parts
-  fit_to_data(run, saved.listed, place)
+  fit_to_epoch(run, saved, place)
   local names = { "model" } -- first, as a part that is new in this run may start from it
   for name in pairs(run.parts) do names[#names + 1] = name ~= "model" and name or nil end
   for _, name in ipairs(names) do

@@ -71,6 +71,14 @@ describe("a run", function()
     assert.matches("width is 3 .* cannot become 4", fail { "--resume", out, "width", 4 })
   end)
 
+  it("ends the epoch that a larger batch leaves no updates in", function()
+    succeed { "--out", out, "--max-steps", 3 }
+    assert.matches("global batch changes from 1 to 2", succeed { "--resume", out, "--accumulate", 2 })
+    local epochs = {}
+    for i, line in ipairs(runs.metrics(out)) do epochs[i] = ("%d%s"):format(line.epoch, line.score and "s" or "") end
+    assert.equal("1 1 1 1s 2 2 2s 3 3 3s", table.concat(epochs, " "))
+  end)
+
   it("continues an older checkpoint in a new folder, with its history", function()
     local older, cwd = whole .. "/checkpoint-00000004-epoch-1.safetensors", scratch.folder()
     assert.matches("already holds a run", fail { "--resume", older, "--out", whole })
