@@ -2,7 +2,9 @@
 -- --skip-bad-images carries on past them.
 local counted = require "sys.counted"
 local dist = require "dist"
+local interrupt = require "nnlua.interrupt"
 local key_of = require "train.key_of"
+local memory = require "train.memory"
 local mistake = require "nnlua.mistake"
 local stand_ins = require "train.stand_ins"
 local sys = require "sys"
@@ -75,15 +77,17 @@ function BadFiles.usualFiles(samples)
   end
 end
 
----The one of a sample's files that a mistake is about. A lack of memory is no file's fault.
+---The one of a sample's files that a mistake is about. A lack of memory or a stop is no file's fault.
 ---@param problem nnlua.Mistake|string
 ---@param files string[]
 ---@return string?
 function BadFiles.blamed(problem, files)
   local text = tostring(problem)
-  if text:find("out of memory", 1, true) or text:find("not enough memory", 1, true) then return nil end
   for _, path in ipairs(files) do
-    if path ~= "" and text:find(path, 1, true) then return path end
+    if path ~= "" and text:find(path, 1, true) then
+      local rest = text:gsub(path:gsub("%p", "%%%0"), "") -- a name may hold any words
+      return not (memory.isLacking(rest) or interrupt.is(rest)) and path or nil
+    end
   end
 end
 

@@ -13,10 +13,10 @@ local announce = require "train.announce"
 local checkpoint = require "train.checkpoint"
 local detect_anomaly = require "train.anomaly"
 local dist = require "dist"
-local explain_memory = require "train.memory"
 local export = require "train.export"
 local inference = require "train.inference"
 local interrupt = require "nnlua.interrupt"
+local memory = require "train.memory"
 local mistake = require "nnlua.mistake"
 local nested = require "nn.nested"
 local preview = require "train.preview"
@@ -244,7 +244,7 @@ function Run:__close(problem)
   self.log:status(nil)
   if not problem or interrupt.is(problem) then return end
   local line = tostring(problem):match "[^\n]*"
-  local lack = explain_memory(line)
+  local lack = memory.explain(line)
   if self.monitor then pcall(self.monitor.close, self.monitor, lack or line) end -- a full disk must not hide the error
   if lack then mistake.raise("%s%s", lack, self.saved and "; " .. self:describeSaved() or "") end
 end

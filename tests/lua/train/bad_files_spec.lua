@@ -264,10 +264,15 @@ describe("a classifier's run", function()
 end)
 
 describe("what is blamed on a file", function()
-  it("is only a mistake that names it, and never a lack of memory", function()
+  it("is only a mistake that names it, and never a lack of memory or a stop", function()
     local blamed = require "train.bad_files" {}.blamed
     assert.equal("b.png", blamed("cannot decode image 'b.png': it ends early", { "a.jpg", "", "b.png" }))
     assert.is_nil(blamed("cannot decode image 'a.jpg': out of memory", { "a.jpg" }))
+    assert.is_nil(blamed("cannot load a.pt: interrupted!", { "a.pt" }))
+    for _, path in ipairs { "out of memory/1-(a).png", "interrupted!.png" } do
+      local problem = ("cannot decode image '%s': it ends early"):format(path)
+      assert.same({ path }, { blamed(problem, { path }), require("train.memory").explain(problem) })
+    end
     assert.is_nil(blamed("the padding cannot be negative", { "a.jpg", "" }))
   end)
 end)
