@@ -20,6 +20,10 @@ function Archive:entries() end
 ---@return string? reason
 function Archive:open(index) end
 
+---Whether reading an entry has failed for want of memory, which otherwise looks like damage.
+---@return boolean
+function Archive:lackedMemory() end
+
 ---Opens a zip file for reading.
 ---@param path string
 ---@return sys.zip.Archive? archive

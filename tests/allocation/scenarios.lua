@@ -143,7 +143,7 @@ for _, format in ipairs { "TIFF", "WebP" } do
 end
 
 scenarios["a PyTorch file"] = function()
-  return function() return torch.load "tests/oracle/weights/tensors.pth" end
+  return function() return torch.load "tests/oracle/weights/tensors_deflated.pth" end
 end
 
 scenarios["a MAT-file"] = function()

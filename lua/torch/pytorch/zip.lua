@@ -38,7 +38,11 @@ local function find_folder(input, archive)
   for _, entry in ipairs(all or {}) do
     if entry.name:sub(1, #prefix) == prefix then entries[entry.name:sub(#prefix + 1)] = entry end
   end
-  return setmetatable({ archive = archive, entries = entries, fail = input.fail }, Folder)
+  local function fail(...)
+    if archive:lackedMemory() then error("out of memory", 0) end
+    return input.fail(...)
+  end
+  return setmetatable({ archive = archive, entries = entries, fail = fail }, Folder)
 end
 
 ---@param entry sys.zip.Entry

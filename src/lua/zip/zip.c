@@ -2,6 +2,7 @@
  * whatever reads files reads it too, a piece at a time. */
 #include <errno.h>
 #include <lauxlib.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <zip.h>
 
@@ -10,7 +11,14 @@
 enum { BUFFER_BYTES = 1 << 16 };
 
 typedef struct {
+  zip_t *zip;
+  bool lacked_memory; /* in a read, which to its caller is only a short one */
+} archive_owner;
+
+typedef struct {
   luaL_Stream stream; /* first, as the io library expects */
+  zip_file_t *entry;
+  archive_owner *owner;
   char buffer[BUFFER_BYTES];
 } entry_file;
 
@@ -23,9 +31,9 @@ static int push_failure(lua_State *L, const char *reason) {
 }
 
 static zip_t *check_archive(lua_State *L) {
-  zip_t **archive = luaL_checkudata(L, 1, ARCHIVE);
-  luaL_argcheck(L, *archive, 1, "the archive is closed");
-  return *archive;
+  archive_owner *owner = luaL_checkudata(L, 1, ARCHIVE);
+  luaL_argcheck(L, owner->zip, 1, "the archive is closed");
+  return owner->zip;
 }
 
 static void set_integer(lua_State *L, const char *name, zip_uint64_t value) {
@@ -54,14 +62,17 @@ static int archive_entries(lua_State *L) {
   return 1;
 }
 
-static ssize_t read_entry(void *entry, char *to, size_t bytes) {
-  zip_int64_t count = zip_fread(entry, to, bytes);
+static ssize_t read_entry(void *cookie, char *to, size_t bytes) {
+  entry_file *file = cookie;
+  errno = 0;
+  zip_int64_t count = zip_fread(file->entry, to, bytes);
+  if (errno == ENOMEM) file->owner->lacked_memory = true;
   if (count < 0) errno = EIO;
   return count;
 }
 
-static int close_entry(void *entry) {
-  zip_fclose(entry);
+static int close_entry(void *cookie) {
+  zip_fclose(((entry_file *)cookie)->entry);
   return 0;
 }
 
@@ -85,7 +96,9 @@ static int archive_open(lua_State *L) {
   /* Taking stored bytes as they are spares libzip a checksum, which the caller computes anyway. */
   zip_file_t *entry = zip_fopen_index(archive, index, facts.comp_method == ZIP_CM_STORE ? ZIP_FL_COMPRESSED : 0);
   if (!entry) return push_failure(L, zip_strerror(archive));
-  file->stream.f = fopencookie(entry, "r", (cookie_io_functions_t){.read = read_entry, .close = close_entry});
+  file->entry = entry;
+  file->owner = lua_touserdata(L, 1);
+  file->stream.f = fopencookie(file, "r", (cookie_io_functions_t){.read = read_entry, .close = close_entry});
   if (!file->stream.f) {
     zip_fclose(entry);
     return luaL_error(L, "out of memory");
@@ -95,23 +108,29 @@ static int archive_open(lua_State *L) {
   return 1;
 }
 
+static int archive_lacked_memory(lua_State *L) {
+  const archive_owner *owner = luaL_checkudata(L, 1, ARCHIVE);
+  lua_pushboolean(L, owner->lacked_memory);
+  return 1;
+}
+
 /* libzip makes entries that are still open fail from then on. */
 static int archive_close(lua_State *L) {
-  zip_t **archive = luaL_checkudata(L, 1, ARCHIVE);
-  if (*archive) zip_discard(*archive);
-  *archive = NULL;
+  archive_owner *owner = luaL_checkudata(L, 1, ARCHIVE);
+  if (owner->zip) zip_discard(owner->zip);
+  owner->zip = NULL;
   return 0;
 }
 
 static int open_archive(lua_State *L) {
   const char *path = luaL_checkstring(L, 1);
-  zip_t **archive = lua_newuserdatauv(L, sizeof(zip_t *), 0);
-  *archive = NULL;
+  archive_owner *owner = lua_newuserdatauv(L, sizeof *owner, 0);
+  *owner = (archive_owner){0};
   luaL_setmetatable(L, ARCHIVE);
   int code;
   errno = 0;
-  *archive = zip_open(path, ZIP_RDONLY, &code);
-  if (*archive) return 1;
+  owner->zip = zip_open(path, ZIP_RDONLY, &code);
+  if (owner->zip) return 1;
 
   char reason[256];
   zip_error_t error;
@@ -122,7 +141,8 @@ static int open_archive(lua_State *L) {
 }
 
 int luaopen_sys_zip(lua_State *L) {
-  static const luaL_Reg methods[] = {{"entries", archive_entries}, {"open", archive_open}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {
+      {"entries", archive_entries}, {"open", archive_open}, {"lackedMemory", archive_lacked_memory}, {NULL, NULL}};
   static const luaL_Reg metamethods[] = {{"__gc", archive_close}, {"__close", archive_close}, {NULL, NULL}};
   luaL_newmetatable(L, ARCHIVE);
   luaL_setfuncs(L, metamethods, 0);
