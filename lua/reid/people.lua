@@ -170,6 +170,9 @@ function people.load(run)
   local resumed = run.options.checkpoint
   local scored = resumed and held_before(resumed, folder, names)
     or is_training and draw(cfg, findable(names, members, cameras), #names) or open
+  if resumed and not findable(scored, members, cameras)[1] then
+    mistake.raise("%s has too few images left of the people that %s held out to score", folder, resumed.path)
+  end
   local classes = is_training and without(names, scored) or {}
   local trained, held_list, held = list_of(classes, members, cameras, true), list_of(scored, members, cameras)
   if is_training then

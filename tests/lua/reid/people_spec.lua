@@ -76,14 +76,16 @@ describe("one's own people", function()
   it("trains on the same people on resuming, whichever images have gone", function()
     local out, fewer = scratch.folder() .. "/run", top .. "/fewer"
     assert.equal(0, (program.execute { "cp", "-r", people, fewer }))
-    local held = scratch.read(whole .. "/held-out.csv"):match '\n".-","(.-)"'
+    local listed = scratch.read(whole .. "/held-out.csv")
     local function remove(person, first)
       local names = sys.list(fewer .. "/" .. person)
       for i = first, #names do assert(os.remove(("%s/%s/%s"):format(fewer, person, names[i]))) end
     end
-    remove(held, 2)
+    remove(listed:match '\n".-","(.-)"', 2)
     assert.matches("12 images of 3 people to train on.*5 images of 2 people, held out as before",
       succeed { "--resume", whole, "--out", out, "--data", fewer, "--epochs", 3, "--seed", 2 })
+    remove(listed:match '"([^"]*)"%s*$', 2)
+    assert.matches("too few images left of the people that .* held out", fail { "--resume", out })
     local trained = select(2, require("torch.safetensors").read(weights)).classes[1]
     remove(trained, 1)
     assert.matches("has no images of " .. trained .. ", whom", fail { "--resume", out })
