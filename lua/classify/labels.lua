@@ -76,8 +76,12 @@ local function choose_columns(heading, first)
   local label = lists.column(heading, lists.HEADINGS.label)
   local name = label and lists.column(heading, lists.HEADINGS.image)
   for column, field in ipairs(first) do name = name or image.isImageName(field) and column or nil end
-  name = name or label == 1 and 2 or 1
-  return name, label or #heading <= 2 and (name == #first and name - 1 or name + 1) or nil
+  local start = heading[1] == "" and #heading > 2 and 2 or 1 -- after pandas' index
+  name = name or label == start and start + 1 or start
+  if label or #heading > 2 then return name, label end
+  label = name == #first and name - 1 or name + 1
+  local is_one_of_several = lists.count(first[label] or "") and label > name and lists.count(first[label + 1] or "")
+  return name, not is_one_of_several and label or nil
 end
 
 ---@param find classify.Finder

@@ -146,6 +146,11 @@ describe("a file of labels", function()
     assert.same({ { 2, 1 }, { "cat", "dog" } }, { read("v_1 dog\nv_2 cat", 4) })
   end)
 
+  it("does not take pandas' index for the images' names", function()
+    assert.same({ 3, 1 }, (read ",id,label\n0,v_1,2\n1,v_2,0"))
+    assert.same({ 3, 1 }, (read ",label,id\n0,2,v_1\n1,0,v_2"))
+  end)
+
   it("says which images it leaves out", function()
     assert.same({ 2 }, (read "v_1.JPEG n02"))
     assert.matches("^1 images have no label .* such as v_2.JPEG", notices[1])
@@ -164,6 +169,8 @@ describe("a file of labels", function()
       ["v_1.JPGE 0\nv_2.JPEG 1"] = "labels:1: there is no image v_1.JPGE",
       ["v_é.JPEG 0"] = "there is no image v_é.JPEG %(if it seems to be there, its accents",
       ["filename,n01,n02\nv_1.JPEG,1,0\nv_2.JPEG,0,1"] = "labels: which of the columns",
+      ["v_1.JPEG,1,0\nv_2.JPEG,0,1"] = "labels: which of the columns",
+      ["# filename,id,label\nv_1.JPEG,0,2\nv_2.JPEG,1,0"] = "labels: which of the columns",
       ["v_1.JPEG 0\nv_2.JPEG caf\xE9"] = "labels:2: this is not UTF%-8 text",
       ["\n"] = "is empty",
     } do
