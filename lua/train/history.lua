@@ -4,6 +4,7 @@ local json = require "sys.json"
 local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
 local sys = require "sys"
+local yaml = require "train.yaml"
 
 local history = { CONFIG = "/config.yml", METRICS = "/metrics.jsonl" }
 
@@ -26,7 +27,7 @@ end
 ---@param continued string? the file that the run was resumed from
 ---@return string
 function history.heading(continued)
-  return HEADING .. (continued and CONTINUES .. json.encode(sys.absolute(continued)) .. "\n" or "")
+  return HEADING .. (continued and CONTINUES .. yaml.inline(sys.absolute(continued)) .. "\n" or "")
 end
 
 ---The file that a folder's run was resumed from, if that is in another folder.

@@ -118,15 +118,22 @@ function yaml.read(path, dialect)
   return entries
 end
 
+---JSON that YAML takes for one line, as a value or in a comment.
 ---@param value any
 ---@return string
-local function format(value)
-  if type(value) == "string" and not utf8.len(value) then return "!!binary " .. base64.encode(value) end
-  local text = json.encode(type(value) == "boolean" and values.format(value) or value)
+function yaml.inline(value)
+  local text = json.encode(value)
   for _, pattern in ipairs(UNPRINTABLE) do
     text = text:gsub(pattern, function(character) return ("\\u%04x"):format(utf8.codepoint(character)) end)
   end
   return text
+end
+
+---@param value any
+---@return string
+local function format(value)
+  if type(value) == "string" and not utf8.len(value) then return "!!binary " .. base64.encode(value) end
+  return yaml.inline(type(value) == "boolean" and values.format(value) or value)
 end
 
 ---Text that `read` gives back exactly.
