@@ -58,7 +58,8 @@ end
 ---not handed out.
 ---@return fun(): any, any, any, any
 function Source:batches()
-  local ended, advance = false, nil
+  local ended = false
+  local advance ---@type function
   local function hand_out(current, ...)
     current.position = current.position + 1
     if select("#", ...) == 0 then return advance() end -- all its samples were left out

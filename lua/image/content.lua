@@ -39,8 +39,8 @@ local function read(path)
     return rest and start .. rest, broken
   end
   if size > LARGE_BYTES then
-    local _, damage = core.size(start_of(file, PROBE_BYTES) or "")
-    if tostring(damage):find("is over the limit") then return nil, damage end
+    local _, damage = core.size(start_of(file, PROBE_BYTES) or "", false)
+    if type(damage) == "string" and damage:find("is over the limit") then return nil, damage end
   end
   if size > limits.imageBytes then return nil, ("it is larger than the limit of %d bytes"):format(limits.imageBytes) end
   return start_of(file, size)

@@ -64,13 +64,13 @@ local function undecodable(path, damage) return mistake.raise("cannot decode ima
 local function replace_file(path, bytes)
   local partial = path .. ".partial"
   local file, failure = io.open(partial, "wb")
-  if not file then return nil, content.reason(failure, partial) end
+  if not file then return nil, content.reason(tostring(failure), partial) end
   local written, write_failure = file:write(bytes)
   local ok, last_failure = file:close()
   if written and ok then ok, last_failure = os.rename(partial, path) end
   if written and ok then return true end
   os.remove(partial)
-  return nil, content.reason(write_failure or last_failure, partial)
+  return nil, content.reason(tostring(write_failure or last_failure), partial)
 end
 
 local function to_bytes(x)

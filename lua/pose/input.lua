@@ -203,10 +203,11 @@ function input.check(run)
   end
   local function check(list, ...)
     local set = run.bad_files:attempt(list, run, ...)
-    for _, read in ipairs(set and { dataset.image, set.training and dataset.ignored or nil } or {}) do
+    if not set then return nil end
+    for _, read in ipairs { dataset.image, set.training and dataset.ignored or nil } do
       train.batches.check(run, { samples = set.samples, files = dataset.files(set), transform = read })
     end
-    return set and set.skeleton.keypoints
+    return set.skeleton.keypoints
   end
   check(list_scored, not options.training and input.skeleton(options.config).keypoints or check(list_training))
 end

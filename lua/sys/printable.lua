@@ -13,7 +13,7 @@ return function(text)
   repeat
     local _, bad = utf8.len(text, from)
     pieces[#pieces + 1] = text:sub(from, (bad or 0) - 1) .. (bad and escaped(text:sub(bad, bad)) or "")
-    from = bad and bad + 1
-  until not from
+    from = (bad or 0) + 1
+  until not bad
   return (table.concat(pieces):gsub(CONTROLS, escaped):gsub(WIDE_CONTROLS, escaped))
 end

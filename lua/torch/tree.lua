@@ -109,7 +109,7 @@ function tree.decode(text, tensors, fail)
   local parsed, reason = json.decode(text)
   local value, too_deep = decode(parsed, tensors, 1)
   if value ~= nil then return value end
-  too_deep = too_deep or reason and reason:find("nested")
+  too_deep = too_deep or (reason or ""):find("nested") ~= nil
   return (fail or torch.fail)("%s", too_deep and stored.TOO_DEEP or "its metadata is damaged")
 end
 

@@ -145,7 +145,7 @@ end
 ---@param fields table<string, number>
 function BadFiles:describe(fields)
   self:share()
-  fields.skipped_images = self:isLenient() and #self.keys or nil
+  if self:isLenient() then fields.skipped_images = #self.keys end
 end
 
 ---Gives the totals, and the run its failure if it has one.

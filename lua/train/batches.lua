@@ -9,7 +9,7 @@ local CHECKED_AT_ONCE = 32
 ---@class train.Samples
 ---@field samples data.List
 ---@field files train.FilesOf? by default each sample's `path`
----@field transform fun(sample: any): any
+---@field transform fun(sample: any): ...
 
 ---@class train.Training: train.Samples
 ---@field sampler data.Sampler of batches as large as `run:divide` has said

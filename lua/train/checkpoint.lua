@@ -97,7 +97,7 @@ function checkpoint.findWhole(path)
     damaged[found.path] = find_damage(found.path)
     if not damaged[found.path] then return found.path, damaged end
   end
-  return mistake.raise("there is no whole checkpoint in %s; %s", path, damaged[newest])
+  return mistake.raise("there is no whole checkpoint in %s; %s", path, damaged[newest]), damaged
 end
 
 ---@param path string

@@ -62,7 +62,7 @@ end
 ---@private
 function Folder:writeConfig()
   local options = self.options
-  local continued = self.trains and (options.checkpoint or options.adopted and options.weights)
+  local continued = self.trains and (options.checkpoint or options.adopted and options.weights) or nil
   sys.replace(self.path .. CONFIG, history.heading(continued and continued.path) .. yaml.format(options.config))
 end
 
@@ -136,7 +136,7 @@ return function(options, log)
   local has_run = origin and sys.isFile(origin .. METRICS)
   if given.out then
     self.path = given.out:gsub("(.)/+$", "%1")
-  elseif has_run and (sys.isFolder(given.resume) or history.endsWith(origin, resumed)) then
+  elseif origin and has_run and (sys.isFolder(given.resume) or history.endsWith(origin, resumed)) then
     self.path = origin
   else
     local parent = options:setting "parent" or ""

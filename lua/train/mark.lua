@@ -16,7 +16,7 @@ Mark.__index = Mark
 function Mark:findChanged()
   for _, name in ipairs(nested.keys(self.shared)) do
     for tensor, writes in pairs(self.shared[name]) do
-      if core.writes(tensor) ~= writes then return name end
+      if core.writes(tensor) ~= writes then return tostring(name) end
     end
   end
   return nil

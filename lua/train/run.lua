@@ -256,6 +256,7 @@ end
 return function(options)
   local is_first = dist.world:rank() == 0
   local log = Log(options.recipe.logger, not is_first)
+  ---@class train.Run
   local self = setmetatable({ options = options, log = log, folder = is_first and Folder(options, log) or nil }, Run)
   self.step, self.epoch, self.paused, self.seconds, self.progress = 0, 1, false, Meter(), Progress(log)
   self.waits, self.monitor = Meter(), is_first and Monitor(self) or nil

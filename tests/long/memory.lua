@@ -1,6 +1,6 @@
 -- Trains tiny recipes for many steps, with evaluations, checkpoints and a loader worker, and shows each one's resident
--- memory in every tenth of its run. It fails if the last tenth's is over 5% above the third's, or if files or threads
--- add up.
+-- memory in every tenth of its run. It fails if the second half's most is over 2% above the first half's, or if files
+-- or threads add up. Halves, because the report's curves fill and are thinned each time that the steps double.
 --   nnlua tests/long/memory.lua [STEPS [RECIPE...]]
 package.path = arg[0]:gsub("[^/]*$", "../../?.lua;") .. package.path
 local presets = require "tests.support.presets"
@@ -9,7 +9,7 @@ local runs = require "tests.support.runs"
 local scratch = require "tests.support.scratch"
 local torch = require "torch"
 
-local GROWTH = 1.05 -- of about 30 MB. The heap's high-water mark creeps by 1 MB while what is live stays level
+local GROWTH = 1.02
 local steps = tonumber(arg[1] or 20000)
 
 -- Runs before the recipe. After each step it notes the most that the process holds, by tenth.
@@ -35,6 +35,12 @@ local MORE = {
   openpose = { "workers", 1, "eval_period", 10, "insize", 32, "inference_img_size", 32, "width", 0.03 },
 }
 
+local function half(most, first, what)
+  local highest = 0
+  for tenth = first, first + 4 do highest = math.max(highest, most[tenth][what]) end
+  return highest
+end
+
 local is_flat = true
 for _, name in ipairs(arg[2] and { table.unpack(arg, 2) } or presets.NAMES) do
   local top = scratch.folder()
@@ -47,7 +53,9 @@ for _, name in ipairs(arg[2] and { table.unpack(arg, 2) } or presets.NAMES) do
   local saves = select(2, scratch.read(top .. "/run/log.txt"):gsub("Saved ", ""))
   print(("%s: %d steps, %d evaluations, %d checkpoints; MB by tenth: %s; %d threads, %d files"):format(name, steps,
     #runs.metrics(top .. "/run", "after_step"), saves, table.concat(sizes, " "), most[10][2], most[10][3]))
-  is_flat = is_flat and most[10][1] <= GROWTH * most[3][1] and most[10][2] <= most[3][2] and most[10][3] <= most[3][3]
+  for what, growth in ipairs { GROWTH, 1, 1 } do
+    is_flat = is_flat and half(most, 6, what) <= growth * half(most, 1, what)
+  end
   scratch.remove(top)
 end
 if not is_flat then error("something grows", 0) end

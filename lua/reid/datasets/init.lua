@@ -95,7 +95,8 @@ function datasets.load(name, dir, report)
   local format, folder = find(name, dir)
   local set = { name = name, folder = folder }
   set.train, set.classes = read_training(format, folder, report or refuse)
-  for _, split in ipairs { "query", "gallery" } do set[split] = read_split(format, folder, split, report or refuse) end
+  set.query = read_split(format, folder, "query", report or refuse)
+  set.gallery = read_split(format, folder, "gallery", report or refuse)
   return set
 end
 

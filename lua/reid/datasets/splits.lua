@@ -35,11 +35,15 @@ local function read_folder(add, format, folder, report)
   if not sys.isFolder(folder) then mistake.raise("there is no folder '%s'", folder) end
   local unparsed = "the name must start with an id and a camera, as in " .. format.example
   for name, is_folder in data.entries(folder) do
-    local path, id, camera = folder .. "/" .. name, name:match("^(%-?%d+)_c(%d+)")
-    id, camera = integer(id), integer(camera)
+    local path, id_digits, camera_digits = folder .. "/" .. name, name:match("^(%-?%d+)_c(%d+)")
+    local id, camera = integer(id_digits), integer(camera_digits)
     if not is_folder and image.isImageName(name) and not (format.last_id and id == JUNK) then
-      local fault = not (id and camera) and unparsed or fault_in(format, id, camera)
-      if fault then report(path .. ": " .. fault, path) else add(path, id, camera) end
+      local fault = id and camera and fault_in(format, id, camera)
+      if id and camera and not fault then
+        add(path, id, camera)
+      else
+        report(path .. ": " .. (fault or unparsed), path)
+      end
     end
   end
 end
@@ -68,9 +72,9 @@ local function read_list(add, format, list, folder, report)
   for fields, number in lists.pairs(list, ID_HEADINGS) do
     local path, id = paths.listed(folder, fields[1] or ""), #fields == 2 and lists.count(fields[2])
     local camera = integer(path:match("^.*/(.*)"):match("^[^_]*_[^_]*_(%d+)[_.]"))
-    local fault = not (id and camera) and unparsed or fault_in(format, id, camera)
-    if fault then
-      report(("%s:%d: %s"):format(list, number, fault))
+    local fault = id and camera and fault_in(format, id, camera)
+    if not id or not camera or fault then
+      report(("%s:%d: %s"):format(list, number, fault or unparsed))
     else
       if not sys.isFile(path) then
         report(("%s:%d: there is no image %s"):format(list, number, paths.missing(path)), path)

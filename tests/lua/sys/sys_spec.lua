@@ -23,7 +23,9 @@ describe("sys", function()
   end)
 
   it("quotes any text as one word of a command", function()
-    for _, text in ipairs { "plain/a.b", "", "a b", "it's", "$(echo no)", "`x`;*", "[1,2]", "two\nlines", "\27]0;it's\7\xff", "~" } do
+    for _, text in ipairs {
+      "plain/a.b", "", "a b", "it's", "$(echo no)", "`x`;*", "[1,2]", "two\nlines", "\27]0;it's\7\xff", "~",
+    } do
       local shell <close> = assert(io.popen("printf '<%s>' " .. sys.quote(text)))
       assert.equal("<" .. text .. ">", shell:read("a"))
     end
