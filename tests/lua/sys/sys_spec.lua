@@ -64,7 +64,8 @@ describe("sys", function()
       local script = scratch.write(path .. ".lua", [[
         print(pcall(require("sys").replace, arg[1], function(file) file:write(("x"):rep(100000)) end))]])
       local limited = 'trap "" XFSZ; ulimit -f 8; exec "$@"'
-      local _, out = program.execute { "sh", "-c", limited, "sh", program.path, script, path }
+      local env = { GCOV_PREFIX = scratch.folder() } -- or the limit would cut coverage's files short
+      local _, out = program.execute { "sh", "-c", limited, "sh", program.path, script, path, env = env }
       assert.matches("^false\tcannot write", out)
       assert.equal("old", sys.read(path))
     end)

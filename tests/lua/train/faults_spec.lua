@@ -107,7 +107,8 @@ describe("a run", function()
   it("names the checkpoint that does not fit", function()
     copy_paused()
     local blocks = lfs.attributes(checkpoint.find(out), "size") // 512 - 1
-    local status, _, errors = run_under(('ulimit -f %d; exec "$@" >/dev/null'):format(blocks), {}, "--resume", out)
+    local env = { GCOV_PREFIX = scratch.folder(), GCOV_ERROR_FILE = "/dev/null" } -- coverage's files would not fit
+    local status, _, errors = run_under(('ulimit -f %d; exec "$@" >/dev/null'):format(blocks), env, "--resume", out)
     assert.equal(1, status)
     assert.matches("^nnlua: cannot write [^\n]*checkpoint%-00000005.safetensors: File too large\n$", errors)
     assert_goes_on()
