@@ -155,7 +155,8 @@ __attribute__((constructor)) static void prepare_for_forks(void) {
 
 void *nl_alloc(size_t bytes) {
   if (bytes > SIZE_MAX / 2) return NULL;
-  header *block = take_block(NL_ALIGNMENT + round_up(bytes, NL_ALIGNMENT));
+  /* Even an empty block's address lies within it, or leak checkers take it for lost. */
+  header *block = take_block(NL_ALIGNMENT + round_up(bytes ? bytes : 1, NL_ALIGNMENT));
   if (!block) return NULL;
   pthread_mutex_lock(&arena.lock);
   arena.usage.in_use += block->bytes;

@@ -6,6 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __SANITIZE_ADDRESS__
+/* libzip itself leaks when memory runs out while it opens a deflated entry. */
+const char *__lsan_default_suppressions(void);
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void) { return "leak:libzip.so"; }
+#endif
+
 /* call(kinds, first, last, fn) -> the count of requests, and what pcall(fn) gives */
 static int call(lua_State *L) {
   lua_settop(L, 4);
