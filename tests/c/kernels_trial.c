@@ -96,7 +96,7 @@ static tensor_list results_of(trial_case *run, const void *parameters, const nl_
 }
 
 void trial_run_in(nl_dtype dtype, trial_case *run, const void *parameters, int number) {
-#ifdef NL_EMULATED /* where each run is slow */
+#if defined NL_EMULATED || defined __SANITIZE_ADDRESS__ /* where each run is slow */
   static const int thread_counts[] = {3};
 #else
   static const int thread_counts[] = {2, 3, 16};
