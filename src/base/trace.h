@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 typedef struct {
-  char name[64], fused[128], shapes[128];
+  char name[64], fused[192], shapes[128];
   int64_t start, end; /* by nl_trace_clock */
   double flops, bytes;
 } nl_trace_event;

@@ -20,3 +20,9 @@ it("bench/convolutions.lua lists each distinct layer with its counts and stages"
   assert.matches("pad=1,groups=2,forward=2+normalize+activate+moments,", out, 1, true)
   assert.matches(",data=2+normalize+activate+gate+sums", out, 1, true)
 end)
+
+it("the profile names every stage of a bottleneck's backward pass, the longest list that there is", function()
+  local status, out, err = program.run { "bench/convolutions.lua", "reid", "height=128", "width=64" }
+  assert.same({ 0, "" }, { status, err })
+  assert.matches("weight=3+terms+normalize+activate+gate+sums+both", out, 1, true)
+end)
