@@ -22,7 +22,7 @@ add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno $<$
 add_compile_definitions(_GNU_SOURCE)
 include_directories(src)
 if(NNLUA_SANITIZE)
-  add_compile_options(-fsanitize=${NNLUA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_options(-O1 -fsanitize=${NNLUA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${NNLUA_SANITIZE})
 endif()
 if(NNLUA_SANITIZE STREQUAL "thread")
