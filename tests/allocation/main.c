@@ -7,9 +7,12 @@
 #include <string.h>
 
 #ifdef __SANITIZE_ADDRESS__
-/* libzip itself leaks when memory runs out while it opens a deflated entry. */
+/* libzip itself leaks when memory runs out while it opens a deflated entry. What the dynamic loader keeps is ignored
+ * only if it calls the sanitizer's malloc directly, and here ours lies between. */
 const char *__lsan_default_suppressions(void);
-__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void) { return "leak:libzip.so"; }
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void) {
+  return "leak:libzip.so\nleak:ld-linux";
+}
 #endif
 
 /* call(kinds, first, last, fn) -> the count of requests, and what pcall(fn) gives */
