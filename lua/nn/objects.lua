@@ -1,6 +1,7 @@
 -- Modules and other objects as plain data, and back: a list of nodes that refer to one another by place, so that
 -- ties and cycles survive. An object is its class's name and its fields, never its code.
 local Sizes = require "torch.sizes"
+local interrupt = require "nnlua.interrupt"
 local members = require "nn.members"
 local nn = require "nn"
 local nn_core = require "nn.core"
@@ -39,7 +40,7 @@ end
 local function readable(tensor)
   local is_readable, problem = pcall(tensor.detach, tensor)
   if is_readable then return tensor end
-  if type(problem) ~= "string" or problem:find "memory" or problem:find "interrupt" then error(problem, 0) end
+  if type(problem) ~= "string" or problem:find "memory" or interrupt.is(problem) then error(problem, 0) end
   return torch.empty(tensor:dtype(), 0)
 end
 
