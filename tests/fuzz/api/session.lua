@@ -1,6 +1,6 @@
 -- Rounds of random calls, in this process and its current folder: nnlua session.lua FIRST LAST [trace]
 -- Any error will do for an answer. A crash will not, nor a result that depends on how an argument lies in memory, nor
--- a state that no longer computes.
+-- a state that fails to compute afterwards.
 local Lambda = require "tests.support.lambda"
 local catalogue = require "tests.fuzz.api.catalogue"
 local examples = require "tests.fuzz.api.examples"
