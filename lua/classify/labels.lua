@@ -72,16 +72,21 @@ end
 ---@param first string[] the fields of the first entry
 ---@return integer image
 ---@return integer? label nil if the heading leaves it to a guess
+---@return integer[] rivals the other headed columns, if nothing says that they do not name the images
 local function choose_columns(heading, first)
   local label = lists.column(heading, lists.HEADINGS.label)
-  local name = label and lists.column(heading, lists.HEADINGS.image)
+  local name = (label or #heading == #first) and lists.column(heading, lists.HEADINGS.image) or nil
   for column, field in ipairs(first) do name = name or image.isImageName(field) and column or nil end
-  local start = heading[1] == "" and #heading > 2 and 2 or 1 -- after pandas' index
-  name = name or label == start and start + 1 or start
-  if label or #heading > 2 then return name, label end
+  local rivals = {}
+  if not name then
+    local start = heading[1] == "" and #heading > 2 and 2 or 1 -- after pandas' index
+    name = label == start and start + 1 or start
+    for column = name + 1, math.min(#heading, #first) do rivals[#rivals + 1] = column ~= label and column or nil end
+  end
+  if label or #heading > 2 then return name, label, rivals end
   label = name == #first and name - 1 or name + 1
   local is_one_of_several = lists.count(first[label] or "") and label > name and lists.count(first[label + 1] or "")
-  return name, not is_one_of_several and label or nil
+  return name, not is_one_of_several and label or nil, rivals
 end
 
 ---@param find classify.Finder
@@ -94,6 +99,25 @@ local function names_an_image(find)
     end
     return false
   end
+end
+
+---Whether a column names a different image on each line, and not always the one that the chosen column names. Where
+---images are named by numbers, a count of the rows does that too.
+---@param path string
+---@param find classify.Finder
+---@param separator string
+---@param rival integer
+---@param chosen integer
+---@return boolean
+local function could_name_images(path, find, separator, rival, chosen)
+  local seen, differs = {}, false
+  for line in (lists.lines(path, names_an_image(find))) do
+    local fields = lists.split(line, separator)
+    local found = find(fields[rival] or "")
+    if not found or seen[found] then return false end
+    seen[found], differs = true, differs or found ~= find(fields[chosen] or "")
+  end
+  return differs
 end
 
 ---The line of a label file that belongs to each image, if one does.
@@ -110,8 +134,13 @@ function labels.read(path, images, folder, report)
   local separator = lists.separator(line)
   local first = lists.split(line, separator)
   if #first == 1 and not image.isImageName(first[1]) then return read_in_order(path, #images, folder) end
-  local name_column, label_column = choose_columns(lists.split(heading or "", separator), first)
+  local name_column, label_column, rivals = choose_columns(lists.split(heading or "", separator), first)
   if not label_column then mistake.raise('%s: which of the columns holds the labels? Head it "label"', path) end
+  for _, rival in ipairs(rivals) do
+    if could_name_images(path, find, separator, rival, name_column) then
+      mistake.raise('%s: which of the columns names the images? Head it "image"', path)
+    end
+  end
 
   local function complain(format, ...) report(("%s:%d: "):format(path, number) .. format:format(...)) end
   while line do

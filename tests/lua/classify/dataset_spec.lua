@@ -151,6 +151,23 @@ describe("a file of labels", function()
     assert.same({ 3, 1 }, (read ",label,id\n0,2,v_1\n1,0,v_2"))
   end)
 
+  it("asks which column names the images, if they are numbers and two columns could", function()
+    local numbered = tree("1.jpg", "2.jpg", "3.jpg")
+    local function read_numbered(text)
+      local file = scratch.write(numbered .. "/labels", text)
+      return dataset.fromLabels(numbered, file, 4, log, refuse).rows:column("label"):totable()
+    end
+    local THREE, TWO = "\n1,2,0\n2,3,1\n3,1,2", "\n1,2\n2,3\n3,1"
+    for _, text in ipairs { "row,id,label" .. THREE, "breed,id" .. TWO } do
+      assert.matches("labels: which of the columns names the images", refusal(read_numbered, text))
+    end
+    assert.same({ 3, 1, 2 }, read_numbered("row,image,label" .. THREE))
+    assert.same({ 4, 2, 3 }, read_numbered("breed,image" .. TWO))
+    assert.same({ 3, 4, 2 }, read_numbered(TWO))
+    assert.same({ 1, 2, 3 }, read_numbered "id,fold,label\n1,2,0\n2,2,1\n3,1,2")
+    assert.same({ 1, 2, 3 }, read_numbered "row,id,label\n1,1,0\n2,2,1\n3,3,2")
+  end)
+
   it("says which images it leaves out", function()
     assert.same({ 2 }, (read "v_1.JPEG n02"))
     assert.matches("^1 images have no label .* such as v_2.JPEG", notices[1])
