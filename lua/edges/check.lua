@@ -3,9 +3,12 @@ local data = require "data"
 local dist = require "dist"
 local image = require "image"
 local labels = require "edges.labels"
+local mistake = require "nnlua.mistake"
 local train = require "train"
 
 local check = {}
+
+local PAIRS_TO_JUDGE_BY = 8
 
 ---@param list edges.Pair[]
 ---@return data.List samples
@@ -40,6 +43,18 @@ function check.pairs(run, list, held, load)
   samples, files = check.samples(bad) -- beside a bad label, the image may be bad too
   train.batches.check(run, { samples = samples, files = files, transform = function(pair) load(pair.image) end })
   return good, dist.patiently(dist.world.allreduce, dist.world, sum) / #good
+end
+
+---Refuses images and labels that have changed places. Most of a label is black, and most of a photograph is not.
+---@param good edges.Pair[] one or more
+function check.roles(good)
+  local function is_mostly_black(pixels) return pixels:eq(0):float():mean() > 0.5 end
+  for number = 1, #good, math.ceil(#good / PAIRS_TO_JUDGE_BY) do
+    if is_mostly_black(labels.grey(good[number].label)) then return end
+    if not is_mostly_black(image.load(good[number].image, 3, "byte")) then return end
+  end
+  mistake.raise("the image %s is mostly black, and its label %s is not; each image goes before its label in a list, "
+    .. "and edges are white on black", good[1].image, good[1].label)
 end
 
 return check

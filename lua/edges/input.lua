@@ -129,9 +129,9 @@ local function list_training(run, set)
   local list = listing.training(set, cfg.train_on == "trainval", run.bad_files.report)
   local held = labels.hold(list, MOST_HELD)
   local good, share = check.pairs(run, list, held)
-  if #good == 0 then
-    mistake.raise("none of the %d images to train on can be read", #list)
-  elseif share == 0 then
+  if #good == 0 then mistake.raise("none of the %d images to train on can be read", #list) end
+  check.roles(good)
+  if share == 0 then
     mistake.raise("no training label, such as %s, reaches the grey level %g; edges should be white, or else "
       .. "--edge-threshold a quarter of their level", list[1].label, cfg.edge_threshold)
   elseif share > 0.5 then
