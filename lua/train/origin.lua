@@ -70,7 +70,8 @@ function origin.inherit(options)
     options.checkpoint.damaged = damaged
     return options.checkpoint.about.settings
   end
-  source = source ~= "" and source or recipe.source and recipe.source(options)
+  local only_checks = options.training and options.flags.check_data and not options.flags.download
+  source = source ~= "" and source or recipe.source and not only_checks and recipe.source(options)
   if source then return read_weights(options, source) end
   if options.training or options.flags.score then return {} end
   return mistake.raise("--evaluate, --predict and --export need weights: give --weights FILE")

@@ -2,6 +2,7 @@ local image = require "image"
 local json = require "sys.json"
 local lfs = require "lfs"
 local models = require "models"
+local program = require "tests.support.program"
 local runs = require "tests.support.runs"
 local scratch = require "tests.support.scratch"
 local sys = require "sys"
@@ -116,6 +117,11 @@ describe("fine-tuning on bare class folders", function()
     end
     assert.same({ "resnet18", "hf:timm/resnet18.tv_in1k" }, chosen())
     assert.same({ "resnet50", "hf:timm/resnet50.tv_in1k" }, chosen("resnet50"))
+  end)
+
+  it("checks the data without fetching weights", function()
+    local words = { "classify", "--finetune", "--data", data, "--pretrained", top .. "/absent", "--check-data" }
+    assert.matches("car/cut.jpg.*the data has 1 problem", (select(3, program.run(words))))
   end)
 
   it("names what is lacking, and leaves no folder", function()
