@@ -20,7 +20,7 @@ function core.call(handler, f, ...) end
 ---From now on Ctrl-C does nothing outside `call`. Inside it the second only warns, and the third ends the process.
 function core.protectState() end
 
----Starts or ends a watch, in which SIGINT, SIGTERM and SIGUSR1, sent to any rank, raise an error on the first rank.
+---Starts or ends a watch, in which the signals that stop a run, sent to any rank, raise an error on the first rank.
 ---If that is caught, it comes again each second.
 ---@param on boolean
 function core.watch(on) end

@@ -10,7 +10,7 @@ local interrupt = {
   save = nil,
 }
 
----From now on SIGINT, SIGTERM and SIGUSR1 ask the script to stop.
+---From now on SIGINT, SIGTERM, SIGUSR1 and SIGHUP ask the script to stop.
 function interrupt.watch()
   interrupt.save = nil
   if core then core.watch(true) end

@@ -18,7 +18,7 @@
 static const double ECHO_SECONDS = 1;     /* timeout(1) and schedulers send a signal to a process and to its group */
 static const double PATIENCE_SECONDS = 5; /* with C code that does not return, while there is nothing to save */
 
-static const int WATCHED[] = {SIGINT, SIGTERM, SIGUSR1, SIGALRM};
+static const int WATCHED[] = {SIGINT, SIGTERM, SIGUSR1, SIGHUP, SIGALRM};
 enum { WATCHED_COUNT = sizeof WATCHED / sizeof *WATCHED };
 
 static lua_State *interruptible;
@@ -102,7 +102,8 @@ static void install_handlers(void) {
     struct sigaction action = original[i];
     if (WATCHED[i] == SIGINT && protects_state) action = (struct sigaction){.sa_handler = ignore};
     if (WATCHED[i] == SIGINT && calls > 0) action = (struct sigaction){.sa_handler = handle};
-    if (watching) action = (struct sigaction){.sa_handler = handle, .sa_flags = SA_RESTART};
+    bool is_under_nohup = WATCHED[i] == SIGHUP && original[i].sa_handler == SIG_IGN;
+    if (watching && !is_under_nohup) action = (struct sigaction){.sa_handler = handle, .sa_flags = SA_RESTART};
     sigaction(WATCHED[i], &action, NULL);
   }
 }
@@ -185,6 +186,7 @@ static int stop_cause(lua_State *L) {
   lua_pushstring(L, cause == SIGINT    ? "SIGINT"
                     : cause == SIGTERM ? "SIGTERM"
                     : cause == SIGUSR1 ? "SIGUSR1"
+                    : cause == SIGHUP  ? "SIGHUP"
                                        : "the time limit");
   lua_pushinteger(L, cause);
   return 2;

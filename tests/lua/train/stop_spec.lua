@@ -62,6 +62,17 @@ describe("a run that is told to stop", function()
     assert.equal(2, saved_step(out))
   end)
 
+  it("by a hang-up saves, unless it is under nohup", function()
+    local function hang_up(handling)
+      return (program.execute { env = { STALL = "update 1", SIGNAL = "HUP" }, "env", handling .. "=HUP", program.path,
+        RECIPE, "--out", out, "--resume", "auto" })
+    end
+    assert.same({ PAUSED, 2 }, { hang_up "--default-signal", saved_step(out) })
+    out = out .. "2"
+    assert.equal(0, hang_up "--ignore-signal")
+    runs.assertSame(whole, out)
+  end)
+
   it("by Ctrl-C under -i saves, and then gives the prompt", function()
     local status, log = program.run { "-i", RECIPE, "--out", out, env = { STALL = "step 4", SIGNAL = "INT" },
       input = "print('at step', run.step)\n" }
