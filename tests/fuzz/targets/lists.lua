@@ -8,7 +8,7 @@ local read_split = require "reid.datasets.splits"
 local scratch = require "tests.support.scratch"
 local sys = require "sys"
 
-local IMAGES = { "a.jpg", "b c.png", "one/d.jpg", "two/d.jpg", "é.JPEG" }
+local IMAGES = { "a.jpg", "b c.png", "one/d.jpg", "two/d.jpg", "é.JPEG", "1.jpg", "2.jpg" }
 
 local target = {
   tokens = mutate.words [[a.jpg d.jpg one\d.jpg ./ ../ / \ .jpg .png _ label class ImageId filename n01440764 # , ; " ""
@@ -29,7 +29,8 @@ function target.seeds(path)
     "# classes\nn01440764 tench, Tinca tinca\n\n\"name\"\ndog,,\n",
     "\u{FEFF}Validation\r\nImageId;size;Label\r\na;1;cat\r\n\"b c.png\";2;\"a \"\"dog\"\"\"\r\n;;\r\n",
     "a.jpg\tn01440764 1 2 3 4\none\\d.jpg\t7\n",
-    "label\n1\n2\n3\n4\n5\n",
+    "label\n1\n2\n3\n4\n5\n6\n7\n",
+    "id,fold,label\n1,2,0\n2,2,1\n",
     "train/a b.jpg gt/a b.png\ntrain/é.jpg gt/é.png\n",
     "0000/0000_000_01_0303morning_0015_0.jpg 0\n0001/0001_002_15_0303noon_0015_0.jpg 1\n",
     "\xFF\xFE" .. ("a.jpg,1\r\nd,2\r\n"):gsub(".", "%0\0"),
