@@ -112,7 +112,7 @@ function BadFiles:share()
 end
 
 ---The `rescue` of a training loader: under --skip-bad-images another sample takes a bad one's place.
----@param samples data.List
+---@param samples data.List|any[]
 ---@param files_of train.FilesOf
 ---@param labels torch.Tensor? if it should have the same label
 ---@return fun(failure: data.Failure): integer

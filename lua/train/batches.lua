@@ -7,7 +7,7 @@ local batches = {}
 local CHECKED_AT_ONCE = 32
 
 ---@class train.Samples
----@field samples data.List
+---@field samples data.List|any[]
 ---@field files train.FilesOf? by default each sample's `path`
 ---@field transform fun(sample: any): ...
 
@@ -62,8 +62,8 @@ end
 
 ---Reads every sample once, on all ranks and their workers. `run.bad_files` is told of those that fail.
 ---@param run train.Run
----@param given {samples: data.List, files: train.FilesOf?, transform: (fun(sample: any): any)?} the transform's result
----is added up if it is a number. By default it decodes the sample's `path`
+---@param given {samples: data.List|any[], files: train.FilesOf?, transform: (fun(sample: any): any)?} the transform's
+---result is added up if it is a number. By default it decodes the sample's `path`
 ---@return number sum over this rank's samples
 ---@return integer[] skipped
 function batches.check(run, given)

@@ -119,6 +119,17 @@ function Run:prepareModules()
   self.parallel = dist.parallelize(modules, { syncBatchNorm = cfg.sync_bn })
 end
 
+---The other tasks may share a folder with a run, so a recipe that passed over their flags would overwrite it.
+---@param flags table<string, any>
+local function refuse_other_tasks(flags)
+  if flags.preview then mistake.raise("--preview needs a recipe that calls run:preview") end
+  for _, flag in ipairs { "check-data", "evaluate", "predict", "export", "score" } do
+    if flags[flag:gsub("-", "_")] then
+      mistake.raise("--%s needs a recipe that does it, and this one has gone on to run:start, which trains", flag)
+    end
+  end
+end
+
 ---Names what checkpoints must hold, and restores all of it if the run is being resumed. The modules among the parts
 ---become data-parallel, and the model follows --amp and --recompute.
 ---@param parts train.Parts
@@ -126,7 +137,7 @@ end
 function Run:start(parts, classes)
   if not (parts.model and parts.loader) or parts.run then error("parts need a model and a loader, and no run", 2) end
   if not self.batching then error("the loader's sampler must come from run:divide", 2) end
-  if self.options.flags.preview then mistake.raise("--preview needs a recipe that calls run:preview") end
+  refuse_other_tasks(self.options.flags)
   self.parts, self.classes = parts, classes
   self:prepareModules()
   if self.options.checkpoint then resume.restore(self, self.options.checkpoint) end

@@ -135,6 +135,16 @@ describe("a run", function()
     assert.equal(3, #sys.list(parent))
   end)
 
+  it("does not train over another run when its recipe lacks the task that was asked for", function()
+    assert.equal(0, (program.execute { "cp", "-r", whole, out }))
+    local tasks = { { "--check-data" }, { "--evaluate" }, { "--predict", "." }, { "--export", out .. ".pth" } }
+    for _, task in ipairs(tasks) do
+      local said = fail { "--out", out, "--weights", whole, table.unpack(task) }
+      assert.matches(task[1] .. " needs a recipe that does it", said, 1, true)
+    end
+    assert_whole(out)
+  end)
+
   it("does not share its folder with a live run", function()
     local _ <close> = sys.lock(scratch.mkdir(out) .. "/.lock")
     assert.matches("another run is using", fail { "--out", out })
