@@ -179,7 +179,9 @@ return function(given)
   local listed = type(samples) == "table" or core.isList(samples)
   if not listed and type(samples) ~= "number" then error("samples must be a data.List, an array or a count", 2) end
   if not is_callable(transform) then error("transform must be a function", 2) end
-  if type(sampler) ~= "table" or not sampler.plan then error("sampler must be one, such as data.ShuffleSampler", 2) end
+  if type(sampler) ~= "table" or not sampler.plan then
+    error("a loader needs a sampler, such as data.ShuffleSampler { batchSize = 8 }", 2)
+  end
   for _, key in ipairs { "name", "rescue" } do
     if given[key] and type(given[key]) ~= "function" then error(key .. " must be a function", 2) end
   end

@@ -54,6 +54,8 @@ end
 ---@return self
 function Container:insert(module, place)
   if not torch.isTypeOf(module, "nn.Module") then
+    local class = type(module) == "table" and rawget(module, "__name")
+    if class then torch.fail("a container holds modules, not their classes: write %s(...)", class) end
     torch.fail("a container holds modules, not a " .. torch.type(module))
   end
   place = place or #self.modules + 1

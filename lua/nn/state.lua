@@ -119,6 +119,9 @@ end
 ---@return string[] missing
 ---@return string[] unexpected
 function Module:loadState(state, options)
+  if type(state) ~= "table" then
+    torch.fail("loadState takes a table of tensors, such as torch.load gives, not %s", torch.type(state))
+  end
   local own = self:state()
   local missing, unexpected = names_only_in(own, state), names_only_in(state, own)
   if not options or options.strict ~= false then

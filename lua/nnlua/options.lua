@@ -23,7 +23,7 @@ With nothing to run, starts the REPL, or runs standard input if that is not a te
   --                 end the options
 
 NNLUA_ISA chooses the kernels: avx512, avx2, baseline or reference.
-NNLUA_CONV=direct keeps convolution to the direct algorithm.
+NNLUA_CONV chooses the algorithm of convolution, wherever it applies: direct, winograd or fft.
 Under mpiexec, NNLUA_TIMEOUT is how many seconds a rank waits for the others (default: 600).]=]
 
 local switches = {

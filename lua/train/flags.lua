@@ -1,5 +1,6 @@
 -- The command line: the flags that all recipes take, a recipe's own, and KEY VALUE pairs.
 local argparse = require "argparse"
+local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
 local values = require "train.values"
 
@@ -61,6 +62,18 @@ function flags.names(flag)
   return long, (long:sub(3):gsub("-", "_"))
 end
 
+---Explains a word that is neither a flag nor a key, if it is a usual slip.
+---@param word string
+---@param schema train.Schema
+local function refuse_slip(word, schema)
+  if schema.keys[word] then return end
+  local name = word:match("^%-*([^=]*)"):gsub("-", "_")
+  if schema.keys[name] then mistake.raise("%s: that is a key, so write %s VALUE", word, name) end
+  if lfs.attributes(word) and not schema.groups[word] then
+    mistake.raise("%s follows no flag; --data and --predict take one path each, which may be a folder", word)
+  end
+end
+
 ---Takes the pairs out, and joins each flag to its value, since argparse takes a value such as -1 for a flag.
 ---@param words string[]
 ---@param known train.Flag[]
@@ -81,6 +94,7 @@ local function separate(words, known, schema)
     local word, following = words[i], words[i + 1]
     local flag, value = find(word), word:match("=(.*)")
     if not flag and (by_spelling[word:sub(1, 2)] or {}).takes then flag, value = find(word:sub(1, 2)), word:sub(3) end
+    if not flag then refuse_slip(word, schema) end
     i = i + 1
     if flag and flag.takes then
       if not value and following and not find(following) and not (flag.bare and is_key_or_flag(following)) then

@@ -21,6 +21,7 @@ function images.isRun(folder) return sys.isFile(folder .. "/metrics.jsonl") and 
 ---are not images, and of folders that cannot be listed, which are otherwise a mistake
 function images.each(path, visit, others)
   others = others or {}
+  if path == "" then mistake.raise("no images are named; give their folder with --data DIR") end
   if not lfs.attributes(path) then mistake.raise("there is no image or folder %s", path) end
   if not sys.isFolder(path) then return visit(path:match("^(.-)([^/]*)$")) end
   data.walk(path, function(prefix, name)

@@ -99,6 +99,11 @@ describe("a module", function()
     assert.error_matches(function() nn.BatchNormalization(2)(torch.ones(1, 2)) end, "more than one value")
   end)
 
+  it("explains a class in place of a module, and a path in place of a state", function()
+    assert.error_matches(function() nn.Sequential():add(nn.ReLU) end, "not their classes: write nn.ReLU(...)", 1, true)
+    assert.error_matches(function() network():loadState "a.pth" end, "such as torch.load gives, not string")
+  end)
+
   it("ignores no setting", function()
     local x = torch.ones(1, 1, 5, 5)
     assert.equal(25, nn.MSECriterion { average = false }(x, x * 2))

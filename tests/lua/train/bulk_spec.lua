@@ -19,6 +19,10 @@ describe("CSV", function()
   end)
 end)
 
+it("a recipe that lists images without --data is told to give it", function()
+  assert.error_matches(function() train.images.find "" end, "give their folder with --data DIR", 1, true)
+end)
+
 describe("names for outputs", function()
   it("drop the ending unless two would then be the same", function()
     local folder, names = scratch.folder(), {}

@@ -114,6 +114,16 @@ describe("options", function()
     assert.matches("NET.BIAS has no value", refusal(config, { "NET.BIAS" }))
   end)
 
+  it("explain a key that is written as a flag or with =, and a path without its flag", function()
+    for _, words in ipairs { { "--NET.BIAS", "yes" }, { "--NET.BIAS=yes" }, { "NET.BIAS=yes" } } do
+      assert.equal(words[1] .. ": that is a key, so write NET.BIAS VALUE", refusal(config, words))
+    end
+    local photo = scratch.write(scratch.folder() .. "/b.jpg")
+    for _, words in ipairs { { photo }, { "--predict", "a.jpg", photo, "c.jpg" } } do
+      assert.matches(photo .. " follows no flag", refusal(config, words), 1, true)
+    end
+  end)
+
   it("need weights for anything but training", function()
     assert.matches("%-%-weights", refusal(config, { "--evaluate" }))
     assert.matches("model.xyz.*safetensors", refusal(config, { "--export", "model.xyz" }))
