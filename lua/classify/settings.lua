@@ -1,7 +1,6 @@
 -- The classification recipe's settings, as `train.options` takes them.
 local architecture = require "classify.architecture"
 local finetune = require "classify.finetune"
-local idle = require "train.idle"
 local keys = require "classify.keys"
 local mistake = require "nnlua.mistake"
 local models = require "models"
@@ -55,7 +54,6 @@ end
 ---@param options train.Options
 local function check(options)
   local cfg = options.config
-  idle.notice(options)
   architecture.settle(options)
   if not options.training then return end
   check_start(options)

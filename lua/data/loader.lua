@@ -9,6 +9,7 @@ local rescue = require "data.rescue"
 local torch = require "torch"
 
 local AHEAD = 2 -- batches that workers prepare while the caller has one
+local OPTIONS = { "samples", "transform", "sampler", "workers", "seed", "name", "rescue" }
 
 ---@class data.Plan
 ---@field epoch integer
@@ -174,7 +175,7 @@ end
 ---@param given data.LoaderOptions
 ---@return data.Loader
 return function(given)
-  options.check(given, { "samples", "transform", "sampler", "workers", "seed", "name", "rescue" })
+  given = options.check("data.Loader", given, OPTIONS)
   local samples, transform, sampler = given.samples, given.transform, given.sampler
   local listed = type(samples) == "table" or core.isList(samples)
   if not listed and type(samples) ~= "number" then error("samples must be a data.List, an array or a count", 2) end

@@ -1,17 +1,19 @@
 -- Checks of the option tables that the library's constructors take. Errors blame the constructor's caller.
+local with_defaults = require "torch.options"
+
 local options = {}
 
----Refuses anything but a table whose keys are among `known`.
----@param given any
+---Refuses anything but a table whose keys are among `known`, or nothing.
+---@generic T
+---@param owner string for the error
+---@param given T
 ---@param known string[]
-function options.check(given, known)
-  local list = table.concat(known, ", ")
-  if type(given) ~= "table" then error("expected a table of options: " .. list, 3) end
-  local allowed = {}
-  for _, key in ipairs(known) do allowed[key] = true end
-  for key in pairs(given) do
-    if not allowed[key] then error(("there is no option '%s'; the options are %s"):format(key, list), 3) end
-  end
+---@return T given
+function options.check(owner, given, known)
+  local defaults = {}
+  for _, key in ipairs(known) do defaults[key] = false end
+  with_defaults(owner, given, defaults)
+  return given or {}
 end
 
 ---@param given table

@@ -27,7 +27,7 @@ local function count_batches(count, size) return -(-count // size) end
 ---@param given {batchSize: integer, rank: integer?, ranks: integer?}
 ---@return data.Sampler
 function samplers.SequentialSampler(given)
-  options.check(given, { "batchSize", "rank", "ranks" })
+  given = options.check("data.SequentialSampler", given, { "batchSize", "rank", "ranks" })
   local size = options.integer(given, "batchSize", 1)
   local rank, ranks = options.integer(given, "rank", 0, 0), options.integer(given, "ranks", 1, 1)
   return plans.sampler(function(count)
@@ -45,7 +45,7 @@ end
 ---@param given {batchSize: integer, dropLast: boolean?}
 ---@return data.Sampler
 function samplers.ShuffleSampler(given)
-  options.check(given, { "batchSize", "dropLast" })
+  given = options.check("data.ShuffleSampler", given, { "batchSize", "dropLast" })
   local size, drop_last = options.integer(given, "batchSize", 1), given.dropLast
   return plans.sampler(function(count, random)
     if drop_last and count < size then mistake.raise("%d samples are too few for a batch of %d", count, size) end
@@ -101,7 +101,7 @@ end
 ---@param given {labels: torch.Tensor|integer[], batchSize: integer, instances: integer}
 ---@return data.Sampler
 function samplers.IdentitySampler(given)
-  options.check(given, { "labels", "batchSize", "instances" })
+  given = options.check("data.IdentitySampler", given, { "labels", "batchSize", "instances" })
   local size, instances = options.integer(given, "batchSize", 1), options.integer(given, "instances", 1)
   local labels = given.labels --[[@as any]]
   if torch.isTensor(labels) and labels:dim() == 1 then labels = labels:totable() end

@@ -64,7 +64,7 @@ end
 ---@param given {rank: integer?, ranks: integer?, parts: integer?, part: data.Grain?, share: data.Grain?}
 ---@return data.Sampler
 function shares.ShareSampler(sampler, given)
-  options.check(given, { "rank", "ranks", "parts", "part", "share" })
+  given = options.check("data.ShareSampler", given, { "rank", "ranks", "parts", "part", "share" })
   local fine = { unit = 1, least = 1 }
   local division = { part = given.part or fine, share = given.share or fine }
   division.rank, division.ranks = options.integer(given, "rank", 0, 0), options.integer(given, "ranks", 1, 1)

@@ -17,7 +17,7 @@ function SyntheticLoader:fetch(epoch, number) return self.batch(self:shareOf(epo
 ---@param given {batch: function, length: integer, shares: data.Share[]?}
 ---@return data.SyntheticLoader
 return function(given)
-  options.check(given, { "batch", "length", "shares" })
+  given = options.check("data.SyntheticLoader", given, { "batch", "length", "shares" })
   if type(given.batch) ~= "function" then error("batch must be a function", 2) end
   local count = options.integer(given, "length", 1)
   local self = { batch = given.batch, count = count, shares = given.shares or {} }

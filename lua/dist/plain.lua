@@ -1,4 +1,5 @@
 -- Plain data: nil, booleans, numbers, strings, tensors, and tables of those.
+local order = require "torch.order"
 local torch = require "torch"
 local tree = require "torch.tree"
 
@@ -27,24 +28,15 @@ function plain.decode(message)
   return tree.decode(message.text, tensors)
 end
 
-local function precedes(a, b)
-  if type(a) ~= type(b) then return type(a) < type(b) end
-  if type(a) == "number" or type(a) == "string" then return a < b end
-  return tostring(a) < tostring(b)
-end
-
 ---The keys that any of the tables has, in an order that is the same on every rank.
 ---@param ... table
 ---@return any[]
 function plain.keys(...)
-  local keys, seen = {}, {}
+  local seen = {}
   for _, items in ipairs { ... } do
-    for key in pairs(items) do
-      if not seen[key] then keys[#keys + 1], seen[key] = key, true end
-    end
+    for key in pairs(items) do seen[key] = true end
   end
-  table.sort(keys, precedes)
-  return keys
+  return order.keys(seen)
 end
 
 ---The name of the value under `key` of the table called `place`, such as "solver.steps[2]".

@@ -1,5 +1,4 @@
 -- The edge detection recipe's settings, as `train.options` takes them.
-local idle = require "train.idle"
 local keys = require "edges.keys"
 local mistake = require "nnlua.mistake"
 local transforms = require "edges.transforms"
@@ -51,7 +50,6 @@ end
 ---@param options train.Options
 local function check(options)
   local cfg = options.config
-  idle.notice(options)
   if options.training and (cfg.split == "train" or cfg.split == "val" and cfg.train_on == "trainval") then
     options:notice("The %s split is both trained on and scored, so its scores will flatter", cfg.split)
   end

@@ -2,7 +2,6 @@
 local checkpoint = require "train.checkpoint"
 local dist = require "dist"
 local files = require "torch.files"
-local idle = require "train.idle"
 local keys = require "pose.keys"
 local map_settings = require "pose.map_settings"
 local mistake = require "nnlua.mistake"
@@ -78,7 +77,6 @@ end
 ---@param options train.Options
 local function check(options)
   local cfg, given = options.config, options.given
-  idle.notice(options)
   local is_resized = given.insize and not (given.inference_img_size or options.checkpoint)
   if is_resized or options.training and not cfg.augment then cfg.inference_img_size = cfg.insize end
   map_settings.from(cfg)

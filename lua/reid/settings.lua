@@ -2,7 +2,6 @@
 local Loss = require "reid.loss"
 local dist = require "dist"
 local finetune = require "reid.finetune"
-local idle = require "train.idle"
 local keys = require "reid.keys"
 local mistake = require "nnlua.mistake"
 local original = require "reid.original"
@@ -96,7 +95,6 @@ end
 
 ---@param options train.Options
 local function check(options)
-  idle.notice(options)
   check_sizes(options.config)
   if options.training then check_training(options.config) end
 end

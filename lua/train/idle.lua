@@ -12,7 +12,7 @@ function idle.notice(options)
     local value = options.given[key[1]]
     if key.idle and value ~= nil and value ~= key[2] then notice(key[1], value, key.idle) end
   end
-  for _, flag in ipairs(options.recipe.flags --[[@as table[] ]]) do
+  for _, flag in ipairs(options.recipe.flags or {}) do
     local long, name = flags.names(flag)
     if flag.idle and options.flags[name] then notice(long, options.flags[name], flag.idle) end
   end

@@ -3,6 +3,7 @@
 local Schema = require "train.schema"
 local export = require "train.export"
 local flags = require "train.flags"
+local idle = require "train.idle"
 local interrupt = require "nnlua.interrupt"
 local launch = require "train.launch"
 local mistake = require "nnlua.mistake"
@@ -211,6 +212,7 @@ return function(recipe, words, alone)
   options.config = schema:nest(schema:merge(settings, options.given))
   if given_flags.download then download(options) end
   if not alone then launch.check(options) end
+  idle.notice(options)
   if recipe.check then recipe.check(options) end
   return options
 end

@@ -20,7 +20,9 @@ describe("data.SequentialSampler", function()
 
   it("checks its options", function()
     assert.error_matches(function() data.SequentialSampler { batchSize = 0 } end, "integer of at least 1, not 0")
-    assert.error_matches(function() data.SequentialSampler { batch = 2 } end, "no option 'batch'")
+    assert.error_matches(function() data.SequentialSampler { batch = 2 } end,
+      "data.SequentialSampler has no option 'batch'; it takes batchSize, rank, ranks")
+    assert.error_matches(function() data.SequentialSampler() end, "batchSize must be an integer of at least 1, not nil")
   end)
 end)
 
