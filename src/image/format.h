@@ -26,6 +26,7 @@ nl_status nl_check_size(int64_t height, int64_t width, const nl_codec *codec, nl
 #define NL_TRUNCATED "the file is truncated"
 
 enum { NL_DEFLATE_RATIO = 1032 }; /* the most bytes that one byte of a zlib stream unpacks to */
+enum { NL_JPEG_PADDING = 16 };    /* the most bytes that may be left over from a scan, whatever they are */
 
 /* An unsigned number of at most four bytes. */
 static inline uint32_t nl_read_number(const uint8_t *at, int bytes, bool big_endian) {
@@ -43,6 +44,9 @@ static inline uint32_t nl_packed_sample(const uint8_t *row, int64_t index, int b
 /* Red, green or blue from the opposite ink and the black one, as Pillow has it. */
 static inline uint8_t nl_light_from_ink(int ink, int black) { return 255 - black - (ink * (255 - black) + 127) / 255; }
 
+/* A tag that is one number, in the first directory of EXIF data or of a TIFF, whose layout that is. Otherwise 0, as
+ * also in a BigTIFF. */
+uint32_t nl_exif_number(const uint8_t *exif, size_t size, uint32_t tag);
 /* The orientation in EXIF data, with or without its "Exif" label; NL_UPRIGHT if it has none or is malformed. */
 nl_orientation nl_exif_orientation(const uint8_t *exif, size_t size);
 bool nl_has_exif_label(const uint8_t *data, size_t size);

@@ -33,7 +33,7 @@ static nl_status status_after(const guard *g, nl_status usual) {
 
 /* Cameras leave a few bytes, or a run of zeros, before a marker. More left over from a scan means it was misread. */
 static bool is_padding(j_decompress_ptr jpeg, int count) {
-  static const uint8_t zeros[16];
+  static const uint8_t zeros[NL_JPEG_PADDING];
   return jpeg->input_scan_number == 0 || count <= (int)sizeof zeros ||
          memcmp(jpeg->src->next_input_byte - sizeof zeros, zeros, sizeof zeros) == 0;
 }
@@ -140,6 +140,7 @@ static nl_status read_guarded(j_decompress_ptr jpeg, nl_image_header *header, co
   guard *g = (guard *)jpeg->err;
   if (setjmp(g->escape)) return status_after(g, NL_BAD_FILE);
   jpeg_create_decompress(jpeg);
+  jpeg->mem->max_memory_to_use = 0; /* past the limit in JPEGMEM, a sound file would seem damaged */
   jpeg_mem_src(jpeg, file.data, file.size);
   jpeg_read_header(jpeg, TRUE);
   if (header) describe(jpeg, header, file);

@@ -8,6 +8,7 @@ enum { MAX_DIGITS = 10 };
 typedef struct {
   const uint8_t *at, *end;
   bool text, bilevel;
+  bool ends_in_comment; /* its header does */
   int channels;
   int64_t height, width, maximum;
 } reader;
@@ -40,6 +41,7 @@ static nl_status read_header(reader *r, nl_error *err) {
   NL_TRY(read_number(r, &r->width, MAX_DIGITS, err));
   NL_TRY(read_number(r, &r->height, MAX_DIGITS, err));
   if (!r->bilevel) NL_TRY(read_number(r, &r->maximum, MAX_DIGITS, err));
+  r->ends_in_comment = r->at < r->end && *r->at == '#';
   skip_comment(r);
   if (r->at == r->end) return nl_fail(err, NL_BAD_FILE, NL_TRUNCATED);
   if (!is_space(*r->at++)) return nl_fail(err, NL_BAD_FILE, "the Netpbm header does not end in white space");
@@ -65,10 +67,22 @@ static nl_status read_text(reader *r, uint8_t *pixels, nl_error *err) {
   return NL_OK;
 }
 
-static nl_status read_bytes(const reader *r, uint8_t *pixels, nl_error *err) {
+/* One blank ends the header, but some writers end it in CR LF, and the format's manual wants another blank after a
+ * comment while its library does not. Only the file's length tells such a byte from the first pixel. */
+static nl_status find_raster(reader *r, int64_t bytes, nl_error *err) {
+  int64_t spare = r->end - r->at - bytes;
+  if (spare < 0) return nl_fail(err, NL_BAD_FILE, NL_TRUNCATED);
+  bool crlf = spare > 0 && r->at[-1] == '\r' && r->at[0] == '\n';
+  if (crlf && spare > 1)
+    return nl_fail(err, NL_BAD_FILE, "its header ends in CR LF and it is too long, as if it was copied as text");
+  if (crlf || (spare == 1 && r->ends_in_comment && is_space(*r->at))) r->at++;
+  return NL_OK;
+}
+
+static nl_status read_bytes(reader *r, uint8_t *pixels, nl_error *err) {
   int bits = r->bilevel ? 1 : r->maximum > 255 ? 16 : 8;
   int64_t samples = r->width * r->channels, stride = nl_ceil_div(samples * bits, 8);
-  if (r->height * stride > r->end - r->at) return nl_fail(err, NL_BAD_FILE, NL_TRUNCATED);
+  NL_TRY(find_raster(r, r->height * stride, err));
   for (int64_t y = 0; y < r->height; y++) {
     const uint8_t *row = r->at + y * stride;
     for (int64_t i = 0; i < samples; i++) *pixels++ = to_byte(r, bits == 8 ? row[i] : nl_packed_sample(row, i, bits));

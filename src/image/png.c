@@ -8,10 +8,12 @@ static void fail(png_structp png, const char *text) {
   png_longjmp(png, 1);
 }
 
-/* libpng only warns of a wrong checksum in a chunk that is not critical, or at the very end of the pixels. */
+/* libpng only warns of a wrong checksum in a chunk that is not critical. It does the same for any fault that it meets
+ * after the last row, although the pixels' checksum is then wrong or never reached. */
 static void fail_on_damage(png_structp png, const char *text) {
+  bool is_surplus = strcmp(text, "IDAT: Too much image data") == 0 || strcmp(text, "IDAT: Extra compressed data") == 0;
   if (strcmp(text, "tRNS: CRC error") == 0 || strcmp(text, "eXIf: CRC error") == 0 ||
-      (strncmp(text, "IDAT", 4) == 0 && strstr(text, "check")))
+      (strncmp(text, "IDAT", 4) == 0 && !is_surplus))
     fail(png, text);
 }
 
@@ -59,8 +61,9 @@ static nl_status read_guarded(png_structp png, png_infop info, nl_image_header *
   if (setjmp(png_jmpbuf(png))) return status_of(err, NL_BAD_FILE);
   /* Otherwise libpng allocates whatever length a chunk of text claims, and unpacks gigabytes of them. */
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
-  png_set_chunk_malloc_max(png, 0); /* before 1.6.39, a chunk of over 8 MB is an error even if it is skipped */
-  png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* so that ours speak, before a row is allocated */
+  png_set_chunk_malloc_max(png, 0); /* or a chunk of over 8 MB is a fault, though none is ever held whole */
+  png_set_option(png, PNG_MAXIMUM_INFLATE_WINDOW, PNG_OPTION_ON); /* some writers name too small a window */
+  png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);     /* so that ours speak, before a row is allocated */
   png_read_info(png, info);
   NL_TRY(nl_check_size(png_get_image_height(png, info), png_get_image_width(png, info), &nl_png, file, err));
   png_set_expand(png);
@@ -87,6 +90,10 @@ static nl_status write_file(nl_bytes *file, const nl_image_header *header, uint8
                             nl_error *err) {
   static const png_uint_32 formats[] = {PNG_FORMAT_GRAY, PNG_FORMAT_GA, PNG_FORMAT_RGB, PNG_FORMAT_RGBA};
   (void)quality;
+  long long width = header->width, height = header->height;
+  if (width > PNG_USER_WIDTH_MAX || height > PNG_USER_HEIGHT_MAX || width * height * header->channels > UINT32_MAX)
+    return nl_fail(err, NL_INVALID, "%lldx%lld is over libpng's limit of %d pixels on a side, or of 4 GiB", width,
+                   height, PNG_USER_WIDTH_MAX);
   png_image png = {.version = PNG_IMAGE_VERSION,
                    .width = header->width,
                    .height = header->height,

@@ -2,7 +2,7 @@
  * lacks many layouts, so it serves only for YCbCr and Lab. */
 #include "base/arith.h"
 #include "base/memory.h"
-#include "image/tiff_source.h"
+#include "image/tiff_blocks.h"
 #include <stdlib.h>
 
 /* A strip or a tile, of one plane or of all samples. */
@@ -20,24 +20,13 @@ typedef struct {
   bool planar, premultiplied;
   int channels;
   uint16_t *palette[3];
+  int palette_shift; /* from its entries to bytes */
   block block;
 } page;
 
-static int short_tag(const page *p, uint32_t tag) {
-  uint16_t value = 0;
-  TIFFGetFieldDefaulted(p->source.tiff, tag, &value);
-  return value;
-}
-
-static int64_t long_tag(const page *p, uint32_t tag) {
-  uint32_t value = 0;
-  TIFFGetFieldDefaulted(p->source.tiff, tag, &value);
-  return value;
-}
-
 static bool needs_libtiffs_colours(const page *p) {
   return (p->photometric == PHOTOMETRIC_YCBCR && p->stored > 1) || p->photometric == PHOTOMETRIC_CIELAB ||
-         short_tag(p, TIFFTAG_COMPRESSION) == COMPRESSION_OJPEG;
+         nl_tiff_short(&p->source, TIFFTAG_COMPRESSION) == COMPRESSION_OJPEG;
 }
 
 /* Some writers leave the tag out. Three samples are then RGB, as libtiff has it, and one is as in Pillow. */
@@ -55,11 +44,18 @@ static int count_colours(page *p) {
   case PHOTOMETRIC_YCBCR: return p->stored == 1 ? 1 : 3;
   case PHOTOMETRIC_RGB:
   case PHOTOMETRIC_CIELAB: return 3;
-  case PHOTOMETRIC_SEPARATED: return short_tag(p, TIFFTAG_INKSET) == INKSET_CMYK ? 4 : 0;
+  case PHOTOMETRIC_SEPARATED: return nl_tiff_short(&p->source, TIFFTAG_INKSET) == INKSET_CMYK ? 4 : 0;
   case PHOTOMETRIC_PALETTE:
     return p->bits <= 8 && TIFFGetField(p->source.tiff, TIFFTAG_COLORMAP, p->palette, p->palette + 1, p->palette + 2);
   default: return 0;
   }
+}
+
+/* Some old programs wrote entries of 8 bits instead of 16, and libtiff's own conversion allows for them. */
+static int find_palette_shift(const page *p) {
+  for (int i = 0; i < 1 << p->bits; i++)
+    if ((p->palette[0][i] | p->palette[1][i] | p->palette[2][i]) > UINT8_MAX) return 8;
+  return 0;
 }
 
 static void find_alpha(page *p) {
@@ -73,8 +69,9 @@ static void find_alpha(page *p) {
 static nl_status measure_blocks(page *p, nl_error *err) {
   NL_TRY(nl_check_size(p->height, p->width, &nl_tiff, p->source.file, err));
   bool tiled = TIFFIsTiled(p->source.tiff);
-  block b = {.height = tiled ? long_tag(p, TIFFTAG_TILELENGTH) : nl_min(long_tag(p, TIFFTAG_ROWSPERSTRIP), p->height),
-             .width = tiled ? long_tag(p, TIFFTAG_TILEWIDTH) : p->width,
+  block b = {.height = tiled ? nl_tiff_long(&p->source, TIFFTAG_TILELENGTH)
+                             : nl_min(nl_tiff_long(&p->source, TIFFTAG_ROWSPERSTRIP), p->height),
+             .width = tiled ? nl_tiff_long(&p->source, TIFFTAG_TILEWIDTH) : p->width,
              .samples = p->planar ? 1 : p->stored};
   b.row_bytes = nl_ceil_div(b.width * b.samples * p->bits, 8);
   if (b.height < 1 || b.width < 1) return nl_fail(err, NL_BAD_FILE, "its strips or tiles are empty");
@@ -89,24 +86,29 @@ static nl_status measure_blocks(page *p, nl_error *err) {
 }
 
 static nl_status describe(page *p, nl_error *err) {
-  p->height = long_tag(p, TIFFTAG_IMAGELENGTH);
-  p->width = long_tag(p, TIFFTAG_IMAGEWIDTH);
-  p->bits = short_tag(p, TIFFTAG_BITSPERSAMPLE);
-  p->stored = short_tag(p, TIFFTAG_SAMPLESPERPIXEL);
+  p->height = nl_tiff_long(&p->source, TIFFTAG_IMAGELENGTH);
+  p->width = nl_tiff_long(&p->source, TIFFTAG_IMAGEWIDTH);
+  p->bits = nl_tiff_short(&p->source, TIFFTAG_BITSPERSAMPLE);
+  p->stored = nl_tiff_short(&p->source, TIFFTAG_SAMPLESPERPIXEL);
   p->photometric = find_photometric(p);
-  p->planar = short_tag(p, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
-  int format = short_tag(p, TIFFTAG_SAMPLEFORMAT);
+  p->planar = nl_tiff_short(&p->source, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+  int format = nl_tiff_short(&p->source, TIFFTAG_SAMPLEFORMAT);
   bool is_unsigned = format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID;
   if (!is_unsigned || p->bits < 1 || p->bits > 16)
     return nl_fail(err, NL_BAD_FILE, "a TIFF of %d-bit %s samples is not supported", p->bits,
                    is_unsigned                  ? "unsigned"
                    : format == SAMPLEFORMAT_INT ? "signed"
                                                 : "floating-point");
+  /* libtiff would say nothing, and call the indices grey. */
+  if (p->photometric != PHOTOMETRIC_PALETTE &&
+      nl_exif_number(p->source.file.data, p->source.file.size, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_PALETTE)
+    return nl_fail(err, NL_BAD_FILE, "its palette is missing or damaged");
   p->colours = count_colours(p);
   if (p->colours == 0 || p->colours > p->stored)
     return nl_fail(err, NL_BAD_FILE,
                    "a TIFF of photometric interpretation %d with %d samples of %d bits is not supported",
                    p->photometric, p->stored, p->bits);
+  if (p->palette[0]) p->palette_shift = find_palette_shift(p);
   find_alpha(p);
   p->channels = (p->colours > 1 || p->palette[0] ? 3 : 1) + p->alpha;
   return measure_blocks(p, err);
@@ -115,7 +117,7 @@ static nl_status describe(page *p, nl_error *err) {
 static nl_status read_libtiffs_colours(page *p, uint8_t *pixels, nl_error *err) {
   uint32_t *abgr = nl_alloc(p->height * p->width * sizeof *abgr);
   if (!abgr) return nl_fail(err, NL_NO_MEMORY, "out of memory");
-  int as_stored = short_tag(p, TIFFTAG_ORIENTATION);
+  int as_stored = nl_tiff_short(&p->source, TIFFTAG_ORIENTATION);
   bool ok = TIFFReadRGBAImageOriented(p->source.tiff, p->width, p->height, abgr, as_stored, true);
   for (int64_t i = 0; ok && i < p->height * p->width; i++)
     for (int c = 0; c < p->channels; c++) *pixels++ = abgr[i] >> 8 * c;
@@ -163,7 +165,7 @@ static nl_status read_samples(page *p, uint8_t *samples, nl_error *err) {
 }
 
 static uint8_t colour_of(const page *p, const uint8_t *samples, int channel) {
-  if (p->palette[0]) return p->palette[channel][samples[0]] >> 8;
+  if (p->palette[0]) return p->palette[channel][samples[0]] >> p->palette_shift;
   if (p->photometric == PHOTOMETRIC_SEPARATED) return nl_light_from_ink(samples[channel], samples[3]);
   int value = samples[channel];
   if (p->premultiplied) value = samples[p->colours] ? (int)nl_min(value * 255 / samples[p->colours], 255) : 0;
@@ -171,8 +173,9 @@ static uint8_t colour_of(const page *p, const uint8_t *samples, int channel) {
 }
 
 static nl_status read_pixels(page *p, uint8_t *pixels, nl_error *err) {
+  int used = p->colours + p->alpha;
+  NL_TRY(nl_tiff_check_blocks(&p->source, p->planar ? used : 1, p->planar ? p->stored : 1, err));
   if (needs_libtiffs_colours(p)) return read_libtiffs_colours(p, pixels, err);
-  int64_t used = p->colours + p->alpha;
   uint8_t *samples = nl_alloc(p->height * p->width * used);
   if (!samples) return nl_fail(err, NL_NO_MEMORY, "out of memory");
   nl_status status = read_samples(p, samples, err);
@@ -189,7 +192,8 @@ static nl_status read_file(nl_image_header *header, const nl_canvas *canvas, nl_
   NL_TRY(nl_tiff_open(&p.source, file, err));
   nl_status status = describe(&p, err);
   if (status == NL_OK && canvas) status = read_pixels(&p, canvas->pixels, err);
-  if (header) *header = (nl_image_header){&nl_tiff, p.height, p.width, p.channels, short_tag(&p, TIFFTAG_ORIENTATION)};
+  if (header)
+    *header = (nl_image_header){&nl_tiff, p.height, p.width, p.channels, nl_tiff_short(&p.source, TIFFTAG_ORIENTATION)};
   TIFFClose(p.source.tiff);
   return status;
 }

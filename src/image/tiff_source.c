@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static tmsize_t read_bytes(thandle_t handle, void *to, tmsize_t wanted) {
@@ -43,18 +44,72 @@ static int keep_error(TIFF *tiff, void *handle, const char *module, const char *
   return 1;
 }
 
+int nl_tiff_short(const nl_tiff_source *source, uint32_t tag) {
+  uint16_t value = 0;
+  TIFFGetFieldDefaulted(source->tiff, tag, &value);
+  return value;
+}
+
+int64_t nl_tiff_long(const nl_tiff_source *source, uint32_t tag) {
+  uint32_t value = 0;
+  TIFFGetFieldDefaulted(source->tiff, tag, &value);
+  return value;
+}
+
+static bool mentions(const char *text, const char *const *phrases) {
+  while (*phrases && !strcasestr(text, *phrases)) phrases++;
+  return *phrases != NULL;
+}
+
+/* A tile's JPEG may leave out what lies beyond the image. `size` is its own, as in "16x9". */
+static bool covers_its_tile(const nl_tiff_source *s, const char *size) {
+  if (!TIFFIsTiled(s->tiff)) return false;
+  int64_t width = nl_tiff_long(s, TIFFTAG_IMAGEWIDTH), tile_width = nl_tiff_long(s, TIFFTAG_TILEWIDTH);
+  int64_t height = nl_tiff_long(s, TIFFTAG_IMAGELENGTH), tile_height = nl_tiff_long(s, TIFFTAG_TILELENGTH);
+  int64_t across = nl_ceil_div(width, tile_width), down = nl_ceil_div(height, tile_height);
+  int64_t tile = TIFFCurrentTile(s->tiff), left = tile % across * tile_width, top = tile / across % down * tile_height;
+  char *rest;
+  return strtoll(size, &rest, 10) >= nl_min(tile_width, width - left) && *rest == 'x' &&
+         strtoll(rest + 1, NULL, 10) >= nl_min(tile_height, height - top);
+}
+
+/* What follows `label` in `text`, or NULL. */
+static const char *after(const char *text, const char *label) {
+  const char *found = strstr(text, label);
+  return found ? found + strlen(label) : NULL;
+}
+
 /* Several decoders only warn when they make up pixels or leave them out. */
+static bool means_damage(const nl_tiff_source *s, const char *warning) {
+  static const char *const phrases[] = {"premature",
+                                        "Line length mismatch",
+                                        "Corrupt JPEG data",
+                                        "Only decoded",
+                                        "to avoid buffer overrun",
+                                        "Inconsistent progression",
+                                        NULL};
+  const char *size = after(warning, ", got "), *count = after(warning, "Corrupt JPEG data: ");
+  if (strstr(warning, "Improper JPEG strip/tile size")) return !size || !covers_its_tile(s, size);
+  if (count && strstr(count, "extraneous bytes")) /* old-style JPEG has gaps between its strips */
+    return strtoll(count, NULL, 10) > NL_JPEG_PADDING && nl_tiff_short(s, TIFFTAG_COMPRESSION) != COMPRESSION_OJPEG;
+  return mentions(warning, phrases);
+}
+
 static int sift_warning(TIFF *tiff, void *handle, const char *module, const char *format, va_list arguments) {
-  static const char *const damage[] = {"premature", "Line length mismatch", "Corrupt JPEG data: bad", "Only decoded",
-                                       "to avoid buffer overrun"};
+  /* libtiff drops a malformed tag and takes its default, which for these means other pixels. */
+  static const char *const needed_tags[] = {"\"PhotometricInterpretation\"", "\"Predictor\"", "\"YCbCrSubsampling\"",
+                                            NULL};
+  nl_tiff_source *s = handle;
   nl_error warning;
   va_list copy;
   va_copy(copy, arguments);
   vsnprintf(warning.text, sizeof warning.text, format, copy);
   va_end(copy);
-  bool is_damage = strstr(warning.text, "Improper JPEG strip/tile size") && !TIFFIsTiled(tiff);
-  for (int i = 0; i < NL_COUNT_OF(damage); i++) is_damage |= strcasestr(warning.text, damage[i]) != NULL;
-  return is_damage ? keep_error(tiff, handle, module, format, arguments) : 1;
+  if (s->tiff) return means_damage(s, warning.text) ? keep_error(tiff, handle, module, format, arguments) : 1;
+  if (!mentions(warning.text, needed_tags)) return 1;
+  s->lost_tag = true;
+  s->damaged = false; /* so that this is the one reported */
+  return keep_error(tiff, handle, module, format, arguments);
 }
 
 nl_status nl_tiff_check(const nl_tiff_source *source, bool succeeded, nl_error *err) {
@@ -75,8 +130,8 @@ nl_status nl_tiff_open(nl_tiff_source *source, nl_bytes file, nl_error *err) {
   source->tiff = TIFFClientOpenExt("TIFF", "rm", source, read_bytes, write_nothing, seek, close_nothing, size_of, NULL,
                                    NULL, options);
   TIFFOpenOptionsFree(options);
-  source->starved |= errno == ENOMEM;        /* even if it went on without some tag */
-  if (source->tiff) source->damaged = false; /* it was a tag that the pixels can do without */
+  source->starved |= errno == ENOMEM;                   /* even if it went on without some tag */
+  if (source->tiff) source->damaged = source->lost_tag; /* the pixels can do without the other tags */
   nl_status status = nl_tiff_check(source, source->tiff != NULL, err);
   if (status != NL_OK && source->tiff) TIFFClose(source->tiff);
   return status;

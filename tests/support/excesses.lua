@@ -167,7 +167,7 @@ excesses.image = {
   { "a padded JPEG", "Corrupt JPEG data", function() return jpeg("progressive JPEG", 7000, 100) end },
   { "a padded PNG", "Not enough image data", function() return png(7000, 7000) end, MB },
   { "a padded BMP", "truncated", function() return bmp(SIDE, 8, 1, ("\1\0"):rep(MB)) end },
-  { "a padded TIFF", "libtiff reports", function() return tiff(9000) end, MB },
+  { "a padded TIFF", "strip 1 is damaged", function() return tiff(9000) end, MB },
   { "a padded WebP", "damaged", function() return webp(7000, MB) end },
 }
 

@@ -16,6 +16,16 @@ function forged.jpeg(name, side, padding)
   return file:sub(1, 2) .. ("\xFF\xFE\3\xEA" .. (" "):rep(1000)):rep(padding or 0) .. file:sub(3)
 end
 
+-- Mid-grey, in one scan that spends a zero bit on each block of 8x8.
+function forged.flatProgressiveJpeg(side)
+  local function segment(marker, content) return string.pack(">BBI2", 0xFF, marker, #content + 2) .. content end
+  local blocks = side * side // 64
+  return "\xFF\xD8" .. segment(0xDB, "\0" .. ("\1"):rep(64))
+    .. segment(0xC2, string.pack(">BI2I2", 8, side, side) .. "\1\1\x11\0")
+    .. segment(0xC4, "\0\1" .. ("\0"):rep(16))
+    .. segment(0xDA, "\1\1\0\0\0\0") .. ("\0"):rep((blocks + 7) // 8) .. "\xFF\xD9"
+end
+
 -- Of a PNG.
 function forged.chunk(kind, content)
   return string.pack(">I4", #content) .. kind .. content .. string.pack(">I4", sys.crc32(kind .. content))
@@ -35,16 +45,23 @@ function forged.bmp(side, bits, compression, data)
 end
 
 local TIFF_TAGS = {
-  width = 256, height = 257, compression = 259, photometric = 262, samples = 277, tileWidth = 322, tileHeight = 323,
+  width = 256, height = 257, bits = 258, compression = 259, photometric = 262, offsets = 273, samples = 277,
+  rows = 278, counts = 279, predictor = 317, palette = 320, tileWidth = 322, tileHeight = 323, resolutionUnit = 296,
 }
 
--- Of 8-bit samples in one strip or tile. `tags` has values by the names above.
-function forged.tiff(tags, data)
-  local values = tags.tileWidth and { [324] = 8, [325] = #data } or { [273] = 8, [279] = #data }
+-- Of these strips or tiles, by default of 8-bit samples. `tags` has numbers or lists by the names above.
+function forged.tiff(tags, ...)
+  local data, offsets, counts = "", {}, {}
+  for i, block in ipairs { ... } do data, offsets[i], counts[i] = data .. block, 8 + #data, #block end
+  local values = tags.tileWidth and { [324] = offsets, [325] = counts } or { [273] = offsets, [279] = counts }
   values[258] = 8
   for name, value in pairs(tags) do values[TIFF_TAGS[name]] = value end
   local entries = torch.keys(values)
-  for i, tag in ipairs(entries) do entries[i] = string.pack("<I2I2I4I4", tag, 4, 1, values[tag]) end
+  for i, tag in ipairs(entries) do
+    local list = type(values[tag]) == "table" and values[tag] or { values[tag] }
+    entries[i] = string.pack("<I2I2I4I4", tag, 4, #list, #list == 1 and list[1] or 8 + #data)
+    if #list > 1 then data = data .. string.pack("<" .. ("I4"):rep(#list), table.unpack(list)) end
+  end
   local directory = string.pack("<I2", #entries) .. table.concat(entries) .. "\0\0\0\0"
   return string.pack("<c4I4", "II*", 8 + #data) .. data .. directory
 end

@@ -1,5 +1,5 @@
--- Writes zlib streams that end in a long run of zeros.
-local zlib = {}
+-- Writes zlib streams, which may end in a long run of zeros.
+local zlib = { HEADER = "\x78\1" }
 
 local LONGEST_MATCH, ADLER = 258, 65521
 
@@ -34,13 +34,21 @@ local function zeros_block(matches)
   return table.concat(bytes)
 end
 
--- `text`, and then at least one zero and about `zeros` of them.
-function zlib.compress(text, zeros)
-  local matches, low, high = zeros // LONGEST_MATCH, 1, 0
+-- What a stream of `text` and then of some `zeros` ends with.
+function zlib.checksum(text, zeros)
+  local low, high = 1, 0
   for _, byte in ipairs { text:byte(1, -1) } do low, high = (low + byte) % ADLER, (high + low + byte) % ADLER end
-  high = (high + low * (1 + matches * LONGEST_MATCH)) % ADLER
-  local stored = string.pack("<BI2I2", 0, #text, #text ~ 0xFFFF) .. text
-  return "\x78\1" .. stored .. zeros_block(matches) .. string.pack(">I2I2", high, low)
+  return string.pack(">I2I2", (high + low * (zeros or 0)) % ADLER, low)
+end
+
+-- A block that holds `text` as it is.
+function zlib.stored(text, is_last) return string.pack("<BI2I2", is_last and 1 or 0, #text, #text ~ 0xFFFF) .. text end
+
+-- `text` and, if `zeros` is given, at least one zero and about that many.
+function zlib.compress(text, zeros)
+  if not zeros then return zlib.HEADER .. zlib.stored(text, true) .. zlib.checksum(text) end
+  local matches = zeros // LONGEST_MATCH
+  return zlib.HEADER .. zlib.stored(text) .. zeros_block(matches) .. zlib.checksum(text, 1 + matches * LONGEST_MATCH)
 end
 
 return zlib

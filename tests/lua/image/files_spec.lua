@@ -1,3 +1,4 @@
+local forged = require "tests.support.forged"
 local image = require "image"
 local lfs = require "lfs"
 local mistake = require "nnlua.mistake"
@@ -79,9 +80,9 @@ describe("decoding", function()
   end)
 
   it("prints nothing about a damaged TIFF", function()
-    local file = pixels.file "tiled TIFF"
-    local path = scratch.write(folder .. "/damaged.tif", file:sub(1, 8) .. "????" .. file:sub(13))
-    assert.matches("damaged.tif': libtiff reports: Decoding error", mistake_of(image.load, path))
+    local file = forged.tiff({ width = 9, height = 9, photometric = 1, compression = 5 }, "no LZW")
+    local path = scratch.write(folder .. "/damaged.tif", file)
+    assert.matches("damaged.tif': libtiff reports: ", mistake_of(image.load, path))
     assert.same({ 0, "", "" }, { program.run { "-e", ("pcall(image.load, %q)"):format(path) } })
   end)
 

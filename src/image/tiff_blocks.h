@@ -1,0 +1,10 @@
+/* tiff_blocks.h: the checks of a TIFF's strips or tiles that libtiff leaves out. */
+#ifndef NL_TIFF_BLOCKS_H
+#define NL_TIFF_BLOCKS_H
+#include "image/tiff_source.h"
+
+/* Refuses a block that is missing, short or fails its checksum, in the first `planes` of all that are `stored`.
+ * Call it before reading any, as it also picks a decoder that suits them. */
+nl_status nl_tiff_check_blocks(const nl_tiff_source *source, int planes, int stored, nl_error *err);
+
+#endif
