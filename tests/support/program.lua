@@ -32,4 +32,10 @@ function program.run(arguments)
   }
 end
 
+-- Takes what those return, expects success with nothing on standard error, and gives the output.
+function program.output(status, out, err)
+  assert(status == 0 and err == "", ("status %d: %s"):format(status, err))
+  return out
+end
+
 return program

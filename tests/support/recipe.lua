@@ -7,16 +7,13 @@ local runs = require "tests.support.runs"
 local scratch = require "tests.support.scratch"
 local sys = require "sys"
 
+local output_of = program.output
+
 local recipe = {}
 
 function recipe.sameFile(a, b) return scratch.read(a) == scratch.read(b) end
 
 function recipe.has(text, part) assert.matches(part, text, 1, true) end
-
-local function output_of(status, out, err)
-  assert.same({ 0, "" }, { status, err })
-  return out
-end
 
 -- Three functions of a recipe's arguments. They expect success and return the output; expect a mistake of one line and
 -- return it; and expect success on two ranks. Success is on one thread, as others would mostly spin at these sizes.

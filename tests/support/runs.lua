@@ -12,11 +12,7 @@ function runs.of(recipe)
   local function run(words)
     return program.run { cwd = words.cwd, env = words.env, program.home .. "/" .. recipe, table.unpack(words) }
   end
-  return function(words)
-    local status, out, err = run(words)
-    assert.same({ 0, "" }, { status, err })
-    return out
-  end, function(words)
+  return function(words) return program.output(run(words)) end, function(words)
     local status, _, err = run(words)
     assert.equal(1, status, err)
     assert.matches("^nnlua: [^\n]*\n$", err)

@@ -42,6 +42,13 @@ function scratch.write(path, content)
   return path
 end
 
+-- A new folder that holds an empty file at each of these paths.
+function scratch.tree(...)
+  local top = scratch.folder()
+  for _, path in ipairs { ... } do scratch.write(top .. "/" .. path) end
+  return top
+end
+
 function scratch.read(path)
   local file <close> = assert(io.open(path, "rb"))
   return file:read("a")

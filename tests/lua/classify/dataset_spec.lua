@@ -1,8 +1,8 @@
 local dataset = require "classify.dataset"
 local labels = require "classify.labels"
 local lfs = require "lfs"
-local mistake = require "nnlua.mistake"
 local photos = require "train.photos"
+local refusal = require "tests.support.refusal"
 local refuse = require "data.refuse"
 local samples = require "classify.samples"
 local scratch = require "tests.support.scratch"
@@ -12,23 +12,13 @@ local log = { notice = function(_, format, ...) notices[#notices + 1] = format:f
 
 local function from_folders(top, classes) return dataset.fromFolders(top, classes, log, refuse) end
 
-local function tree(...)
-  local top = scratch.folder()
-  for _, path in ipairs { ... } do scratch.write(top .. "/" .. path) end
-  return top
-end
+local tree = scratch.tree
 
 -- Each sample as "path label", with the path below `top`.
 local function listed(set, top)
   local lines = {}
   for i, row in ipairs(set.rows) do lines[i] = samples.path(set, row):sub(#top + 2) .. " " .. row.label end
   return lines
-end
-
-local function refusal(f, ...)
-  local ok, problem = pcall(f, ...)
-  assert.is_true(not ok and mistake.is(problem), tostring(problem))
-  return tostring(problem)
 end
 
 describe("a folder of classes", function()

@@ -1,4 +1,5 @@
 local data = require "data"
+local refusal = require "tests.support.refusal"
 local torch = require "torch"
 
 local function plan(sampler, count, epoch) return sampler:plan(count, torch.Generator(1, epoch or 1)) end
@@ -9,8 +10,6 @@ local function sorted_samples(batches)
   table.sort(all)
   return all
 end
-
-local function failure_of(...) return tostring(select(2, pcall(...))) end
 
 describe("data.SequentialSampler", function()
   it("keeps the order and the short last batch", function()
@@ -56,7 +55,7 @@ describe("data.ShuffleSampler", function()
     local sampler = data.ShuffleSampler { batchSize = 4, dropLast = true }
     assert.equal(8, #sorted_samples(plan(sampler, 11)))
     assert.equal(8, #sorted_samples(plan(sampler, 8)))
-    assert.equal("3 samples are too few for a batch of 4", failure_of(plan, sampler, 3))
+    assert.equal("3 samples are too few for a batch of 4", refusal(plan, sampler, 3))
   end)
 end)
 
@@ -110,9 +109,9 @@ describe("data.IdentitySampler", function()
 
   it("says why it cannot fill a batch", function()
     assert.equal("a batch of 64 with 4 instances of each identity needs 16 identities, but the data has 8",
-      failure_of(data.IdentitySampler, { labels = labels, batchSize = 64, instances = 4 }))
+      refusal(data.IdentitySampler, { labels = labels, batchSize = 64, instances = 4 }))
     assert.equal("a batch of 2 cannot hold 4 instances of an identity",
-      failure_of(data.IdentitySampler, { labels = labels, batchSize = 2, instances = 4 }))
-    assert.equal("the sampler has 68 labels for 5 samples", failure_of(plan, sampler, 5))
+      refusal(data.IdentitySampler, { labels = labels, batchSize = 2, instances = 4 }))
+    assert.equal("the sampler has 68 labels for 5 samples", refusal(plan, sampler, 5))
   end)
 end)

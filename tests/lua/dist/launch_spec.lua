@@ -7,10 +7,7 @@ local scratch = require "tests.support.scratch"
 local LAYOUT = "dist.world:onFirst(print, dist.layout())"
 local HAS_MPI = "print(io.open('/proc/self/maps'):read('a'):find('libmpi') ~= nil)"
 
-local function output(status, out, err)
-  assert.same({ 0, "" }, { status, err })
-  return out
-end
+local output = program.output
 
 -- The first two cores that this process may use.
 local function two_cores()

@@ -1,14 +1,10 @@
 local dataset = require "edges.dataset"
 local listing = require "edges.listing"
+local refusal = require "tests.support.refusal"
 local refuse = require "data.refuse"
 local scratch = require "tests.support.scratch"
 
--- A folder of empty files.
-local function tree(...)
-  local top = scratch.folder()
-  for _, path in ipairs { ... } do scratch.write(top .. "/" .. path) end
-  return top
-end
+local tree = scratch.tree
 
 local function training_of(set, with_val) return listing.training(set, with_val, refuse) end
 
@@ -18,11 +14,7 @@ local function names(list)
   return table.concat(found, " ")
 end
 
-local function refuses(text, f, ...)
-  local ok, problem = pcall(f, ...)
-  assert.is_false(ok)
-  assert.matches(text, tostring(problem), 1, true)
-end
+local function refuses(text, ...) assert.matches(text, refusal(...), 1, true) end
 
 describe("edge datasets", function()
   it("finds BSDS500 from the top of its archive, past the benchmark's samples", function()

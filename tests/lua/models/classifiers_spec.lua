@@ -1,16 +1,12 @@
 local classifiers = require "tests.support.classifiers"
-local mistake = require "nnlua.mistake"
 local models = require "models"
 local nested = require "nn.nested"
+local refusal = require "tests.support.refusal"
 local scratch = require "tests.support.scratch"
 local torch = require "torch"
 local trials = require "tests.support.trials"
 
-local function assert_mistake(pattern, ...)
-  local _, problem = pcall(...)
-  assert.is_true(mistake.is(problem), tostring(problem))
-  assert.matches(pattern, tostring(problem))
-end
+local function assert_mistake(pattern, ...) assert.matches(pattern, refusal(...)) end
 
 describe("the classifiers", function()
   it("have torchvision's parameter counts, keys and shapes", function()

@@ -7,33 +7,20 @@ local parts = require "models.parts"
 local profiler = require "profiler"
 local random_graph = require "tests.support.random_graph"
 local ranks = require "tests.support.ranks"
+local residual = require "tests.support.residual"
 local scratch = require "tests.support.scratch"
 local torch = require "torch"
+
+local step = residual.step
 
 local SIZE = { 4, 16, 16, 16 }
 local MODES = { bf16 = { dtype = "bfloat16", rounding = 2 ^ -8 }, fp16 = { dtype = "half", rounding = 2 ^ -11 } }
 
-local function residual()
-  local block = Lambda(function(x, self) return self.relu:forward(x + self.layers:forward(x)) end)
-  local layers = parts.unit(parts.conv(16, 16, 1), nn.ReLU())
-  parts.addUnit(layers, parts.conv(16, 16, 3), nn.ReLU())
-  block.layers, block.relu = parts.addUnit(layers:add(nn.Dropout(0.1)), parts.conv(16, 16, 1)), nn.ReLU()
-  return block
-end
-
 local function network(blocks)
   torch.manualSeed(1)
   local model = nn.Sequential():add(nn.SpatialConvolution(16, 16, { kernel = 1 }))
-  for _ = 1, blocks or 2 do model:add(residual()) end
+  for _ = 1, blocks or 2 do model:add(residual.block()) end
   return model:add(nn.SpatialMaxPooling { kernel = 2 }):add(nn.GlobalAveragePooling()):add(nn.Linear(16, 3))
-end
-
--- All that one training step leaves behind.
-local function step(model, x)
-  local output = model:forward(x)
-  local seen = { output = output, state = model:state(), gradients = model:gradients() }
-  seen.input = model:backward(x, nested.map(output, function(y) return numbers.uniform(2, y:size()):float() end))
-  return seen
 end
 
 local function joined(tensors)

@@ -7,35 +7,22 @@ local parts = require "models.parts"
 local profiler = require "profiler"
 local random_graph = require "tests.support.random_graph"
 local ranks = require "tests.support.ranks"
+local residual = require "tests.support.residual"
 local scratch = require "tests.support.scratch"
 local torch = require "torch"
+
+local block, step = residual.block, residual.step
 
 local SIZE = { 4, 16, 16, 16 }
 local MAP_BYTES = 4 * 4 * 16 * 16 * 16
 
 local function unwrapped(module) return module end
 
-local function block()
-  local layers = parts.unit(parts.conv(16, 16, 1), nn.ReLU()):add(nn.Dropout(0.1))
-  parts.addUnit(layers, parts.conv(16, 16, 3), nn.ReLU())
-  local residual = Lambda(function(x, self) return self.relu:forward(x + self.layers:forward(x)) end)
-  residual.layers, residual.relu = parts.addUnit(layers, parts.conv(16, 16, 1)), nn.ReLU()
-  return residual
-end
-
 local function chain(wrap, count, make)
   torch.manualSeed(1)
   local model = nn.Sequential()
   for _ = 1, count do model:add(wrap((make or block)())) end
   return model
-end
-
--- All that one training step leaves behind.
-local function step(model, x)
-  local output = model:forward(x)
-  local seen = { output = output, state = model:state(), gradients = model:gradients() }
-  seen.input = model:backward(x, nested.map(output, function(y) return numbers.uniform(2, y:size()):float() end))
-  return seen
 end
 
 local function peak_in_maps(model)

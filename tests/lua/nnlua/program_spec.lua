@@ -1,11 +1,7 @@
 local program = require "tests.support.program"
 local scratch = require "tests.support.scratch"
 
-local function output(arguments)
-  local status, out, err = program.run(arguments)
-  assert.same({ 0, "" }, { status, err })
-  return out
-end
+local function output(arguments) return program.output(program.run(arguments)) end
 
 local function assert_mistake(arguments, text)
   local status, out, err = program.run(arguments)

@@ -2,16 +2,12 @@ local data = require "data"
 local dataset = require "pose.dataset"
 local image = require "image"
 local json = require "sys.json"
-local mistake = require "nnlua.mistake"
+local refusal = require "tests.support.refusal"
 local scratch = require "tests.support.scratch"
 local skeleton = require "pose.skeleton"
 local torch = require "torch"
 
-local function assert_mistake(message, f, ...)
-  local _, raised = pcall(f, ...)
-  assert.is_true(mistake.is(raised), message .. ": " .. tostring(raised))
-  assert.matches(message, raised.message, 1, true)
-end
+local function assert_mistake(message, ...) assert.matches(message, refusal(...), 1, true) end
 
 describe("skeletons", function()
   it("give COCO's keypoints OpenPose's joints and limbs", function()

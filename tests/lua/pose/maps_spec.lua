@@ -5,6 +5,7 @@ local framing = require "pose.framing"
 local image = require "image"
 local map_settings = require "pose.map_settings"
 local numbers = require "tests.support.numbers"
+local refusal = require "tests.support.refusal"
 local skeletons = require "pose.skeleton"
 local targets = require "pose.targets"
 local torch = require "torch"
@@ -13,8 +14,6 @@ local transforms = require "pose.transforms"
 local recorded = torch.load "tests/oracle/pose_maps.safetensors"
 local coco, defaults = skeletons.coco(), map_settings.defaults
 local stick = skeletons.fromCategory { keypoints = { "left_tip", "right_tip" }, skeleton = { { 1, 2 } } }
-
-local function mistake_of(...) return tostring(select(2, pcall(...))) end
 
 describe("pose targets", function()
   it("follow their formulas", function()
@@ -107,9 +106,9 @@ describe("pose augmentation", function()
   end)
 
   it("names a bad setting", function()
-    assert.matches("insize must be a whole number from 8 to 8192, not 4", mistake_of(map_settings.from, { insize = 4 }))
-    assert.matches("n_integ_points_thresh must be from 0 to 4", mistake_of(map_settings.from, { n_integ_points = 5 }))
-    assert.matches("inference_scales", mistake_of(map_settings.from, { inference_scales = { 1, 0 } }))
+    assert.matches("insize must be a whole number from 8 to 8192, not 4", refusal(map_settings.from, { insize = 4 }))
+    assert.matches("n_integ_points_thresh must be from 0 to 4", refusal(map_settings.from, { n_integ_points = 5 }))
+    assert.matches("inference_scales", refusal(map_settings.from, { inference_scales = { 1, 0 } }))
   end)
 end)
 

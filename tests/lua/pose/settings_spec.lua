@@ -1,3 +1,4 @@
+local mistake_of = require "tests.support.refusal"
 local read_options = require "train.options"
 local scratch = require "tests.support.scratch"
 local settings = require "pose.settings"
@@ -30,7 +31,7 @@ end
 
 local function plan(line) return solver.plan(options(line).config) end
 
-local function refusal(line) return tostring(select(2, pcall(options, line))) end
+local function refusal(line) return mistake_of(options, line) end
 
 describe("the pose recipe's settings", function()
   it("come from the original's config file", function()

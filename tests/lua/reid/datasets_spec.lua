@@ -1,5 +1,5 @@
 local datasets = require "reid.datasets"
-local mistake = require "nnlua.mistake"
+local refusal = require "tests.support.refusal"
 local scratch = require "tests.support.scratch"
 
 local BOXES = { "bounding_box_train", "query", "bounding_box_test" }
@@ -28,11 +28,7 @@ local veri = folder_set({ "image_train", "image_query", "image_test" }, "0776_c0
 local cuhk = folder_set(BOXES, "1467_c2_9.png")
 local msmt = listed_set("mask_train_v2", "mask_test_v2")
 
-local function assert_mistake(name, dir, text)
-  local succeeded, problem = pcall(datasets.load, name, dir)
-  assert.is_true(not succeeded and mistake.is(problem), tostring(problem))
-  assert.matches(text, tostring(problem), 1, true)
-end
+local function assert_mistake(name, dir, text) assert.matches(text, refusal(datasets.load, name, dir), 1, true) end
 
 describe("reid.datasets", function()
   for _, case in ipairs {

@@ -1,17 +1,11 @@
 local data = require "data"
-local mistake = require "nnlua.mistake"
 local program = require "tests.support.program"
+local refusal = require "tests.support.refusal"
 local score = require "reid.score"
 local torch = require "torch"
 local vision = require "vision.core"
 
 local function list(ids, cameras) return data.List { id = ids, camera = cameras } end
-
-local function mistake_of(...)
-  local succeeded, problem = pcall(score, ...)
-  assert.is_true(not succeeded and mistake.is(problem))
-  return tostring(problem)
-end
 
 describe("reid.score", function()
   local oracle = torch.load(program.home .. "/tests/oracle/ranking.safetensors")
@@ -75,9 +69,9 @@ describe("reid.score", function()
     local query, gallery = list({ 1 }, { 1 }), list({ 1, 2 }, { 2, 2 })
     for _, value in ipairs { 0 / 0, math.huge, 1e30 } do
       local features, text = torch.Tensor { { 1 }, { value } }, value == 1e30 and "too large" or "not finite"
-      assert.matches("gallery image 2 are " .. text, mistake_of(torch.ones(1, 1), features, query, gallery))
+      assert.matches("gallery image 2 are " .. text, refusal(score, torch.ones(1, 1), features, query, gallery))
     end
-    assert.matches("another camera", mistake_of(torch.ones(1, 1), torch.ones(1, 1), query, query))
+    assert.matches("another camera", refusal(score, torch.ones(1, 1), torch.ones(1, 1), query, query))
   end)
 
   it("refuses features that do not fit", function()

@@ -1,4 +1,5 @@
 local Loss = require "reid.loss"
+local mistake_of = require "tests.support.refusal"
 local nn = require "nn"
 local reid_model = require "models.reid"
 local scratch = require "tests.support.scratch"
@@ -11,11 +12,7 @@ local function options(...) return train.options(settings, { "--data", "unused",
 
 local function config(...) return options(...).config end
 
-local function refusal(...)
-  local accepted, problem = pcall(options, ...)
-  assert.is_false(accepted)
-  return tostring(problem)
-end
+local function refusal(...) return mistake_of(options, ...) end
 
 describe("the settings", function()
   local file = scratch.folder() .. "/config.yml"

@@ -4,9 +4,7 @@ local scratch = require "tests.support.scratch"
 local torch = require "torch"
 
 local function output_of(folder, script, ...)
-  local status, output, errors = program.run { cwd = folder, "--threads", "1", program.home .. "/" .. script, ... }
-  assert.same({ 0, "" }, { status, errors })
-  return output
+  return program.output(program.run { cwd = folder, "--threads", "1", program.home .. "/" .. script, ... })
 end
 
 describe("a program in Torch7's style", function()

@@ -1,5 +1,5 @@
-local mistake = require "nnlua.mistake"
 local read_options = require "train.options"
+local refusal = require "tests.support.refusal"
 local scratch = require "tests.support.scratch"
 local yaml = require "train.yaml"
 
@@ -28,14 +28,6 @@ local file = scratch.folder() .. "/config.yml"
 local function config(words) return read_options(recipe, words).config end
 
 local function config_from(text, ...) return config { "--config_file", scratch.write(file, text), ... } end
-
-local function refusal(read, ...)
-  local accepted, problem = pcall(read, ...)
-  assert.is_false(accepted)
-  assert.is_true(mistake.is(problem), tostring(problem))
-  assert.not_matches("\n", tostring(problem))
-  return tostring(problem)
-end
 
 describe("options", function()
   it("go from the preset or a config file, to flags, to pairs", function()

@@ -7,9 +7,9 @@ local image = require "image"
 local lfs = require "lfs"
 local listing = require "edges.listing"
 local maps = require "edges.maps"
-local mistake = require "nnlua.mistake"
 local pose_dataset = require "pose.dataset"
 local pose_score = require "pose.score"
+local refusal = require "tests.support.refusal"
 local refuse = require "data.refuse"
 local reid_datasets = require "reid.datasets"
 local samples = require "classify.samples"
@@ -20,12 +20,6 @@ local train = require "train"
 
 local SILENT = { notice = function(_, format, ...) error(format:format(...)) end }
 
-local function tree(paths)
-  local top = scratch.folder()
-  for _, path in ipairs(paths) do scratch.write(top .. "/" .. path) end
-  return top
-end
-
 local function map(values, f)
   local results = {}
   for i, value in ipairs(values) do results[i] = f(value) end
@@ -33,12 +27,6 @@ local function map(values, f)
 end
 
 local function below(top, path) return path:sub(#top + 2) end
-
-local function refusal(f, ...)
-  local succeeded, problem = pcall(f, ...)
-  assert.is_true(not succeeded and mistake.is(problem), tostring(problem))
-  return tostring(problem)
-end
 
 local function recoded(text, unit)
   return (text:gsub(utf8.charpattern, function(character) return unit:pack(utf8.codepoint(character)) end))
@@ -145,7 +133,7 @@ local LISTS = {
 
 for name, list in pairs(LISTS) do
   describe(name, function()
-    local top = tree(list.files)
+    local top = scratch.tree(table.unpack(list.files))
     local function read(text) return list.read(top, scratch.write(top .. "/" .. list.file, text)) end
 
     for layout, lay_out in pairs(LAYOUTS) do
@@ -311,7 +299,7 @@ for name, folder in pairs(FOLDERS) do
     table.move(folder.found, 1, #folder.found, #files + 1, files)
     for mess, make in pairs(MESSES) do
       it("may have " .. mess .. ", and any spelling of names and endings", function()
-        local top = tree(files)
+        local top = scratch.tree(table.unpack(files))
         for _, path in ipairs(files) do make(top, path) end
         assert.same(folder.found, folder.read(top))
       end)
