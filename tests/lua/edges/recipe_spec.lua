@@ -73,9 +73,8 @@ describe("the edge detection recipe", function()
     local alone = out
     out = scratch.folder() .. "/run"
     on_two_ranks(options("--share-dsn4"))
-    for step, line in ipairs(runs.metrics(out, "loss")) do
-      numbers.assertClose(runs.metrics(alone, "loss")[step].loss, line.loss, 1e-3, "the loss")
-    end
+    local one, two = runs.metrics(alone, "loss"), runs.metrics(out, "loss")
+    for step = 1, 6 do numbers.assertClose(one[step].loss, two[step].loss, 1e-3, "the loss") end
     assert.equal(2, runs.metrics(out, "ods")[1].images)
   end)
 

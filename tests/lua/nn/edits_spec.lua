@@ -147,6 +147,7 @@ describe("after random edits in place", function()
   end)
 
   it("the next forward uses no weight that it has packed before", function()
+    local compared = 0
     for seed = 1, TRIALS // 4 do
       local model, _, input = build(seed, "float")
       for _ = 1, 2 do model:evaluate():forward(input) end
@@ -155,8 +156,10 @@ describe("after random edits in place", function()
       local fresh = build(seed, "float"):evaluate()
       if ok and pcall(fresh.loadState, fresh, model:state()) then
         assert.same(tostring(fresh:forward(input)[1]:sum()), tostring(output[1]:sum()), "graph " .. seed)
+        compared = compared + 1
       end
     end
+    assert.is_true(compared > TRIALS / 8, compared .. " were compared")
   end)
 end)
 

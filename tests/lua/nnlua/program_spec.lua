@@ -60,7 +60,7 @@ describe("nnlua", function()
   end)
 
   it("says how to get wider BLAS kernels if OpenBLAS has chosen narrow ones", function()
-    if not output { "--info", env = { NNLUA_ISA = "" } }:find "kernels +avx" then return end
+    if not output { "--info", env = { NNLUA_ISA = "" } }:find "kernels +avx" then return pending "needs AVX2" end
     local remedy = output { "--info", env = { OPENBLAS_CORETYPE = "Prescott" } }:match
       "Prescott kernels %(this processor can run wider ones: set OPENBLAS_CORETYPE=(%a+)%)"
     assert.matches(assert(remedy) .. " kernels\n", output { "--info", env = { OPENBLAS_CORETYPE = remedy } })

@@ -127,3 +127,24 @@ describe("the layers of lua", function()
     }, breaches(lua, root))
   end)
 end)
+
+-- Tensors' memory is the runtime's concern, and a collection in a loop can make it many times slower.
+describe("the collector", function()
+  local calls = { ending = "%.lua$", use = "collectgarbage", level = levels { "any" } }
+  function calls.layer_of() return "any" end
+
+  -- The reader of COCO's files only changes the collector's mode, and changes it back.
+  function calls.allows(_, _, _, _, line) return line:find '%("generational"' or line:find "garbage%(mode%)" end
+
+  it("is called by no recipe, model or task", function()
+    for _, folder in ipairs { "recipes", "models", "lua/classify", "lua/edges", "lua/pose", "lua/reid" } do
+      assert.same({}, breaches(calls, program.home .. "/" .. folder), folder)
+    end
+  end)
+
+  it("would be found", function()
+    local root = scratch.folder()
+    scratch.write(root .. "/examples/tidy.lua", 'collectgarbage("generational")\ncollectgarbage "step"')
+    assert.same({ "examples/tidy.lua uses collectgarbage" }, breaches(calls, root))
+  end)
+end)

@@ -63,7 +63,7 @@ end)
 it("JSON keeps its decimal point where the locale has a comma", function()
   local code = [[
     local json = require "sys.json"
-    os.setlocale ""
+    assert(os.setlocale "" == "de_DE")
     io.write(json.encode(json.decode "[0.5,1.5e-4,1234567890123456,5,0.1234567890123456789]"))]]
   assert.same({ 0, "[0.5,0.00015,1234567890123456.0,5.0,0.12345678901234568]", "" },
     { program.run { "-e", code, env = require "tests.support.comma_locale" } })

@@ -1,9 +1,6 @@
 -- The limits on tensors, and life under a limit on memory.
 local program = require "tests.support.program"
-local scratch = require "tests.support.scratch"
 local torch = require "torch"
-
-local is_sanitized = scratch.read "/proc/self/maps":find "lib%asan" -- which reserves terabytes of addresses
 
 local function run_limited(limit, code)
   return program.execute {
@@ -44,7 +41,7 @@ end)
 local PRODUCT = "local x = torch.ones(150, 150) print((x * x):sum())"
 
 describe("under a limit on memory", function()
-  if is_sanitized then return end
+  if program.isSanitized then return pending "needs a build without sanitizers" end
 
   it("the program multiplies matrices, whether or not OpenBLAS's buffers fit", function()
     for _, limit in ipairs { "-v 100000", "-v 300000", "-v 1000000", "-d 50000", "-d 600000" } do
