@@ -38,17 +38,14 @@ define("builtins.set builtins.frozenset torch.Size", function(converter, _, argu
   return converter:value(arguments[1]) or {}
 end)
 
-define("builtins.bytes builtins.bytearray", function(converter, _, arguments)
-  return converter:value(arguments[1]) or ""
-end)
-
 local LATIN1 = {}
 for code = 128, 255 do LATIN1[utf8.char(code)] = string.char(code) end
 
--- Protocol 2 has no bytes, so Python 3 writes them as text.
-define("_codecs.encode", function(converter, node, arguments)
-  local text = arguments[1]
-  if type(text) ~= "string" or arguments[2] ~= "latin1" then return converter:describe(node) end
+-- Protocol 2 has no bytes, so Python writes them as text and the name of an encoding.
+define("_codecs.encode builtins.bytes builtins.bytearray", function(converter, node, arguments)
+  local text, encoding = arguments[1], arguments[2]
+  if encoding == nil then return converter:value(text) or "" end
+  if type(text) ~= "string" or encoding ~= "latin1" and encoding ~= "latin-1" then return converter:describe(node) end
   converter.spend(1, #text)
   return (text:gsub("[\xC2\xC3].", LATIN1))
 end)
@@ -87,9 +84,12 @@ define(
 )
 
 -- A subclass of Tensor, or a tensor with attributes.
-define("torch._tensor._rebuild_from_type torch._tensor._rebuild_from_type_v2", function(converter, node, arguments)
-  return converter:value { kind = "object", class = arguments[1], arguments = list_in(converter, node, arguments[3]) }
-end)
+define(
+  "torch.tensor._rebuild_from_type torch._tensor._rebuild_from_type torch._tensor._rebuild_from_type_v2",
+  function(converter, node, arguments)
+    return converter:value { kind = "object", class = arguments[1], arguments = list_in(converter, node, arguments[3]) }
+  end
+)
 
 define("torch.device", function(converter, node, arguments)
   local kind, index = arguments[1], arguments[2]

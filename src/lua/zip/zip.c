@@ -90,11 +90,8 @@ static int archive_open(lua_State *L) {
   lua_setiuservalue(L, -2, 1); /* keeps the archive from the collector */
 
   zip_t *archive = check_archive(L);
-  zip_stat_t facts;
   errno = 0;
-  if (zip_stat_index(archive, index, 0, &facts) != 0) return push_failure(L, zip_strerror(archive));
-  /* Taking stored bytes as they are spares libzip a checksum, which the caller computes anyway. */
-  zip_file_t *entry = zip_fopen_index(archive, index, facts.comp_method == ZIP_CM_STORE ? ZIP_FL_COMPRESSED : 0);
+  zip_file_t *entry = zip_fopen_index(archive, index, 0);
   if (!entry) return push_failure(L, zip_strerror(archive));
   file->entry = entry;
   file->owner = lua_touserdata(L, 1);

@@ -141,6 +141,21 @@ describe("a PyTorch file", function()
     assert.matches("repeats its own values", pickled(module "" .. "q\2" .. doubling:rep(60)))
   end)
 
+  it("may have a bytearray as text, or a subclass of Tensor by an old name", function()
+    local bytearray = "c__builtin__\nbytearray\nX\3\0\0\0a\u{FF}U\7latin-1\x86R."
+    assert.equal("a\xFF", torch.load(zipped { ["data.pkl"] = bytearray }))
+    local view = "((U\7storagectorch\nFloatStorage\nU\0010U\3cpuK\1tQK\0K\1\x85K\1\x85t"
+    local subclass = "ctorch.tensor\n_rebuild_from_type\n(ctorch._utils\n_rebuild_tensor\ncm\nT\n" .. view .. "}tR."
+    assert.same({ 7 }, torch.load(zipped { ["data.pkl"] = subclass, ["data/0"] = string.pack("<f", 7) }):totable())
+  end)
+
+  it("may have zeros for checksums", function()
+    local recorded = RECORDED .. "tensors.pth"
+    local unchecked, count = scratch.read(recorded):gsub("(PK\1\2" .. ("."):rep(12) .. ")....", "%1\0\0\0\0")
+    assert.is_true(count > 2)
+    assert.same(plain(torch.load(recorded)), plain(torch.load(scratch.write(path, unchecked))))
+  end)
+
   it("is refused if a byte of a storage has changed", function()
     local changed, count = scratch.read(RECORDED .. "tensors.pth"):gsub(string.pack("<ff", 10, 11), ("\0"):rep(8))
     assert.equal(1, count)
