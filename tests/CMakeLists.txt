@@ -71,6 +71,8 @@ if(NNLUA_SANITIZE STREQUAL "thread")
   return()
 endif()
 
+add_executable(http_server support/http_server.c) # for the specs of downloads
+
 # nnlua with an allocator that fails on request. It is linked statically, for --wrap, and lies where the library does,
 # from which the Lua half is found.
 add_executable(allocation_test allocation/main.c allocation/failing.c $<TARGET_OBJECTS:nnlua_shared>)

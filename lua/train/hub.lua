@@ -27,7 +27,8 @@ end
 ---@param remedy string
 local function download(url, path, remedy)
   local function fail(reason)
-    local without_password = url:gsub("[^/]*@", "", 1)
+    local scheme, rest = url:match "^(%a+://)(.*)"
+    local without_password = scheme == "file://" and url or (scheme or "") .. (rest or url):gsub("^.*@", "")
     mistake.raise("cannot download %s (%s); set HF_ENDPOINT to a mirror, fill the cache %s with --download on a "
       .. "machine that has a network, or %s", without_password, reason, hub.cache(), remedy)
   end

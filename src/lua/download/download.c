@@ -3,6 +3,7 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <stdbool.h>
 #include <string.h>
 
 enum { CONNECT_SECONDS = 20, STALL_SECONDS = 60, MAX_REDIRECTS = 10 };
@@ -19,6 +20,25 @@ static size_t write_bytes(char *bytes, size_t size, size_t count, void *context)
   return written;
 }
 
+typedef struct {
+  CURL *curl;
+  bool was_secure, downgraded;
+} route;
+
+/* Runs before each request. libcurl's own list of protocols is the same for every redirect, so it cannot keep a
+ * download that began with HTTP from returning to it, where no certificate vouches for the weights. */
+// NOLINTNEXTLINE(readability-non-const-parameter): libcurl sets the signature
+static int forbid_downgrade(void *context, char *server, char *client, int server_port, int client_port) {
+  (void)server, (void)client, (void)server_port, (void)client_port;
+  route *r = context;
+  char *scheme = NULL;
+  curl_easy_getinfo(r->curl, CURLINFO_SCHEME, &scheme);
+  bool secure = scheme && strcasecmp(scheme, "https") == 0;
+  r->downgraded = r->was_secure && !secure;
+  r->was_secure = secure;
+  return r->downgraded ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
+
 /* Never calls Lua, so nothing can be raised while the handle is held. */
 static CURLcode fetch(const char *url, sink *to, const char *ca_file, const char *ca_folder, char *reason) {
   CURL *curl = curl_easy_init();
@@ -26,6 +46,10 @@ static CURLcode fetch(const char *url, sink *to, const char *ca_file, const char
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason);
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, write_bytes);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, to);
+  route r = {.curl = curl};
+  curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, forbid_downgrade);
+  curl_easy_setopt(curl, CURLOPT_PREREQDATA, &r);
+  curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "identity"); /* also unpacks what is compressed all the same */
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "nnlua");
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
@@ -35,14 +59,14 @@ static CURLcode fetch(const char *url, sink *to, const char *ca_file, const char
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
   CURLcode code = curl_easy_setopt(curl, CURLOPT_URL, url);
-  /* By default a redirect may lead from HTTPS to HTTP or FTP, where no certificate vouches for the weights. */
-  const char *onward = strncasecmp(url, "https:", strlen("https:")) == 0 ? "https" : "http,https";
+  if (code == CURLE_OK) code = curl_easy_setopt(curl, CURLOPT_DEFAULT_PROTOCOL, "https"); /* or it guesses HTTP */
   if (code == CURLE_OK) code = curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "file,http,https");
-  if (code == CURLE_OK) code = curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, onward);
+  if (code == CURLE_OK) code = curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, "http,https");
   if (code == CURLE_OK && ca_file) code = curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file);
   if (code == CURLE_OK && ca_folder) code = curl_easy_setopt(curl, CURLOPT_CAPATH, ca_folder);
   if (code == CURLE_OK) code = curl_easy_perform(curl);
   curl_easy_cleanup(curl);
+  if (r.downgraded) snprintf(reason, CURL_ERROR_SIZE, "it was redirected from HTTPS to HTTP");
   return code;
 }
 
