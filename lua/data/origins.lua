@@ -1,4 +1,5 @@
 -- Which values another Lua state can get for itself by requiring a module.
+local runtime = require "runtime.core"
 
 local STANDARD = {
   _G = true, coroutine = true, debug = true, io = true, math = true, os = true, package = true, string = true,
@@ -19,9 +20,9 @@ end
 local function findable_modules()
   local names, sources = {}, { ["=[C]"] = true }
   for _, name in ipairs(string_keys(package.loaded)) do
-    local file, loader = package.searchpath(name, package.path), package.preload[name]
+    local file, loader = runtime.searchPath(name, package.path), package.preload[name]
     local built_in = STANDARD[name] or type(loader) == "function" and debug.getinfo(loader, "S").what == "C"
-    if built_in or file or package.searchpath(name, package.cpath) then names[#names + 1] = name end
+    if built_in or file or runtime.searchPath(name, package.cpath) then names[#names + 1] = name end
     if file then sources["@" .. file] = true end
   end
   return names, sources

@@ -10,4 +10,10 @@ function core.provideGlobals() end
 
 function core.startMPI() end
 
+---Like package.searchpath, but a lack of memory never passes for a missing file.
+---@param name string
+---@param path string
+---@return string?
+function core.searchPath(name, path) end
+
 return core

@@ -8,6 +8,7 @@
 #include "base/interrupt.h"
 #include "dist/comm.h"
 #include "dist/job.h"
+#include "lua/stack.h"
 #include <errno.h>
 #include <math.h>
 #include <pthread.h>
@@ -139,7 +140,7 @@ static int call(lua_State *L) {
   held = true;
   wants_attention = false; /* it came too late */
 
-  luaL_checkstack(L, 1, "too many results");
+  nlua_check_stack(L, 1, "too many results");
   lua_pushboolean(L, status == LUA_OK);
   lua_replace(L, 1);
   return lua_gettop(L);

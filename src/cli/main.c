@@ -7,9 +7,9 @@
 #include "dist/comm.h"
 #include "dist/cores.h"
 #include "dist/job.h"
+#include "lua/search.h"
 #include "lua/state.h"
 #include <lauxlib.h>
-#include <lualib.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -64,7 +64,7 @@ static int open_core(lua_State *L) {
 /* start(argv) -> what went wrong, or nil */
 static int start(lua_State *L) {
   char **argv = lua_touserdata(L, 1);
-  luaL_openlibs(L);
+  nlua_open_standard_libraries(L);
   nlua_open(L);
   nlua_provide_globals(L);
   luaL_requiref(L, "nnlua.core", open_core, false);

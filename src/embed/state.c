@@ -7,10 +7,10 @@
 #include "embed/tensor.h"
 #include "lua/context.h"
 #include "lua/data/support.h"
+#include "lua/search.h"
 #include <dlfcn.h>
 #include <langinfo.h>
 #include <locale.h>
-#include <lualib.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -61,7 +61,7 @@ static int keep_thread_budget(lua_State *L) {
 }
 
 static int prepare(lua_State *L) {
-  luaL_openlibs(L);
+  nlua_open_standard_libraries(L);
   open_libraries(L);
   nlua_provide_globals(L);
   lua_getglobal(L, "os");

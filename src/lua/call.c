@@ -3,6 +3,7 @@
 #include "graph/alias.h"
 #include "graph/anomaly.h"
 #include "graph/run.h"
+#include "lua/stack.h"
 
 enum { SPARE_ARGUMENTS = 12 };
 
@@ -26,7 +27,7 @@ static int locate(lua_State *L) {
 
 static nlua_call begin(lua_State *L, const char *label, bool recorded) {
   nlua_call call = {.L = L, .count = lua_gettop(L), .recorded = recorded};
-  luaL_checkstack(L, SPARE_ARGUMENTS + LUA_MINSTACK, NULL);
+  nlua_check_stack(L, SPARE_ARGUMENTS + LUA_MINSTACK, NULL);
   lua_settop(L, call.count + SPARE_ARGUMENTS);
   if (call.recorded) {
     lua_getfield(L, LUA_REGISTRYINDEX, NLUA_RECORDING);

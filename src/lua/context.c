@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "base/memory.h"
 #include "lua/fields.h"
+#include "lua/stack.h"
 #include "lua/state.h"
 #include <stdlib.h>
 #include <string.h>
@@ -113,7 +114,7 @@ static int users_level(lua_State *L) {
 }
 
 void nlua_raise(lua_State *L, const char *format, ...) {
-  luaL_checkstack(L, 4, NULL);
+  nlua_check_stack(L, 4, NULL);
   luaL_where(L, users_level(L));
   va_list arguments;
   va_start(arguments, format);

@@ -2,6 +2,7 @@
 
 #include "graph/alias.h"
 #include "graph/run.h"
+#include "lua/stack.h"
 #include "tensor/checks.h"
 #include <string.h>
 
@@ -34,7 +35,7 @@ void nlua_push_tensor_metatable(lua_State *L) {
 }
 
 nlua_tensor *nlua_push_blank(lua_State *L) {
-  luaL_checkstack(L, 4, NULL);
+  nlua_check_stack(L, 4, NULL);
   nlua_tensor *tensor = lua_newuserdatauv(L, sizeof *tensor, 1);
   *tensor = (nlua_tensor){0};
   if (luaL_getmetatable(L, NLUA_TENSOR) == LUA_TNIL) { /* another library has made the state's first tensor */

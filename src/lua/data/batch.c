@@ -3,6 +3,7 @@
 #include "backend/kernels.h"
 #include "lua/data/generators.h"
 #include "lua/data/support.h"
+#include "lua/stack.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,7 +34,7 @@ int nlua_batch_produce(lua_State *L, int produce, const nlua_batch *batch, int64
   lua_pushvalue(L, produce);
   lua_pushinteger(L, batch->samples[slot]);
   lua_call(L, 1, LUA_MULTRET);
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  nlua_check_stack(L, LUA_MINSTACK, NULL);
   return lua_gettop(L) - top;
 }
 
@@ -95,7 +96,7 @@ void nlua_batch_store(lua_State *L, int count, nlua_batch *batch, int64_t slot) 
 }
 
 int nlua_batch_push_fields(lua_State *L, nlua_batch *batch) {
-  luaL_checkstack(L, NLUA_MAX_FIELDS + LUA_MINSTACK, NULL);
+  nlua_check_stack(L, NLUA_MAX_FIELDS + LUA_MINSTACK, NULL);
   for (int f = 0; f < batch->field_count; f++) nlua_push_view(L, &batch->fields[f]);
   return batch->field_count;
 }

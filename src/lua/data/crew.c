@@ -3,9 +3,9 @@
 #include "base/lending.h"
 #include "base/pool.h"
 #include "lua/data/support.h"
+#include "lua/search.h"
 #include "lua/state.h"
 #include <locale.h>
-#include <lualib.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -159,7 +159,7 @@ static void stop_if_asked(lua_State *L, lua_Debug *unused) {
 /* Returns the function that produces a sample. */
 static int prepare_state(lua_State *L) {
   const nlua_orders *orders = &own_crew->orders;
-  luaL_openlibs(L);
+  nlua_open_standard_libraries(L);
   nlua_open(L);
   nlua_provide_globals(L);
   lua_getglobal(L, "package");

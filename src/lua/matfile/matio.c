@@ -1,5 +1,6 @@
 /* The loadable Lua module "matfile.matio", described in lua/matfile/matio.d.lua. Any thread may use it: apart from
  * HDF5, which level-5 files never reach, all that matio shares between threads is its logger. */
+#include "lua/stack.h"
 #include <errno.h>
 #include <lauxlib.h>
 #include <limits.h>
@@ -109,7 +110,7 @@ static bool set_numbers(lua_State *L, const matvar_t *array, size_t count) {
 /* False if matio left a part unread. */
 static bool push_array(lua_State *L, matvar_t *array) {
   if (!array || (array->rank > 0 && !array->dims)) return false;
-  luaL_checkstack(L, 4, "arrays nested too deeply");
+  nlua_check_stack(L, 4, "arrays nested too deeply");
   lua_newtable(L);
   lua_newtable(L);
   size_t count = array->rank > 0;

@@ -1,6 +1,7 @@
 /* Reads JSON. lua-cjson would end the process when memory runs out, and cannot say where a value ends within a longer
  * text. Every Lua state has C's decimal point, which strtod relies on. */
 #include "base/arith.h"
+#include "lua/stack.h"
 #include "lua/sys/sys.h"
 #include <stdbool.h>
 #include <stdlib.h>
@@ -148,7 +149,7 @@ static const char *push_container(parser *p, const char *at) {
   bool is_array = *at == '[';
   char closing = is_array ? ']' : '}';
   if (++p->depth > MAX_DEPTH) return fail(p, at, "it is nested too deeply: the limit is 1000 levels");
-  luaL_checkstack(p->L, MOST_WAITING + LUA_MINSTACK, NULL);
+  nlua_check_stack(p->L, MOST_WAITING + LUA_MINSTACK, NULL);
   lua_pushnil(p->L);
   int table = lua_gettop(p->L);
   lua_Integer count = 0;
