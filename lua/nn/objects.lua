@@ -3,6 +3,7 @@
 local Sizes = require "torch.sizes"
 local interrupt = require "nnlua.interrupt"
 local members = require "nn.members"
+local mistake = require "nnlua.mistake"
 local nn = require "nn"
 local nn_core = require "nn.core"
 local torch = require "torch"
@@ -40,7 +41,7 @@ end
 local function readable(tensor)
   local is_readable, problem = pcall(tensor.detach, tensor)
   if is_readable then return tensor end
-  if type(problem) ~= "string" or problem:find "memory" or interrupt.is(problem) then error(problem, 0) end
+  if type(problem) ~= "string" or mistake.isLackOfMemory(problem) or interrupt.is(problem) then error(problem, 0) end
   return torch.empty(tensor:dtype(), 0)
 end
 

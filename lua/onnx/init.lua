@@ -1,6 +1,7 @@
 -- Exports a model to ONNX: record its forward at several input sizes, simplify, merge, translate and write.
 local autocast = require "nn.autocast"
 local merge = require "onnx.merge"
+local mistake = require "nnlua.mistake"
 local nested = require "nn.nested"
 local options_over = require "torch.options"
 local record = require "onnx.record"
@@ -103,7 +104,7 @@ local function record_all(model, input, options)
   for i, trial in ipairs(trials) do recordings[i] = record_trial(model, input, trial, options) end
   if not options.fixedBatch then
     local works, single = pcall(record_trial, model, input, { 1, 0, 0 }, options)
-    if works then check_single(single, recordings[1]) end
+    if works then check_single(single, recordings[1]) else mistake.passOnLackOfMemory(single) end
   end
   for _, recording in ipairs(recordings) do simplify(recording) end
   return recordings

@@ -1,6 +1,7 @@
 -- Records one evaluation-mode forward of a model. Nothing is computed, and the model is left as it was.
 local core = require "onnx.core"
 local members = require "nn.members"
+local mistake = require "nnlua.mistake"
 local nested = require "nn.nested"
 local nn = require "nn"
 local nn_core = require "nn.core"
@@ -165,6 +166,7 @@ return function(model, input)
     error(STOP)
   end
   local _, problem = pcall(recorder.forward, recorder, input)
+  mistake.passOnLackOfMemory(problem)
   if type(problem) == "string" then refuse(nil, "forward fails on an input of size %s: %s", recording.size, problem) end
   if problem ~= STOP then error(problem, 0) end
   if #recording.outputs == 0 then refuse(nil, "forward returns no tensor") end

@@ -45,8 +45,8 @@ end
 ---@param path string
 ---@param exif boolean
 local function paste(cell, path, exif)
-  local loaded, pixels = pcall(image.load, path, 3, "byte", { exif = exif })
-  if not loaded then return mistake.is(pixels) or error(pixels, 0) end
+  local loaded, pixels = mistake.catch(image.load, path, 3, "byte", { exif = exif })
+  if not loaded then return end
   local factor = math.min(WIDTH / pixels:size(3), HEIGHT / pixels:size(2))
   local width, height = math.max(1, round(factor * pixels:size(3))), math.max(1, round(factor * pixels:size(2)))
   region(cell, (WIDTH - width) // 2, (HEIGHT - height) // 2, width, height):copy(image.scale(pixels, width, height))

@@ -4,7 +4,6 @@ local counted = require "sys.counted"
 local dist = require "dist"
 local interrupt = require "nnlua.interrupt"
 local key_of = require "train.key_of"
-local memory = require "train.memory"
 local mistake = require "nnlua.mistake"
 local stand_ins = require "train.stand_ins"
 local sys = require "sys"
@@ -82,11 +81,12 @@ end
 ---@param files string[]
 ---@return string?
 function BadFiles.blamed(problem, files)
+  if mistake.isLackOfMemory(problem) then return nil end
   local text = tostring(problem)
   for _, path in ipairs(files) do
     if path ~= "" and text:find(path, 1, true) then
       local rest = text:gsub(path:gsub("%p", "%%%0"), "") -- a name may hold any words
-      return not (memory.isLacking(rest) or interrupt.is(rest)) and path or nil
+      return not interrupt.is(rest) and path or nil
     end
   end
 end

@@ -48,10 +48,12 @@ end
 ---@private
 ---@param resumed train.Checkpoint
 function Folder:restoreMetrics(resumed)
-  local old <close> = io.open(sys.parent(resumed.path) .. METRICS, "rb")
+  local path = sys.parent(resumed.path) .. METRICS
+  local old <close> = sys.isFile(path) and sys.open(path, "rb") or nil
   sys.replace(self.path .. METRICS, function(file, check)
     while old and self.lines < resumed.state.run.metric_lines do
-      local line = old:read("L")
+      local line, reason = old:read("L")
+      if reason then mistake.raise("cannot read %s: %s", path, reason) end
       if not (line and line:find("\n$")) then break end
       check(file:write(line))
       self.lines = self.lines + 1

@@ -39,7 +39,8 @@ local function download(url, path, remedy)
     if not fetched then fail(reason) end
     check(file:flush())
     -- A proxy's sign-in page must not stay in the cache.
-    if not pcall(safetensors.read, partial, function() return false end) then fail("not a whole safetensors file") end
+    local is_whole = mistake.catch(safetensors.read, partial, function() return false end)
+    if not is_whole then fail("not a whole safetensors file") end
   end)
 end
 

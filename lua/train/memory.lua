@@ -1,4 +1,5 @@
 -- What to tell the user of a run that has run out of memory.
+local mistake = require "nnlua.mistake"
 local torch = require "torch"
 
 local memory = {}
@@ -6,15 +7,12 @@ local memory = {}
 local EXPLANATION = "%s. Tensors may take %d MB here, by the machine, its container, ulimit -v or NNLUA_MEMORY_MB. "
   .. "A smaller --batch-size needs less, as do --recompute and --amp bf16"
 
----@param problem string
----@return boolean
-function memory.isLacking(problem) return (problem:find "out of memory" or problem:find "not enough memory") ~= nil end
-
----@param problem string the first line of an error
----@return string? # nil if that is about something else
+---@param problem any an error that was caught
+---@return string? # one line; nil if the error is about something else
 function memory.explain(problem)
-  if not memory.isLacking((problem:gsub(" '.-':", ""))) then return nil end -- without the name of an image
-  return EXPLANATION:format(problem:gsub("^.-%.lua:%d+: ", ""), torch.memory().limit // 1000000)
+  if not mistake.isLackOfMemory(problem) then return nil end
+  local text = tostring(problem):gsub("\nstack traceback:.*", ""):gsub("%s*\n%s*", " "):gsub("^.-%.lua:%d+: ", "")
+  return EXPLANATION:format(text, torch.memory().limit // 1000000)
 end
 
 return memory

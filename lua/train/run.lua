@@ -255,7 +255,7 @@ function Run:__close(problem)
   self.log:status(nil)
   if not problem or interrupt.is(problem) then return end
   local line = tostring(problem):match "[^\n]*"
-  local lack = memory.explain(line)
+  local lack = memory.explain(problem)
   if self.monitor then pcall(self.monitor.close, self.monitor, lack or line) end -- a full disk must not hide the error
   if lack then mistake.raise("%s%s", lack, self.saved and "; " .. self:describeSaved() or "") end
 end

@@ -44,6 +44,7 @@ end
 ---@param path string
 ---@param message string lyaml's
 local function refuse(path, message)
+  mistake.passOnLackOfMemory(message)
   local problem, line = message:match("^(.-) at document: %d+, line: (%d+)")
   problem = problem or message:match("^(.-) at document") or message:match("[^\n]*")
   if problem:find("escape") or problem:find("hexdecimal") then

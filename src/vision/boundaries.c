@@ -103,7 +103,7 @@ nl_status nl_count_boundaries(nl_boundary_counts *counts, int64_t thresholds, co
 
   size_t map_bytes = (size_t)((1 + 2 * c.stages + image->annotators) * nl_bitmap_words(c.possible)) * sizeof(uint64_t);
   c.possible.words = nl_alloc(map_bytes + (size_t)nl_pool_threads() * nl_thinning_scratch_bytes(c.possible));
-  if (!c.possible.words) return nl_fail(err, NL_NO_MEMORY, "not enough memory to score a map");
+  if (!c.possible.words) return nl_fail(err, NL_NO_MEMORY, "out of memory for scoring a map");
   c.scratch = (char *)memset(c.possible.words, 0, map_bytes) + map_bytes;
 
   for (int64_t annotator = 0; annotator < image->annotators; annotator++) {

@@ -222,7 +222,7 @@ nl_status nl_matching_new(nl_matching **matching, nl_bitmap possible, nl_bitmap 
   nl_matching *m = nl_alloc(sizeof *m);
   if (!m || !fill(m, possible, truth, reach, unit)) {
     nl_matching_free(m);
-    return nl_fail(err, NL_NO_MEMORY, "not enough memory to match edges");
+    return nl_fail(err, NL_NO_MEMORY, "out of memory for matching edges");
   }
   break_ties(&m->predicted);
   *matching = m;

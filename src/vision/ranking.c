@@ -98,5 +98,5 @@ nl_status nl_score_ranking(nl_ranking_scores *scores, nl_ranked_images query, nl
   nl_items_close(&items);
   nl_free(r.matches);
   nl_free(r.outcomes);
-  return status == NL_NO_MEMORY ? nl_fail(err, status, "not enough memory to rank the gallery") : status;
+  return status == NL_NO_MEMORY ? nl_fail(err, status, "out of memory for ranking the gallery") : status;
 }

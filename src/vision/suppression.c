@@ -111,7 +111,7 @@ static void suppress_row(void *context, int64_t y, int thread) {
 nl_status nl_suppress(uint8_t *suppressed, const float *map, int64_t height, int64_t width, nl_error *err) {
   int64_t pixels = height * width;
   float *planes = nl_alloc((size_t)(4 * pixels) * sizeof *planes);
-  if (!planes) return nl_fail(err, NL_NO_MEMORY, "not enough memory to suppress a map");
+  if (!planes) return nl_fail(err, NL_NO_MEMORY, "out of memory for suppressing a map");
   suppression s = {suppressed,
                    {planes, height, width},
                    {planes + pixels, height, width},

@@ -63,7 +63,7 @@ void nl_thin_bitmap(nl_bitmap map, void *scratch) {
 nl_status nl_thin(uint8_t *thinned, const uint8_t *map, int64_t height, int64_t width, nl_error *err) {
   nl_bitmap bits = {NULL, height, width};
   bits.words = nl_alloc((size_t)nl_bitmap_words(bits) * sizeof *bits.words + nl_thinning_scratch_bytes(bits));
-  if (!bits.words) return nl_fail(err, NL_NO_MEMORY, "not enough memory to thin a map");
+  if (!bits.words) return nl_fail(err, NL_NO_MEMORY, "out of memory for thinning a map");
   nl_bitmap_pack(bits, map);
   nl_thin_bitmap(bits, bits.words + nl_bitmap_words(bits));
   for (int64_t y = 0; y < height; y++)

@@ -3,6 +3,7 @@
 local Sizes = require "torch.sizes"
 local core = require "sys.core"
 local limits = require "sys.limits"
+local mistake = require "nnlua.mistake"
 local source = require "torch.torch7.source"
 local stored = require "torch.stored"
 local torch = require "torch"
@@ -171,7 +172,9 @@ local function attempt(input, from)
   input.file:seek "set"
   local models = { parameters = {}, spend = stored.budget(input.size // LEAST_VALUE_BYTES, 0, input.fail) }
   local reader = setmetatable({ source = from, fail = input.fail, seen = {}, depth = 0, models = models }, Reader)
-  return pcall(reader.value, reader)
+  local read, result = pcall(reader.value, reader)
+  if not read then mistake.passOnLackOfMemory(result) end
+  return read, result
 end
 
 ---@param input torch.Input

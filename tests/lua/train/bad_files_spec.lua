@@ -269,7 +269,7 @@ describe("what is blamed on a file", function()
     assert.equal("b.png", blamed("cannot decode image 'b.png': it ends early", { "a.jpg", "", "b.png" }))
     assert.is_nil(blamed("cannot decode image 'a.jpg': out of memory", { "a.jpg" }))
     assert.is_nil(blamed("cannot load a.pt: interrupted!", { "a.pt" }))
-    for _, path in ipairs { "out of memory/1-(a).png", "interrupted!.png" } do
+    for _, path in ipairs { "out of memory/1-(a).png", "not enough memory", "interrupted!.png" } do
       local problem = ("cannot decode image '%s': it ends early"):format(path)
       assert.same({ path }, { blamed(problem, { path }), require("train.memory").explain(problem) })
     end
