@@ -75,7 +75,8 @@ add_executable(http_server support/http_server.c) # for the specs of downloads
 
 # nnlua with an allocator that fails on request. It is linked statically, for --wrap, and lies where the library does,
 # from which the Lua half is found.
-add_executable(allocation_test allocation/main.c allocation/failing.c $<TARGET_OBJECTS:nnlua_shared>)
+file(GLOB allocation_sources CONFIGURE_DEPENDS allocation/*.c)
+add_executable(allocation_test ${allocation_sources} $<TARGET_OBJECTS:nnlua_shared>)
 target_link_libraries(allocation_test PRIVATE -Wl,--whole-archive nnlua_lua nnlua_core -Wl,--no-whole-archive)
 target_link_options(allocation_test PRIVATE LINKER:--wrap=nl_alloc,--wrap=pthread_create,--wrap=luaL_newstate)
 set_target_properties(allocation_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})

@@ -1,5 +1,10 @@
 -- Each scenario prepares its inputs, and returns a function that computes the same tensors or numbers on every call.
--- A second function, if any, is called after each.
+-- It may also return a table of these:
+--   tidy     is called before and after each call
+--   forks    has the trials fork at their Nth allocation, where starting each afresh would be slow or impossible
+--   ends     says that a failure ends the program, so what is left afterwards does not matter
+--   cost     divides the number of trials, unless all are wanted
+local collectives = require "tests.allocation.collectives"
 local data = require "data"
 local dist = require "dist"
 local failing = require "failing"
@@ -11,6 +16,7 @@ local matfile = require "matfile"
 local nn = require "nn"
 local onnx = require "onnx"
 local optim = require "optim"
+local predictor = require "nnlua.predictor"
 local profiler = require "profiler"
 local recorded_images = require("tests.fuzz.images").recorded
 local scratch = require "tests.support.scratch"
@@ -106,10 +112,12 @@ scenarios["profiling and anomalies"] = function()
     nn.detectAnomaly { path = false }
     profiler.start()
     return model:forward(input)
-  end, function()
-    nn.detectAnomaly(false)
-    pcall(profiler.stop)
-  end
+  end, {
+    tidy = function()
+      nn.detectAnomaly(false)
+      pcall(profiler.stop)
+    end,
+  }
 end
 
 scenarios["saving and loading"] = function()
@@ -178,8 +186,17 @@ end
 
 function scenarios.collectives()
   local x = torch.randn(2, 3):t()
-  local world = dist.world
-  return function() return { world:allreduce(x:clone()), world:allgather(x), world:broadcast { x, 1 } } end
+  return function() return collectives(x) end
+end
+
+scenarios["two ranks"] = function()
+  local x, model = torch.randn(2, 3):t(), nn.Sequential():add(nn.Linear(2, 2)):add(nn.BatchNormalization(2))
+  local step = training(model, nn.TripletCriterion { margin = 1 }, torch.randn(4, 2), torch.LongTensor { 1, 2, 1, 2 })
+  return function()
+    failing.joinTwin()
+    dist.parallelize(model, { syncBatchNorm = true })
+    return { collectives(x), step() }
+  end, { tidy = failing.leaveTwin, forks = true, ends = true }
 end
 
 local function use_one_thread() failing.setThreads(1) end
@@ -191,7 +208,7 @@ scenarios["the pool"] = function()
     threads = math.min(threads + 1, 12)
     failing.setThreads(threads)
     return torch.exp(x)
-  end, use_one_thread
+  end, { tidy = use_one_thread }
 end
 
 local function loading(workers)
@@ -200,16 +217,63 @@ local function loading(workers)
     samples = data.List { name = { "a", "bb", "ccc", "dddd" } }, sampler = data.ShuffleSampler { batchSize = 2 },
     workers = workers, seed = 1, transform = function(sample) return weights * torch.uniform(), #sample.name end,
   }
+  local loaded, few = package.loaded, { torch = torch, ["torch.core"] = package.loaded["torch.core"] }
+  local function tidy()
+    use_one_thread()
+    package.loaded = loaded
+  end
   return function()
     failing.setThreads(2)
+    package.loaded = few -- packing does the same for each module that it sees there
     local loader <close>, batches = data.Loader(options), {}
     for _, x, lengths in loader:batches() do batches[#batches + 1] = { x, lengths } end
     return batches
-  end, use_one_thread
+  end, { tidy = tidy }
 end
 
 scenarios["the loader"] = function() return loading(0) end
 scenarios["the loader's workers"] = function() return loading(2) end
 scenarios["the embedding interface"] = function() return failing.embed end
+
+-- Of two files of one name, the first must be the one that loads.
+scenarios["require"] = function()
+  local first, second, path = scratch.folder(), scratch.folder(), package.path
+  scratch.write(first .. "/twice.lua", "return 1")
+  scratch.write(second .. "/twice.lua", "return 2")
+  return function()
+    package.path = ("%s/absent/?.lua;%s/?.lua;%s/?.lua"):format(first, first, second)
+    return (require "twice")
+  end, { tidy = function() package.path, package.loaded.twice = path, nil end }
+end
+
+local function weights_of(recipe) return ("tests/fixtures/format1/%s.safetensors"):format(recipe) end
+
+scenarios["loading a model"] = function()
+  local weights, pixels = weights_of "classify", torch.ByteTensor(3, 16, 16):random(0, 255)
+  return function() return { failing.loadModel(weights), failing.predict(pixels) } end,
+    { tidy = failing.freeModel, forks = true, cost = 2 }
+end
+
+for _, recipe in ipairs { "classify", "reid_center", "rcf_edges", "openpose" } do
+  scenarios["predicting with " .. recipe] = function()
+    local pixels = torch.ByteTensor(3, 16, 16):random(0, 255)
+    local file, has_classes = image_core.encode(pixels, "png", 90), failing.loadModel(weights_of(recipe))
+    local ask_of_file = has_classes and failing.classify or failing.predict
+    return function() return { failing.predict(pixels), ask_of_file(file) } end, { cost = 2 }
+  end
+end
+
+-- A model gives up on a further state once it has failed to make one, so each call has a new model.
+scenarios["a model's second caller"] = function()
+  local pixels = torch.ByteTensor(3, 16, 16):random(0, 255)
+  local function load() failing.loadModel(weights_of "classify") end
+  return function() return failing.predictSecond(pixels) end, { tidy = load, cost = 24 }
+end
+
+-- What the second caller's state does, once its modules have loaded.
+scenarios["copying a predictor"] = function()
+  local packed, shared = predictor.load(weights_of "classify"):pack()
+  return function() return predictor.unpack(packed, shared).classes end, { forks = true, cost = 2 }
+end
 
 return scenarios
