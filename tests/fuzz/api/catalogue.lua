@@ -14,9 +14,7 @@ local LIBRARIES = {
 -- With more arguments these would wait for a lock that the process itself holds.
 local MOST_ARGUMENTS = { ["sys.lock"] = 1, ["sys.core.tryLock"] = 1 }
 -- These act on the process, or choose by themselves where to write.
-local LEFT_OUT = {
-  "[sS]ignal", "[iI]nterrupt", "[aA]bort", "[eE]xit", "[sS]leep", "[kK]ill", "[dD]ownload", "display", "startMPI",
-}
+local LEFT_OUT = { "[sS]ignal", "[iI]nterrupt", "[aA]bort", "[eE]xit", "core%.sleep", "[kK]ill", "[dD]ownload" }
 
 local function is_callable(value)
   local class = debug.getmetatable(value)
@@ -51,6 +49,17 @@ for _, name in ipairs(nested.keys(LIBRARIES)) do
   local entries = add_entries({}, name .. ".", require(name))
   for _, entry in ipairs(entries) do catalogue.byName[entry.name] = entry end
   for _ = 1, LIBRARIES[name] do table.insert(catalogue.libraries, entries) end
+end
+
+local sleep = catalogue.byName["sys.sleep"].fn
+catalogue.byName["sys.sleep"].fn = function(seconds) return sleep((tonumber(seconds) or 0) > 0 and 1e-4 or seconds) end
+
+-- The entry for a name such as "data.List:column". A method is taken from the object, whose class may not list it.
+function catalogue.named(name, object)
+  if catalogue.byName[name] then return catalogue.byName[name] end
+  local entry = { name = name, fn = object[name:match ":(.*)"], isMethod = true }
+  entry.public = public.entryOf(entry)
+  return entry
 end
 
 local by_class = setmetatable({}, { __mode = "k" })

@@ -2,10 +2,13 @@
 local data = require "data"
 local data_core = require "data.core"
 local dist = require "dist"
+local format1 = require "tests.fixtures.format1.cases"
 local image_core = require "image.core"
 local map_settings = require "pose.map_settings"
 local nn = require "nn"
+local nnlua = require "nnlua"
 local optim = require "optim"
+local scratch = require "tests.support.scratch"
 local torch = require "torch"
 local train = require "train"
 
@@ -53,6 +56,24 @@ local function run()
   return new
 end
 
+-- A copy in the current folder, as the search may write to any path that it meets.
+local function weights()
+  local case = format1.list[math.random(#format1.list)]
+  return scratch.write(case.recipe .. ".safetensors", scratch.read(format1.checkpoint(case)))
+end
+
+-- Loading takes long, so a round shares one, with whatever its calls have done to it.
+local shared_predictor
+
+function examples.predictor()
+  shared_predictor = shared_predictor or nnlua.load(weights())
+  return shared_predictor
+end
+
+function examples.endRound() shared_predictor = nil end
+
+local function list() return data.List { name = { "a", "b" }, label = { 1, 2 } } end
+
 -- By the names that annotations give their types.
 examples.objects = {
   ["nn.Module"] = network, ["optim.Parameters"] = network, ["nn.Criterion"] = nn.CrossEntropyCriterion,
@@ -70,7 +91,7 @@ examples.objects = {
   ["dist.Communicator"] = function() return dist.world end,
   ["dist.Request"] = function() return dist.world:iallreduce(torch.ones(2)) end,
   ["dist.Parallel"] = function() return dist.parallelize(network()) end,
-  ["data.List"] = function() return data.List { name = { "a", "b" }, label = { 1, 2 } } end,
+  ["data.List"] = list, ["nnlua.Predictor"] = examples.predictor, ["optim.Gradients"] = require "optim.gradients",
   ["data.Batch"] = function() return data_core.Batch({ 1, 2 }, 1, 1, 1) end,
   ["data.Sampler"] = function() return loading().sampler end,
   ["train.Log"] = function() return run().log end,
@@ -85,7 +106,10 @@ examples.objects = {
 }
 
 examples.calls = {
+  ["data.List:column"] = function() return list(), math.random(2) == 1 and "name" or "label" end,
   ["data.Loader"] = loading,
+  ["data.Sampler:plan"] = function() return loading().sampler, 5, torch.Generator(1) end,
+  ["data.Source:names"] = function() return data.SyntheticLoader { length = 2, batch = maps } end,
   ["data.core.Batch"] = function() return { 1, 2 }, 1, 1, 1 end,
   ["data.core.gatherList"] = function() return { "a", "b" }, function(add) add("x", 1) end end,
   ["data.core.permutation"] = function() return 5, torch.Generator(1) end,
@@ -104,6 +128,8 @@ examples.calls = {
     return bytes(3, 5, 18), 7, 6, math.random(2) == 1 and "bicubic" or "bilinear", math.random(2) == 1 and 7 or nil,
       1, 0.2, 0, -0.2, 1, 0
   end,
+  ["image.decompress"] = function() return encoded(), 3, "byte", { exif = true } end,
+  ["image.display"] = function() return bytes(3, 5, 6), { width = 9, zoom = 2, padding = 1, min = 0 } end,
   ["image.save"] = function() return "a.png", bytes(3, 5, 6) end,
   ["nn.core.averagePool"] = function() return maps(), window() end,
   ["nn.core.batchNorm"] = function()
@@ -120,7 +146,14 @@ examples.calls = {
   ["nn.core.resizeBilinear"] = function() return maps(), 3, 7, math.random(2) == 1 end,
   ["nn.core.transposedConv"] = function() return maps(), torch.randn(2, 3, 3, 2), torch.randn(3), window() end,
   ["nn.core.tripletLoss"] = function() return torch.randn(4, 3), labels(), 0.3 end,
+  ["nnlua.Predictor:pack"] = examples.predictor,
+  ["nnlua.Predictor:predict"] = function() return examples.predictor(), bytes(3, math.random(20), math.random(20)) end,
+  ["nnlua.Predictor:predictContent"] = function() return examples.predictor(), encoded() end,
+  ["nnlua.load"] = function() return weights(), { "--amp", "bf16", "exif", "false" } end,
   ["onnx.export"] = function() return "a.onnx", network(), maps() end,
+  ["optim.Gradients:norm"] = function()
+    return require "optim.gradients"(2), select(2, trained(optim.SGD)):get(1).weight
+  end,
   ["optim.core.adam"] = function()
     local optimizer, model = trained(optim.Adam)
     return optimizer, 1, model:get(1).weight, 0.1, 0, 0.9, 0.99, 1e-8, false, 1, 1

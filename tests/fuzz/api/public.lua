@@ -5,8 +5,8 @@ local reference = require "nnlua.reference"
 
 local public = {}
 
--- A method's source names its class without the library.
-local function short(name) return name and name:match "[%w_]+[.:][%w_]+$" or name end
+-- A method's source names its class without the library, and has a dot if it takes no object.
+local function short(name) return name and ((name:match "[%w_]+[.:][%w_]+$" or name):gsub(":", ".")) end
 
 local described = {}
 for name, entry in pairs(reference.byName) do described[short(name)] = entry.params and entry or nil end

@@ -157,14 +157,15 @@ end
 
 local EXAMPLES, OBJECTS = nested.keys(examples.calls), nested.keys(examples.objects)
 
-local function spoil_example()
-  local name = pick(EXAMPLES)
+local function spoil_example(name)
+  name = name or pick(EXAMPLES)
   local arguments = table.pack(select(2, pcall(examples.calls[name])))
+  local entry = catalogue.named(name, arguments[1])
   for _ = 1, arguments.n > 0 and math.random(0, 2) or 0 do
     local place = math.random(arguments.n)
     arguments[place] = values.like(arguments[place])
   end
-  return call(catalogue.byName[name], arguments)
+  return call(entry, arguments)
 end
 
 local function close(value)
@@ -221,6 +222,14 @@ local function train_new_module()
   for _ = 1, nn_core.isModule(module) and 3 or 0 do train(module) end
 end
 
+-- Its model is public, so a script can do anything to that between two questions.
+local function use_predictor()
+  local model = examples.predictor().model
+  values.keep(pick(model:namedParameters()).value)
+  pick { call_method, train, values.keep }(model)
+  spoil_example(pick { "nnlua.Predictor:predict", "nnlua.Predictor:predictContent" })
+end
+
 local function act_inside_forward()
   train(Lambda(function(x)
     values.keep(x)
@@ -253,6 +262,7 @@ for _, share in ipairs {
   { 12, call_function }, { 8, spoil_example }, { 12, function() call_method(pick(values.tensors)) end },
   { 6, function() call_method(pick(values.objects)) end }, { 4, function() values.keep(values.newTensor()) end },
   { 2, train_new_module }, { 1, act_inside_forward }, { 1, act_in_coroutine }, { 1, leave_garbage },
+  { 1, use_predictor },
 } do
   for _ = 1, share[1] do table.insert(ACTS, share[2]) end
 end
@@ -289,6 +299,7 @@ for round = FIRST, LAST do
   for _ = 1, 100 do act() end
   nn_core.watch() -- or each op would call what the round has given it
   values.tensors, values.objects = { torch.ones(1) }, { {} }
+  examples.endRound()
   collectgarbage()
   check_that_it_computes()
 end
