@@ -34,8 +34,12 @@ static toff_t size_of(thandle_t handle) { return ((nl_tiff_source *)handle)->fil
 
 /* Returning 1 keeps libtiff from also calling its global handler, which prints. */
 static int keep_error(TIFF *tiff, void *handle, const char *module, const char *format, va_list arguments) {
-  (void)tiff, (void)module;
   nl_tiff_source *s = handle;
+  /* Its table of tags could not grow and is lost, yet libtiff would go on to search it. Leaving leaks a few KB. */
+  if (!s->tiff && module && strcmp(module, "TIFFPredictorInit") == 0) {
+    s->tiff = tiff;
+    longjmp(s->escape, 1);
+  }
   s->starved |= errno == ENOMEM; /* libtiff has dozens of ways to say so */
   if (s->damaged) return 1;
   s->damaged = true;
@@ -119,6 +123,15 @@ nl_status nl_tiff_check(const nl_tiff_source *source, bool succeeded, nl_error *
   return succeeded ? NL_OK : nl_fail(err, NL_BAD_FILE, "the TIFF data is damaged");
 }
 
+static void open_guarded(nl_tiff_source *s, TIFFOpenOptions *options) {
+  if (setjmp(s->escape)) {
+    s->starved = true;
+    return;
+  }
+  s->tiff =
+      TIFFClientOpenExt("TIFF", "rm", s, read_bytes, write_nothing, seek, close_nothing, size_of, NULL, NULL, options);
+}
+
 nl_status nl_tiff_open(nl_tiff_source *source, nl_bytes file, nl_error *err) {
   *source = (nl_tiff_source){.file = file, .most_bytes = NL_MAX_TILE_BYTES + NL_DEFLATE_RATIO * (int64_t)file.size};
   TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
@@ -127,8 +140,7 @@ nl_status nl_tiff_open(nl_tiff_source *source, nl_bytes file, nl_error *err) {
   TIFFOpenOptionsSetWarningHandlerExtR(options, sift_warning, source);
   TIFFOpenOptionsSetMaxSingleMemAlloc(options, source->most_bytes);
   errno = 0;
-  source->tiff = TIFFClientOpenExt("TIFF", "rm", source, read_bytes, write_nothing, seek, close_nothing, size_of, NULL,
-                                   NULL, options);
+  open_guarded(source, options);
   TIFFOpenOptionsFree(options);
   source->starved |= errno == ENOMEM;                   /* even if it went on without some tag */
   if (source->tiff) source->damaged = source->lost_tag; /* the pixels can do without the other tags */

@@ -2,6 +2,7 @@
 #ifndef NL_TIFF_SOURCE_H
 #define NL_TIFF_SOURCE_H
 #include "image/format.h"
+#include <setjmp.h>
 #include <tiffio.h>
 
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
   bool truncated, damaged, starved;
   bool lost_tag;   /* one that the pixels depend on */
   nl_error damage; /* the first that libtiff reported */
+  jmp_buf escape;  /* from opening */
 } nl_tiff_source;
 
 /* Opens the first page. On success, close source->tiff with TIFFClose; until then `source` must not move. */

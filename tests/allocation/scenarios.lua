@@ -150,6 +150,13 @@ for _, format in ipairs { "TIFF", "WebP" } do
   end
 end
 
+if not require("tests.support.program").isSanitized then -- libtiff leaks its table of tags when that cannot grow
+  scenarios["decoding a deflated TIFF"] = function()
+    local file = recorded_images("^tiled TIFF")[1]
+    return function() return (assert(image_core.decode(file, 3, true))) end
+  end
+end
+
 scenarios["a PyTorch file"] = function()
   return function() return torch.load "tests/oracle/weights/tensors_deflated.pth" end
 end
