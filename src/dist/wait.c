@@ -35,13 +35,20 @@ void nl_pause(double idle) {
     nanosleep(&(struct timespec){.tv_nsec = (long)(1e9 * fmin(idle / 64, LONGEST_SLEEP))}, NULL);
 }
 
+/* MPI may read a send's bytes at any later time, so they never change. The first roll call dooms the job anyway. */
+static void answer_roll_call(int caller) {
+  static nl_description first_answer;
+  if (!first_answer.text[0]) first_answer = waiting_in;
+  nl_mpi->send(nl_side_channel(), caller, &first_answer, sizeof first_answer);
+}
+
 /* Answers the questions that have come. Returns the sender of the next answer, or -1. */
 static int next_answer(nl_description *answer) {
   for (;;) {
     *answer = (nl_description){""};
     int sender = nl_mpi->receive(nl_side_channel(), answer, sizeof *answer);
     if (sender < 0 || answer->text[0]) return sender;
-    if (waiting_in.text[0]) nl_mpi->send(nl_side_channel(), sender, &waiting_in, sizeof waiting_in);
+    if (waiting_in.text[0]) answer_roll_call(sender);
   }
 }
 
