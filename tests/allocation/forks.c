@@ -59,7 +59,7 @@ static int trial(lua_State *L) {
 static int end_trial(lua_State *L) {
   int verdict = luaL_checkoption(L, 1, NULL, (const char *[]){"right", "refused", "wrong", NULL});
 #ifdef __SANITIZE_ADDRESS__
-  __lsan_do_leak_check();
+  if (lua_toboolean(L, 2)) __lsan_do_leak_check();
 #endif
   _exit(FIRST_STATUS + verdict);
 }

@@ -5,8 +5,9 @@
 #include <lua.h>
 
 /* forkNext(trials, requests, further) spreads the trials over the requests of the next `call`.
- * trial() -> in a child, its N. endTrial(verdict) ends it. verdicts() -> the counts of "right", "refused" and "wrong".
- */
+ * trial() -> in a child, its N.
+ * endTrial(verdict, seeks_leaks) ends a child; only a sanitized one can seek leaks.
+ * verdicts() -> the counts of "right", "refused" and "wrong". */
 void add_forks(lua_State *L);
 
 #endif

@@ -15,6 +15,8 @@ const char *__lsan_default_suppressions(void);
 __attribute__((visibility("default"))) const char *__lsan_default_suppressions(void) {
   return "leak:libzip.so\nleak:ld-linux";
 }
+const char *__lsan_default_options(void);
+__attribute__((visibility("default"))) const char *__lsan_default_options(void) { return "print_suppressions=0"; }
 #endif
 
 /* start(kinds, first, last) */

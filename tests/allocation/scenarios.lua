@@ -203,7 +203,7 @@ scenarios["two ranks"] = function()
     failing.joinTwin()
     dist.parallelize(model, { syncBatchNorm = true })
     return { collectives(x), step() }
-  end, { tidy = failing.leaveTwin, forks = true, ends = true }
+  end, { tidy = failing.leaveTwin, forks = true, ends = true, cost = 2 }
 end
 
 local function use_one_thread() failing.setThreads(1) end
@@ -258,7 +258,7 @@ local function weights_of(recipe) return ("tests/fixtures/format1/%s.safetensors
 scenarios["loading a model"] = function()
   local weights, pixels = weights_of "classify", torch.ByteTensor(3, 16, 16):random(0, 255)
   return function() return { failing.loadModel(weights), failing.predict(pixels) } end,
-    { tidy = failing.freeModel, forks = true, cost = 2 }
+    { tidy = failing.freeModel, forks = true, cost = 3 }
 end
 
 for _, recipe in ipairs { "classify", "reid_center", "rcf_edges", "openpose" } do
@@ -266,7 +266,7 @@ for _, recipe in ipairs { "classify", "reid_center", "rcf_edges", "openpose" } d
     local pixels = torch.ByteTensor(3, 16, 16):random(0, 255)
     local file, has_classes = image_core.encode(pixels, "png", 90), failing.loadModel(weights_of(recipe))
     local ask_of_file = has_classes and failing.classify or failing.predict
-    return function() return { failing.predict(pixels), ask_of_file(file) } end, { cost = 2 }
+    return function() return { failing.predict(pixels), ask_of_file(file) } end, { cost = 3 }
   end
 end
 
@@ -274,13 +274,13 @@ end
 scenarios["a model's second caller"] = function()
   local pixels = torch.ByteTensor(3, 16, 16):random(0, 255)
   local function load() failing.loadModel(weights_of "classify") end
-  return function() return failing.predictSecond(pixels) end, { tidy = load, cost = 24 }
+  return function() return failing.predictSecond(pixels) end, { tidy = load, cost = 48 }
 end
 
 -- What the second caller's state does, once its modules have loaded.
 scenarios["copying a predictor"] = function()
   local packed, shared = predictor.load(weights_of "classify"):pack()
-  return function() return predictor.unpack(packed, shared).classes end, { forks = true, cost = 2 }
+  return function() return predictor.unpack(packed, shared).classes end, { forks = true, cost = 3 }
 end
 
 return scenarios

@@ -11,6 +11,7 @@ local torch = require "torch"
 
 local MOST = arg[1] == "all" and math.huge or math.tointeger(arg[1] or 6)
 local ONLY, ONLY_WAY = arg[2] or "", arg[3] or ""
+local SEEKS_LEAKS = arg[1] ~= nil -- in each forked trial, which is too slow for the tests
 local C = kinds.OWN | kinds.LIBRARY
 local WAYS = {
   { name = "threads", kinds = kinds.THREAD, further = kinds.EVER, share = 1 },
@@ -76,7 +77,8 @@ local function fork(case, way, trials, requests)
   local fault = fault_in(case, ok, result)
   case.tidy()
   local has_leaked = not case.ends and torch.memory().used > before and in_use() > before
-  failing.endTrial(verdict_on(case, way, failing.trial(), ok, fault or has_leaked and "tensors have leaked"))
+  fault = fault or has_leaked and "tensors have leaked"
+  failing.endTrial(verdict_on(case, way, failing.trial(), ok, fault), SEEKS_LEAKS)
 end
 
 local function try_way(case, way)
