@@ -62,5 +62,7 @@ nl_status nl_comm_split(nl_comm *comm, int color, int key, nl_comm **part, nl_er
     *part = world.next = made;
   }
   pthread_mutex_unlock(&splitting);
-  return made || color < 0 ? NL_OK : nl_break_off(nl_fail(err, NL_NO_MEMORY, "out of memory for a communicator"), err);
+  if (made || color < 0) return NL_OK;
+  nl_error_set(err, "out of memory for a communicator");
+  return comm->size > 1 ? nl_break_off(NL_NO_MEMORY, err) : NL_NO_MEMORY; /* other ranks would count on this one */
 }
