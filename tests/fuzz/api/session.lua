@@ -168,6 +168,12 @@ local function spoil_example(name)
   return call(entry, arguments)
 end
 
+-- Chance alone takes thousands of rounds to reach each method of each class.
+local function call_every_method(name)
+  local object = examples.objects[name]()
+  for _, entry in ipairs(catalogue.methodsOf(object)) do call_with(entry, object) end
+end
+
 local function close(value)
   local class = debug.getmetatable(value)
   local method = class and (not finalizing and math.random(2) == 1 and class.__gc or class.__close)
@@ -296,6 +302,7 @@ for round = FIRST, LAST do
   torch.manualSeed(round)
   depth = 0
   values.renew(examples.objects)
+  pcall(call_every_method, OBJECTS[round % #OBJECTS + 1])
   for _ = 1, 100 do act() end
   nn_core.watch() -- or each op would call what the round has given it
   values.tensors, values.objects = { torch.ones(1) }, { {} }
