@@ -53,6 +53,7 @@ static int join(lua_State *L) {
 }
 
 static int leave(lua_State *L) {
+  (void)L;
   nl_mpi = NULL;
   nl_world()->size = 1;
   return 0;

@@ -51,9 +51,6 @@ for _, name in ipairs(nested.keys(LIBRARIES)) do
   for _ = 1, LIBRARIES[name] do table.insert(catalogue.libraries, entries) end
 end
 
-local sleep = catalogue.byName["sys.sleep"].fn
-catalogue.byName["sys.sleep"].fn = function(seconds) return sleep((tonumber(seconds) or 0) > 0 and 1e-4 or seconds) end
-
 -- The entry for a name such as "data.List:column". A method is taken from the object, whose class may not list it.
 function catalogue.named(name, object)
   if catalogue.byName[name] then return catalogue.byName[name] end

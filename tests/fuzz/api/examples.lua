@@ -72,6 +72,8 @@ end
 
 function examples.endRound() shared_predictor = nil end
 
+local function synthetic() return data.SyntheticLoader { length = 2, batch = maps } end
+local function pooling() return nn.SpatialAveragePooling { kernel = 2 } end
 local function list() return data.List { name = { "a", "b" }, label = { 1, 2 } } end
 
 -- By the names that annotations give their types.
@@ -109,7 +111,8 @@ examples.calls = {
   ["data.List:column"] = function() return list(), math.random(2) == 1 and "name" or "label" end,
   ["data.Loader"] = loading,
   ["data.Sampler:plan"] = function() return loading().sampler, 5, torch.Generator(1) end,
-  ["data.Source:names"] = function() return data.SyntheticLoader { length = 2, batch = maps } end,
+  ["data.Source:close"] = synthetic,
+  ["data.Source:names"] = synthetic,
   ["data.core.Batch"] = function() return { 1, 2 }, 1, 1, 1 end,
   ["data.core.gatherList"] = function() return { "a", "b" }, function(add) add("x", 1) end end,
   ["data.core.permutation"] = function() return 5, torch.Generator(1) end,
@@ -131,6 +134,9 @@ examples.calls = {
   ["image.decompress"] = function() return encoded(), 3, "byte", { exif = true } end,
   ["image.display"] = function() return bytes(3, 5, 6), { width = 9, zoom = 2, padding = 1, min = 0 } end,
   ["image.save"] = function() return "a.png", bytes(3, 5, 6) end,
+  ["nn.SpatialAveragePooling:setCountExcludePad"] = pooling,
+  ["nn.SpatialAveragePooling:setCountIncludePad"] = pooling,
+  ["nn.Squeeze:setNumInputDims"] = function() return nn.Squeeze(1), 2 end,
   ["nn.core.averagePool"] = function() return maps(), window() end,
   ["nn.core.batchNorm"] = function()
     return maps(), torch.ones(2), torch.ones(2), 1e-5, math.random(2) == 1, 0.1, torch.zeros(2), torch.ones(2),

@@ -15,7 +15,7 @@ for name, entry in pairs(reference.byName) do described[short(name)] = entry.par
 function public.entryOf(callable)
   local block = type(callable.fn) == "function" and annotations.of(callable.fn)
   return described[short(callable.name)] or described[short((reference.byValue[callable.fn] or {}).name)]
-    or block and described[block.code:match "^function ([%w_:.]+)"] or nil
+    or block and described[short(block.code:match "^function ([%w_:.]+)")] or nil
 end
 
 function public.names()

@@ -18,6 +18,7 @@ local pick, exit = values.pick, os.exit
 
 os.exit = function() error "a script would end here" end -- luacheck: ignore 122
 package.loaded["sys.download"] = function() return nil, "the search stays off the network" end
+require("sys.core").sleep = function() end -- so that a long wait counts its instructions, and is interrupted
 
 local calls, successes, comparisons = 0, 0, 0
 local reached = {} -- for each public name that was called, whether it has given a result
