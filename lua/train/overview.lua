@@ -90,7 +90,7 @@ local function curves(run, monitor)
       by_title[title] = { title = title, across = "step", x = { 0, math.max(run.step, 5) }, lines = {} }
       charts[#charts + 1] = by_title[title]
     end
-    table.insert(by_title[title].lines, { name = name, points = series:points(), value = series.latest })
+    table.insert(by_title[title].lines, { name = name, series = series, value = series.latest })
   end
   local function title_of(name)
     return name:find("loss$") and "Loss" or name:find("^accuracy") and "Training accuracy" or TITLES[name] or name
@@ -106,7 +106,8 @@ local function curves(run, monitor)
   local figures = {}
   for i, chart in ipairs(charts) do
     chart.falls = chart.title == "Loss"
-    figures[i] = report.chart(chart)
+    for _, line in ipairs(chart.lines) do line.points = line.series:points() end
+    figures[i], chart.lines = report.chart(chart), nil -- one chart's points are held at a time
   end
   return figures
 end
