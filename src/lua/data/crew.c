@@ -190,20 +190,29 @@ static int fill_slot(lua_State *L) {
   return 0;
 }
 
+/* A young collection after each sample frees its tensors, so that the next one reuses memory that is in cache. But it
+ * also puts off Lua's own collections, which alone free old objects. `kept` is the kB after the last full one. */
+static void collect_after_sample(lua_State *L, int *kept) {
+  lua_gc(L, LUA_GCSTEP, 0);
+  if (lua_gc(L, LUA_GCCOUNT) - *kept <= *kept / 4) return;
+  lua_gc(L, LUA_GCCOLLECT);
+  *kept = lua_gc(L, LUA_GCCOUNT);
+}
+
 static bool serve(lua_State *L) {
   enum { HANDLER = 1, PRODUCE };
   lua_sethook(L, stop_if_asked, LUA_MASKCOUNT, INSTRUCTIONS_BETWEEN_CHECKS);
   lua_pushcfunction(L, describe_error);
   lua_pushcfunction(L, prepare_state);
   if (lua_pcall(L, 0, 1, HANDLER) != LUA_OK) return false;
-  /* A young collection after each sample frees its tensors, so that the next one reuses memory that is in cache. */
   lua_gc(L, LUA_GCGEN, 0, 0);
+  int kept = lua_gc(L, LUA_GCCOUNT);
   for (claim work; (work = claim_next(own_crew)).batch; lua_settop(L, PRODUCE)) {
     lua_pushcfunction(L, fill_slot);
     lua_pushvalue(L, PRODUCE);
     lua_pushlightuserdata(L, &work);
     finish(work, L, lua_pcall(L, 2, 0, HANDLER) != LUA_OK);
-    lua_gc(L, LUA_GCSTEP, 0);
+    collect_after_sample(L, &kept);
   }
   return true;
 }

@@ -268,6 +268,17 @@ describe("a program whose workers are busy", function()
   end)
 end)
 
+it("frees what a worker has kept for some samples and then dropped", function()
+  local recent = {}
+  local loader <close> = in_order(1, 2000, 2000, function(n)
+    table.insert(recent, ("x"):rep(2048) .. n)
+    if #recent > 8 then table.remove(recent, 1) end
+    return collectgarbage "count"
+  end)
+  local kilobytes = loader:batches()()
+  assert.is_true(kilobytes:max() < 2 * kilobytes[1], ("from %g to %g KB"):format(kilobytes[1], kilobytes:max()))
+end)
+
 it("stops the threads of a loader that is collected", function()
   local function threads() return tonumber(scratch.read("/proc/self/status"):match "Threads:%s*(%d+)") end
   collectgarbage()
