@@ -26,7 +26,7 @@ enum {
 typedef struct header {
   size_t bytes;             /* the header's own included */
   struct header *next_free; /* in address order, so that neighbours can merge */
-  bool in_arena;
+  void *allocation;         /* what malloc gave for it; NULL in the arena */
 } header;
 
 static struct {
@@ -96,7 +96,7 @@ static header *take_best_fit(size_t bytes) {
   if (block->bytes > bytes) {
     header *rest = (header *)((char *)block + bytes);
     ASAN_UNPOISON_MEMORY_REGION(rest, sizeof *rest);
-    *rest = (header){.bytes = block->bytes - bytes, .next_free = block->next_free, .in_arena = true};
+    *rest = (header){.bytes = block->bytes - bytes, .next_free = block->next_free};
     *best = rest;
     block->bytes = bytes;
   }
@@ -115,7 +115,7 @@ static bool grow(size_t bytes) {
 
   arena.usage.mapped += bytes;
   header *block = (header *)top;
-  *block = (header){.bytes = bytes, .in_arena = true};
+  *block = (header){.bytes = bytes};
   ASAN_POISON_MEMORY_REGION(block + 1, bytes - sizeof *block);
   add_free(block);
   return true;
@@ -129,11 +129,14 @@ static header *take_from_arena(size_t bytes, bool may_grow) {
   return block;
 }
 
+/* Aligned by hand, because glibc's aligned_alloc fragments the heap, which then creeps up over a long run. */
 static header *take_from_heap(size_t bytes) {
-  header *block = aligned_alloc(NL_ALIGNMENT, bytes);
-  if (!block) return NULL;
-  *block = (header){.bytes = bytes};
-  ASAN_POISON_MEMORY_REGION(block + 1, bytes - sizeof *block);
+  char *start = malloc(bytes + NL_ALIGNMENT);
+  if (!start) return NULL;
+  size_t gap = round_up((uintptr_t)start, NL_ALIGNMENT) - (uintptr_t)start;
+  header *block = (header *)(start + gap);
+  *block = (header){.bytes = bytes, .allocation = start};
+  ASAN_POISON_MEMORY_REGION(block + 1, bytes + NL_ALIGNMENT - gap - sizeof *block);
   return block;
 }
 
@@ -169,13 +172,13 @@ void *nl_alloc(size_t bytes) {
 void nl_free(void *data) {
   if (!data) return;
   header *block = (header *)((char *)data - NL_ALIGNMENT);
-  bool in_arena = block->in_arena;
+  void *allocation = block->allocation;
   ASAN_POISON_MEMORY_REGION(data, block->bytes - NL_ALIGNMENT);
   pthread_mutex_lock(&arena.lock);
   arena.usage.in_use -= block->bytes;
-  if (in_arena) add_free(block);
+  if (!allocation) add_free(block);
   pthread_mutex_unlock(&arena.lock);
-  if (!in_arena) free(block);
+  free(allocation);
 }
 
 void nl_memory_set_reclaimer(void (*reclaim)(void *context), void *context) {
