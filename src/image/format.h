@@ -44,11 +44,13 @@ static inline uint32_t nl_packed_sample(const uint8_t *row, int64_t index, int b
 /* Red, green or blue from the opposite ink and the black one, as Pillow has it. */
 static inline uint8_t nl_light_from_ink(int ink, int black) { return 255 - black - (ink * (255 - black) + 127) / 255; }
 
-/* A tag that is one number, in the first directory of EXIF data or of a TIFF, whose layout that is. Otherwise 0, as
- * also in a BigTIFF. */
+/* A tag that is one number, in the first directory of EXIF data or of a TIFF, whose layout that is. Otherwise 0. */
 uint32_t nl_exif_number(const uint8_t *exif, size_t size, uint32_t tag);
 /* The orientation in EXIF data, with or without its "Exif" label; NL_UPRIGHT if it has none or is malformed. */
 nl_orientation nl_exif_orientation(const uint8_t *exif, size_t size);
 bool nl_has_exif_label(const uint8_t *data, size_t size);
+
+/* Decodes a JPEG only to find damage. `tables` is empty, or a stream with the tables that it leaves out. */
+nl_status nl_jpeg_check(nl_bytes tables, nl_bytes file, nl_error *err);
 
 #endif

@@ -135,12 +135,16 @@ static nl_status read_pixels(j_decompress_ptr jpeg, const nl_canvas *canvas, nl_
   return NL_OK;
 }
 
+static void create_reader(j_decompress_ptr jpeg) {
+  jpeg_create_decompress(jpeg);
+  jpeg->mem->max_memory_to_use = 0; /* past the limit in JPEGMEM, a sound file would seem damaged */
+}
+
 /* What changes after setjmp belongs to the caller: longjmp leaves this function's own variables undefined. */
 static nl_status read_guarded(j_decompress_ptr jpeg, nl_image_header *header, const nl_canvas *canvas, nl_bytes file) {
   guard *g = (guard *)jpeg->err;
   if (setjmp(g->escape)) return status_after(g, NL_BAD_FILE);
-  jpeg_create_decompress(jpeg);
-  jpeg->mem->max_memory_to_use = 0; /* past the limit in JPEGMEM, a sound file would seem damaged */
+  create_reader(jpeg);
   jpeg_mem_src(jpeg, file.data, file.size);
   jpeg_read_header(jpeg, TRUE);
   if (header) describe(jpeg, header, file);
@@ -151,6 +155,36 @@ static nl_status read_file(nl_image_header *header, const nl_canvas *canvas, nl_
   guard g;
   struct jpeg_decompress_struct jpeg = {.err = start_guard(&g, err)};
   nl_status status = read_guarded(&jpeg, header, canvas, file);
+  jpeg_destroy_decompress(&jpeg);
+  return status;
+}
+
+static void discard_pixels(j_decompress_ptr jpeg) {
+  jpeg->out_color_space = jpeg->jpeg_color_space;
+  jpeg_start_decompress(jpeg);
+  JDIMENSION samples = jpeg->output_components * jpeg->output_width;
+  JSAMPARRAY row = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, samples, 1);
+  while (jpeg->output_scanline < jpeg->output_height) jpeg_read_scanlines(jpeg, row, 1);
+  jpeg_finish_decompress(jpeg);
+}
+
+static nl_status check_guarded(j_decompress_ptr jpeg, nl_bytes tables, nl_bytes file) {
+  if (setjmp(((guard *)jpeg->err)->escape)) return status_after((guard *)jpeg->err, NL_BAD_FILE);
+  create_reader(jpeg);
+  if (tables.size > 0) {
+    jpeg_mem_src(jpeg, tables.data, tables.size);
+    jpeg_read_header(jpeg, FALSE);
+  }
+  jpeg_mem_src(jpeg, file.data, file.size);
+  jpeg_read_header(jpeg, TRUE);
+  discard_pixels(jpeg);
+  return NL_OK;
+}
+
+nl_status nl_jpeg_check(nl_bytes tables, nl_bytes file, nl_error *err) {
+  guard g;
+  struct jpeg_decompress_struct jpeg = {.err = start_guard(&g, err)};
+  nl_status status = check_guarded(&jpeg, tables, file);
   jpeg_destroy_decompress(&jpeg);
   return status;
 }

@@ -172,10 +172,8 @@ static uint8_t colour_of(const page *p, const uint8_t *samples, int channel) {
   return p->photometric == PHOTOMETRIC_MINISWHITE ? 255 - value : value;
 }
 
-static nl_status read_pixels(page *p, uint8_t *pixels, nl_error *err) {
+static nl_status read_own_colours(page *p, uint8_t *pixels, nl_error *err) {
   int used = p->colours + p->alpha;
-  NL_TRY(nl_tiff_check_blocks(&p->source, p->planar ? used : 1, p->planar ? p->stored : 1, err));
-  if (needs_libtiffs_colours(p)) return read_libtiffs_colours(p, pixels, err);
   uint8_t *samples = nl_alloc(p->height * p->width * used);
   if (!samples) return nl_fail(err, NL_NO_MEMORY, "out of memory");
   nl_status status = read_samples(p, samples, err);
@@ -185,6 +183,13 @@ static nl_status read_pixels(page *p, uint8_t *pixels, nl_error *err) {
   }
   nl_free(samples);
   return status;
+}
+
+static nl_status read_pixels(page *p, uint8_t *pixels, nl_error *err) {
+  int planes = p->planar ? p->colours + p->alpha : 1, stored = p->planar ? p->stored : 1;
+  NL_TRY(nl_tiff_check_blocks(&p->source, planes, stored, err));
+  NL_TRY(needs_libtiffs_colours(p) ? read_libtiffs_colours(p, pixels, err) : read_own_colours(p, pixels, err));
+  return nl_tiff_recheck_jpegs(&p->source, planes, stored, err);
 }
 
 static nl_status read_file(nl_image_header *header, const nl_canvas *canvas, nl_bytes file, nl_error *err) {

@@ -23,11 +23,21 @@ static block locate(const nl_tiff_source *source, uint32_t index, uint32_t per_p
   return b;
 }
 
+static uint32_t count_blocks(TIFF *tiff) {
+  return TIFFIsTiled(tiff) ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
+}
+
+static bool lies_within(nl_bytes file, block b) { return b.offset <= file.size && b.bytes <= file.size - b.offset; }
+
+static nl_status damaged(block b, const char *reason, nl_error *err) {
+  return nl_fail(err, NL_BAD_FILE, "its %s %u is damaged: %s", b.kind, b.number, reason);
+}
+
 /* libtiff stops inflating once it has enough, so it misses the checksum whenever damage makes a block longer.
  * `surplus` gains what the block holds beyond its pixels. */
 static nl_status check_deflated(const nl_tiff_source *source, block b, int64_t *surplus, nl_error *err) {
   nl_bytes file = source->file;
-  if (b.offset > file.size || b.bytes > file.size - b.offset) return nl_fail(err, NL_BAD_FILE, NL_TRUNCATED);
+  if (!lies_within(file, b)) return nl_fail(err, NL_BAD_FILE, NL_TRUNCATED);
   z_stream stream = {.next_in = file.data + b.offset, .avail_in = nl_min(b.bytes, UINT32_MAX)};
   int64_t most = b.unpacked + source->most_bytes - *surplus;
   int result = inflateInit(&stream);
@@ -42,7 +52,7 @@ static nl_status check_deflated(const nl_tiff_source *source, block b, int64_t *
   inflateEnd(&stream);
   if (result == Z_STREAM_END) return NL_OK;
   if (result == Z_MEM_ERROR) return nl_fail(err, NL_NO_MEMORY, "out of memory");
-  return nl_fail(err, NL_BAD_FILE, "its %s %u is damaged: %s", b.kind, b.number, reason);
+  return damaged(b, reason, err);
 }
 
 nl_status nl_tiff_check_blocks(const nl_tiff_source *source, int planes, int stored, nl_error *err) {
@@ -51,7 +61,7 @@ nl_status nl_tiff_check_blocks(const nl_tiff_source *source, int planes, int sto
   if (compression == COMPRESSION_OJPEG) return NL_OK; /* other tags may say where its data is */
   bool deflated = compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE;
   bool reversed = nl_tiff_short(source, TIFFTAG_FILLORDER) == FILLORDER_LSB2MSB;
-  uint32_t per_plane = (TIFFIsTiled(tiff) ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff)) / stored;
+  uint32_t per_plane = count_blocks(tiff) / stored;
   int64_t surplus = 0;
   for (uint32_t i = 0; i < per_plane * planes; i++) {
     block b = locate(source, i, per_plane);
@@ -64,5 +74,22 @@ nl_status nl_tiff_check_blocks(const nl_tiff_source *source, int planes, int sto
   }
   /* libdeflate, which is faster, leaves the last pixels of a block unwritten if more follows them. */
   if (deflated && (surplus > 0 || reversed)) TIFFSetField(tiff, TIFFTAG_DEFLATE_SUBCODEC, DEFLATE_SUBCODEC_ZLIB);
+  return NL_OK;
+}
+
+nl_status nl_tiff_recheck_jpegs(const nl_tiff_source *source, int planes, int stored, nl_error *err) {
+  if (!source->odd_jpeg) return NL_OK;
+  uint32_t table_bytes = 0, per_plane = count_blocks(source->tiff) / stored;
+  void *tables = NULL;
+  TIFFGetField(source->tiff, TIFFTAG_JPEGTABLES, &table_bytes, &tables);
+  for (uint32_t i = 0; i < per_plane * planes; i++) {
+    block b = locate(source, i, per_plane);
+    if (!lies_within(source->file, b)) return nl_fail(err, NL_BAD_FILE, NL_TRUNCATED);
+    nl_error problem;
+    nl_bytes jpeg = {source->file.data + b.offset, b.bytes};
+    nl_status status = nl_jpeg_check((nl_bytes){tables, table_bytes}, jpeg, &problem);
+    if (status == NL_NO_MEMORY) return nl_fail(err, NL_NO_MEMORY, "out of memory");
+    if (status != NL_OK) return damaged(b, problem.text, err);
+  }
   return NL_OK;
 }

@@ -6,5 +6,7 @@
 /* Refuses a block that is missing, short or fails its checksum, in the first `planes` of all that are `stored`.
  * Call it before reading any, as it also picks a decoder that suits them. */
 nl_status nl_tiff_check_blocks(const nl_tiff_source *source, int planes, int stored, nl_error *err);
+/* Call it after reading them: it finds the damage that a harmless warning kept libjpeg from reporting. */
+nl_status nl_tiff_recheck_jpegs(const nl_tiff_source *source, int planes, int stored, nl_error *err);
 
 #endif

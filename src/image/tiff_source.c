@@ -109,6 +109,7 @@ static int sift_warning(TIFF *tiff, void *handle, const char *module, const char
   va_copy(copy, arguments);
   vsnprintf(warning.text, sizeof warning.text, format, copy);
   va_end(copy);
+  s->odd_jpeg |= module && strcmp(module, "JPEGLib") == 0;
   if (s->tiff) return means_damage(s, warning.text) ? keep_error(tiff, handle, module, format, arguments) : 1;
   if (!mentions(warning.text, needed_tags)) return 1;
   s->lost_tag = true;

@@ -11,6 +11,7 @@ typedef struct {
   int64_t most_bytes; /* that a file of this length may unpack to */
   uint64_t position;
   bool truncated, damaged, starved;
+  bool odd_jpeg;   /* libjpeg gave a harmless warning, after which it gives no other for that block */
   bool lost_tag;   /* one that the pixels depend on */
   nl_error damage; /* the first that libtiff reported */
   jmp_buf escape;  /* from opening */

@@ -47,24 +47,40 @@ end
 local TIFF_TAGS = {
   width = 256, height = 257, bits = 258, compression = 259, photometric = 262, offsets = 273, samples = 277,
   rows = 278, counts = 279, predictor = 317, palette = 320, tileWidth = 322, tileHeight = 323, resolutionUnit = 296,
+  jpegTables = 347,
 }
 
--- Of these strips or tiles, by default of 8-bit samples. `tags` has numbers or lists by the names above.
-function forged.tiff(tags, ...)
-  local data, offsets, counts = "", {}, {}
-  for i, block in ipairs { ... } do data, offsets[i], counts[i] = data .. block, 8 + #data, #block end
+-- `word` is the format of an offset or a count of values, and `count` that of a directory's length.
+local CLASSIC = { magic = "II*\0", word = "I4", count = "I2" }
+local BIG = { magic = "II+\0\8\0\0\0", word = "I8", count = "I8" }
+
+local function tiff_in(layout, tags, ...)
+  local UNDEFINED, LONG = 7, 4
+  local word = layout.word
+  local room = string.packsize(word)
+  local start, data, offsets, counts = #layout.magic + room, "", {}, {}
+  for i, block in ipairs { ... } do data, offsets[i], counts[i] = data .. block, start + #data, #block end
   local values = tags.tileWidth and { [324] = offsets, [325] = counts } or { [273] = offsets, [279] = counts }
   values[258] = 8
   for name, value in pairs(tags) do values[TIFF_TAGS[name]] = value end
   local entries = torch.keys(values)
   for i, tag in ipairs(entries) do
-    local list = type(values[tag]) == "table" and values[tag] or { values[tag] }
-    entries[i] = string.pack("<I2I2I4I4", tag, 4, #list, #list == 1 and list[1] or 8 + #data)
-    if #list > 1 then data = data .. string.pack("<" .. ("I4"):rep(#list), table.unpack(list)) end
+    local bytes, kind, count = values[tag], UNDEFINED, nil
+    if type(bytes) ~= "string" then
+      local list = type(bytes) == "table" and bytes or { bytes }
+      bytes, kind, count = string.pack("<" .. ("I4"):rep(#list), table.unpack(list)), LONG, #list
+    end
+    local field = #bytes > room and string.pack("<" .. word, start + #data) or bytes
+    entries[i] = string.pack("<I2I2" .. word .. "c" .. room, tag, kind, count or #bytes, field)
+    if #bytes > room then data = data .. bytes end
   end
-  local directory = string.pack("<I2", #entries) .. table.concat(entries) .. "\0\0\0\0"
-  return string.pack("<c4I4", "II*", 8 + #data) .. data .. directory
+  local directory = string.pack("<" .. layout.count, #entries) .. table.concat(entries) .. ("\0"):rep(room)
+  return layout.magic .. string.pack("<" .. word, start + #data) .. data .. directory
 end
+
+-- Of these strips or tiles, by default of 8-bit samples. `tags` has numbers, lists or bytes by the names above.
+function forged.tiff(tags, ...) return tiff_in(CLASSIC, tags, ...) end
+function forged.bigTiff(tags, ...) return tiff_in(BIG, tags, ...) end
 
 -- Of a WebP.
 function forged.riff(kind, content) return kind .. string.pack("<s4", content) .. ("\0"):rep(#content % 2) end

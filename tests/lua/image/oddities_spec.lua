@@ -154,6 +154,18 @@ describe("a TIFF", function()
     assert.matches("Inconsistent progression", refusal(holding(forged.put(twice, #twice - 3, "\x21"), size)))
   end)
 
+  it("is refused for damage in its JPEG that follows a harmless oddity", function()
+    local quantization = jpeg:find("\xFF\xDB", 1, true)
+    local frame = quantization + 2 + string.unpack(">I2", jpeg, quantization + 2)
+    local tables = "\xFF\xD8" .. jpeg:sub(quantization, frame - 1) .. "\xFF\xD9"
+    local padded = jpeg:sub(1, frame - 1) .. "xx" .. jpeg:sub(frame)
+    local abbreviated = "\xFF\xD8xx" .. jpeg:sub(frame)
+    for odd, tags in pairs { [padded] = {}, [abbreviated] = { jpegTables = tables } } do
+      assert.is_true(grey:equal(decode(holding(odd, tags))))
+      assert.matches("strip 1 is damaged: .*premature end", refusal(holding(odd:sub(1, -12) .. "\xFF\xD9", tags)))
+    end
+  end)
+
   it("is refused if a strip is missing or short", function()
     local function strips(tags, last)
       tags.width, tags.height, tags.rows, tags.photometric = 2, 2, 1, 1
@@ -184,18 +196,20 @@ describe("a TIFF", function()
     end)
   end)
 
-  it("takes a palette of 16 bits, or of 8 as old programs wrote it, and is refused without one", function()
-    local function indexed(palette)
-      return forged.tiff({ width = 1, height = 1, photometric = 3, palette = palette }, "\7")
-    end
-    for _, scale in ipairs { 257, 1 } do
-      local palette = {}
-      for i = 0, 767 do palette[i + 1] = (i % 256 + i // 256) % 256 * scale end
-      assert.same({ { { 7 } }, { { 8 } }, { { 9 } } }, decode(indexed(palette)):totable())
-    end
-    assert.matches("palette is missing or damaged", refusal(indexed()))
-    assert.matches("palette is missing or damaged", refusal(indexed { 1, 2, 3 }))
-  end)
+  for _, layout in ipairs { "tiff", "bigTiff" } do
+    it("takes a palette of 16 bits, or of 8 as old programs wrote it, and needs one: " .. layout, function()
+      local function indexed(palette)
+        return forged[layout]({ width = 1, height = 1, photometric = 3, palette = palette }, "\7")
+      end
+      for _, scale in ipairs { 257, 1 } do
+        local palette = {}
+        for i = 0, 767 do palette[i + 1] = (i % 256 + i // 256) % 256 * scale end
+        assert.same({ { { 7 } }, { { 8 } }, { { 9 } } }, decode(indexed(palette)):totable())
+      end
+      assert.matches("palette is missing or damaged", refusal(indexed()))
+      assert.matches("palette is missing or damaged", refusal(indexed { 1, 2, 3 }))
+    end)
+  end
 
   it("is refused if a tag that its pixels depend on is damaged, and only then", function()
     local function with(name, value)
