@@ -68,7 +68,7 @@ end
 ---The files of samples that are paths, or have a `path`.
 ---@param samples data.List|any[]|integer
 ---@return train.FilesOf
-function BadFiles.usualFiles(samples)
+function BadFiles.usualFiles(_, samples)
   return function(number)
     local sample = type(samples) ~= "number" and samples[number]
     local path = type(sample) == "table" and sample.path or sample
@@ -80,7 +80,7 @@ end
 ---@param problem nnlua.Mistake|string
 ---@param files string[]
 ---@return string?
-function BadFiles.blamed(problem, files)
+function BadFiles.blamed(_, problem, files)
   if mistake.isLackOfMemory(problem) then return nil end
   local text = tostring(problem)
   for _, path in ipairs(files) do
@@ -96,7 +96,7 @@ end
 ---@param files_of train.FilesOf
 function BadFiles:meet(failure, files_of)
   local problem = tostring(failure.problem)
-  local path = BadFiles.blamed(failure.problem, files_of(failure.tried[#failure.tried])) or error(failure.problem, 0)
+  local path = self:blamed(failure.problem, files_of(failure.tried[#failure.tried])) or error(failure.problem, 0)
   if not self:isLenient() then mistake.raise("%s; %s", problem, SKIP_ADVICE) end
   if self:note(problem, path) then table.insert(self.unshared, { problem = problem, path = path }) end
 end

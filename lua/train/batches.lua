@@ -20,7 +20,7 @@ local CHECKED_AT_ONCE = 32
 ---@param given train.Training
 ---@return data.Source
 function batches.loader(run, given)
-  local files_of = given.files or run.bad_files.usualFiles(given.samples)
+  local files_of = given.files or run.bad_files:usualFiles(given.samples)
   run.batching.listed = #given.samples
   return data.Loader {
     samples = given.samples,

@@ -47,7 +47,7 @@ end
 ---@return nil, nil, data.Loader # for the loop to close
 return function(run, given)
   local size, ranks, left_out = given.batchSize, dist.world:size(), {}
-  local files_of = given.files or run.bad_files.usualFiles(given.samples)
+  local files_of = given.files or run.bad_files:usualFiles(given.samples)
   local loader = data.Loader {
     samples = given.samples,
     sampler = data.SequentialSampler { batchSize = size, rank = dist.world:rank(), ranks = ranks },

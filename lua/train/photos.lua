@@ -137,7 +137,7 @@ function photos.check(run, list, given)
   end
   function job.deliver(record) outcomes[record.number] = record.copied and "copy" or "own" end
   function job.reject(record)
-    local is_photos_fault = run.bad_files.blamed(record.error, { record.path }) -- and not that of a full disk, say
+    local is_photos_fault = run.bad_files:blamed(record.error, { record.path }) -- and not that of a full disk, say
     unwritten, outcomes[record.number] = unwritten or not is_photos_fault and record.error, "bad"
     if is_photos_fault then run.log:notice("Leaving out a file: %s", record.error) end
   end

@@ -2,6 +2,7 @@ local annotations = require "nnlua.reference.annotations"
 local program = require "tests.support.program"
 local reference = require "nnlua.reference"
 local scratch = require "tests.support.scratch"
+local sources = require "nnlua.reference.sources"
 
 describe("the reference", function()
   it("describes every public function, class and value", function()
@@ -20,6 +21,18 @@ describe("the reference", function()
     end
     local of_results = { "dist.Communicator:allreduce", "data.Source:batches", "train.Run:start", "nn.Hook:remove" }
     for _, name in ipairs(of_results) do assert(reference.byName[name], name) end
+  end)
+
+  it("shows as methods only functions that take the object first", function()
+    local others = {}
+    for name, class in pairs(sources.classes) do
+      for key, block in pairs(reference.byName[name] and name ~= "torch.Tensor" and class.functions or {}) do
+        local method, first = reference.byName[name .. ":" .. key], (reference.described(block).params or {})[1]
+        local takes_object = first and (first.name == "self" or first.name == "_")
+        if method and not takes_object then others[#others + 1] = method.name end
+      end
+    end
+    assert.same({}, others)
   end)
 
   it("notices a function without a description", function()

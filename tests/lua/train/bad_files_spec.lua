@@ -265,7 +265,7 @@ end)
 
 describe("what is blamed on a file", function()
   it("is only a mistake that names it, and never a lack of memory or a stop", function()
-    local blamed = require "train.bad_files" {}.blamed
+    local function blamed(...) return require "train.bad_files" {}:blamed(...) end
     assert.equal("b.png", blamed("cannot decode image 'b.png': it ends early", { "a.jpg", "", "b.png" }))
     assert.is_nil(blamed("cannot decode image 'a.jpg': out of memory", { "a.jpg" }))
     assert.is_nil(blamed("cannot load a.pt: interrupted!", { "a.pt" }))
