@@ -1,4 +1,5 @@
 -- Our code around libjpeg-turbo, libpng, libtiff and libwebp.
+local forged = require "tests.support.forged"
 local images = require "tests.fuzz.images"
 local mutate = require "tests.fuzz.mutate"
 local sys = require "sys"
@@ -12,7 +13,12 @@ local target = {
 local TIFF_TAGS = { 256, 257, 258, 259, 262, 266, 273, 274, 277, 278, 279, 284, 317, 320, 322, 323, 332, 338, 339, 530 }
 local TIFF_VALUES = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 32, 255, 4096, 32773, 32946, 34925, 50000, 50001, 65535 }
 
-function target.seeds() return images.recorded("JPEG$", "JPEG of orientation [16]", "PNG$", "TIFF", "WebP") end
+function target.seeds()
+  local seeds = images.recorded("JPEG$", "JPEG of orientation [16]", "PNG$", "TIFF", "WebP")
+  local padded_jpeg = "\xFF\xD8xx" .. forged.flatProgressiveJpeg(16):sub(3)
+  table.insert(seeds, forged.bigTiff({ width = 16, height = 16, photometric = 1, compression = 7 }, padded_jpeg))
+  return seeds
+end
 
 local function change_png(file, pool)
   local chunks, at = {}, 9
