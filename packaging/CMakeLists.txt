@@ -22,7 +22,7 @@ install(FILES ../LICENSE DESTINATION share/doc/nnlua RENAME copyright)
 configure_file(nnlua.1.in nnlua.1 @ONLY)
 install(FILES ${here}/nnlua.1 DESTINATION share/man/man1)
 
-# The two links that src/embed makes in the build tree.
+# The two links that src/lua/embed makes in the build tree.
 file(CREATE_LINK ../${lib_to_prefix}/share/nnlua/lua ${here}/lua SYMBOLIC)
 install(FILES ${here}/lua DESTINATION ${lib}/nnlua)
 install(FILES ${PROJECT_BINARY_DIR}/lib/lua/5.4/nnlua.so DESTINATION ${lib}/lua/5.4)

@@ -47,15 +47,16 @@ describe("the layers of src", function()
     ending = "%.[ch]$",
     use = '#%s*include%s*["<](.-)[">]',
     level = levels {
-      "base", "tensor", "backend", "graph", "nn", "optim", "dist", "image", "vision", "lua", "embed", "cli",
+      "base", "tensor", "backend", "graph", "nn", "optim", "dist", "image", "vision", "lua", "embed", "lua/embed",
+      "cli",
     },
-    layer_of = function(file) return file:match "^[^/]+" end,
+    layer_of = function(file) return file:match "^(lua/embed)/" or file:match "^([^/]+)/" end,
   }
 
-  function c:allows(layer, header)
+  function c:allows(layer, header, file)
     if header:find("..", 1, true) then return false end -- would hide the folder
-    if lua_headers[header:match "[^/]*$"] then return self.level[layer] >= self.level.lua end
-    return (self.level[header:match "^([^/]+)/"] or 0) <= self.level[layer]
+    if lua_headers[header:match "[^/]*$"] then return file:find "^lua/" or file:find "^cli/" end
+    return (self.level[self.layer_of(header)] or 0) <= self.level[layer]
   end
 
   it("hold", function()
@@ -65,15 +66,20 @@ describe("the layers of src", function()
   it("are checked for each kind of breach", function()
     local src = scratch.folder()
     scratch.write(src .. "/base/up.c", '#include "base/pool.h"\n#include <sys/mman.h>\n#include "tensor/tensor.h"')
+    scratch.write(src .. "/embed/public.h", "#include <lua.h>")
     scratch.write(src .. "/graph/ops/raises.c", "#include <lauxlib.h>")
     scratch.write(src .. "/image/hidden.h", '#include "vision/ranking.h"\n#include "../nn/module.h"')
     scratch.write(src .. "/lua/fine.c", '#include <lua.h>\n#include "nn/module.h"')
+    scratch.write(src .. "/lua/up.c", '#include "embed/nnlua.h"\n#include "lua/embed/entry.h"')
     scratch.write(src .. "/misc/stray.c", "")
     assert.same({
       "base/up.c uses tensor/tensor.h",
+      "embed/public.h uses lua.h",
       "graph/ops/raises.c uses lauxlib.h",
       "image/hidden.h uses ../nn/module.h",
       "image/hidden.h uses vision/ranking.h",
+      "lua/up.c uses embed/nnlua.h",
+      "lua/up.c uses lua/embed/entry.h",
       "misc/stray.c is in no layer",
     }, breaches(c, src))
   end)

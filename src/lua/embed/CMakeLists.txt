@@ -7,7 +7,7 @@ target_link_options(nnlua_shared PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-fu
                                          LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(nnlua_shared PROPERTIES OUTPUT_NAME nnlua EXPORT_NAME nnlua VERSION ${PROJECT_VERSION} SOVERSION 0
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_include_directories(nnlua_shared INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+target_include_directories(nnlua_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/embed>)
 add_dependencies(nnlua_shared nnlua_modules)
 
 # The library finds its Lua half through the first link (src/base/folders.c). Stock Lua loads it through the second.

@@ -1,4 +1,4 @@
-#include "embed/entry.h"
+#include "lua/embed/entry.h"
 
 #include "lua/context.h"
 #include "lua/data/support.h"

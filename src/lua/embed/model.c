@@ -1,9 +1,9 @@
 /* Prediction from many threads. Each caller borrows a replica: a Lua state with an nnlua.Predictor of its own, whose
  * tensors are views of the one set of weights. Replicas are made as they are needed, up to one for each core. */
 #include "base/cpu.h"
-#include "embed/entry.h"
-#include "embed/tensor.h"
 #include "lua/data/support.h"
+#include "lua/embed/entry.h"
+#include "lua/embed/tensor.h"
 #include <pthread.h>
 #include <stdlib.h>
 

@@ -3,10 +3,10 @@
 
 #include "base/pool.h"
 #include "dist/job.h"
-#include "embed/entry.h"
-#include "embed/tensor.h"
 #include "lua/context.h"
 #include "lua/data/support.h"
+#include "lua/embed/entry.h"
+#include "lua/embed/tensor.h"
 #include "lua/search.h"
 #include <dlfcn.h>
 #include <langinfo.h>

@@ -1,9 +1,9 @@
-#include "embed/tensor.h"
+#include "lua/embed/tensor.h"
 
 #include "base/memory.h"
-#include "embed/entry.h"
 #include "lua/binding.h"
 #include "lua/data/support.h"
+#include "lua/embed/entry.h"
 #include <stdlib.h>
 #include <string.h>
 
