@@ -28,9 +28,9 @@ nl_status nl_check_size(int64_t height, int64_t width, const nl_codec *codec, nl
 enum { NL_DEFLATE_RATIO = 1032 }; /* the most bytes that one byte of a zlib stream unpacks to */
 enum { NL_JPEG_PADDING = 16 };    /* the most bytes that may be left over from a scan, whatever they are */
 
-/* An unsigned number of at most four bytes. */
-static inline uint32_t nl_read_number(const uint8_t *at, int bytes, bool big_endian) {
-  uint32_t number = 0;
+/* An unsigned number of at most eight bytes. */
+static inline uint64_t nl_read_number(const uint8_t *at, int bytes, bool big_endian) {
+  uint64_t number = 0;
   for (int i = 0; i < bytes; i++) number = number << 8 | at[big_endian ? i : bytes - 1 - i];
   return number;
 }

@@ -23,8 +23,8 @@ static block locate(const nl_tiff_source *source, uint32_t index, uint32_t per_p
   return b;
 }
 
-static uint32_t count_blocks(TIFF *tiff) {
-  return TIFFIsTiled(tiff) ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
+static uint32_t blocks_per_plane(TIFF *tiff, int planes) {
+  return (TIFFIsTiled(tiff) ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff)) / planes;
 }
 
 static bool lies_within(nl_bytes file, block b) { return b.offset <= file.size && b.bytes <= file.size - b.offset; }
@@ -61,7 +61,7 @@ nl_status nl_tiff_check_blocks(const nl_tiff_source *source, int planes, int sto
   if (compression == COMPRESSION_OJPEG) return NL_OK; /* other tags may say where its data is */
   bool deflated = compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE;
   bool reversed = nl_tiff_short(source, TIFFTAG_FILLORDER) == FILLORDER_LSB2MSB;
-  uint32_t per_plane = count_blocks(tiff) / stored;
+  uint32_t per_plane = blocks_per_plane(tiff, stored);
   int64_t surplus = 0;
   for (uint32_t i = 0; i < per_plane * planes; i++) {
     block b = locate(source, i, per_plane);
@@ -79,7 +79,7 @@ nl_status nl_tiff_check_blocks(const nl_tiff_source *source, int planes, int sto
 
 nl_status nl_tiff_recheck_jpegs(const nl_tiff_source *source, int planes, int stored, nl_error *err) {
   if (!source->odd_jpeg) return NL_OK;
-  uint32_t table_bytes = 0, per_plane = count_blocks(source->tiff) / stored;
+  uint32_t table_bytes = 0, per_plane = blocks_per_plane(source->tiff, stored);
   void *tables = NULL;
   TIFFGetField(source->tiff, TIFFTAG_JPEGTABLES, &table_bytes, &tables);
   for (uint32_t i = 0; i < per_plane * planes; i++) {
